@@ -1,0 +1,86 @@
+"""Long-term memory for LangChain and LlamaIndex, on Chroma."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from memory_plugins._analysis import ConversationSummary, GeneratedSummary
+    from memory_plugins._errors import (
+        ConflictError,
+        EmbedderError,
+        InvalidInputError,
+        LLMError,
+        MemoryPluginsError,
+        MissingExtraError,
+        NotFoundError,
+        StorageError,
+        StoreLockedError,
+    )
+    from memory_plugins._filters import Filters
+    from memory_plugins._models.embedders import Embedder
+    from memory_plugins._models.local_embedder import LocalEmbedder
+    from memory_plugins._models.openai_chat import OpenAIChat
+    from memory_plugins._models.openai_embedder import OpenAIEmbedder
+    from memory_plugins._policy import Decay, Policy
+    from memory_plugins._records import Context, Failure, Hit, Maintenance, Record, Status, Turn
+    from memory_plugins._storage.compact import compact
+    from memory_plugins._store import MemoryStore
+    from memory_plugins._user import UserMemory
+
+__all__ = [
+    "ConflictError",
+    "Context",
+    "ConversationSummary",
+    "Decay",
+    "Embedder",
+    "EmbedderError",
+    "Failure",
+    "Filters",
+    "GeneratedSummary",
+    "Hit",
+    "InvalidInputError",
+    "LLMError",
+    "LocalEmbedder",
+    "Maintenance",
+    "MemoryPluginsError",
+    "MemoryStore",
+    "MissingExtraError",
+    "NotFoundError",
+    "OpenAIChat",
+    "OpenAIEmbedder",
+    "Policy",
+    "Record",
+    "Status",
+    "StorageError",
+    "StoreLockedError",
+    "Turn",
+    "UserMemory",
+    "compact",
+]
+
+# Names load on first use: Chroma and openai each take about a second.
+_MODULES = {
+    "_errors": [name for name in __all__ if name.endswith("Error")],
+    "_records": ["Context", "Failure", "Hit", "Maintenance", "Record", "Status", "Turn"],
+    "_policy": ["Decay", "Policy"],
+    "_filters": ["Filters"],
+    "_analysis": ["ConversationSummary", "GeneratedSummary"],
+    "_models.embedders": ["Embedder"],
+    "_models.local_embedder": ["LocalEmbedder"],
+    "_models.openai_chat": ["OpenAIChat"],
+    "_models.openai_embedder": ["OpenAIEmbedder"],
+    "_storage.compact": ["compact"],
+    "_store": ["MemoryStore"],
+    "_user": ["UserMemory"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

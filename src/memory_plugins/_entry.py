@@ -1,0 +1,162 @@
+"""A record as it is held inside: compact, with the bookkeeping that callers never see."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_plugins._policy import Policy, retained
+from memory_plugins._records import KINDS, Kind, MemoryType, Record
+
+Vectors = NDArray[np.float32]
+"""Unit-length rows, one for each passage."""
+
+EntryKind = Literal[Kind, "analysis", "mark"]
+"""A mark says that facts have been extracted from the turn that is its source."""
+
+Origin = Literal["given", "learned", "overview", "edit"]
+"""An edit is the copy that keeps a record's content from before an `update`."""
+
+Reason = Literal["forgotten", "dropped", "expired"]
+"""Forgotten by request; dropped along with a source, so it may be derived again; or aged out."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_LAST_MOMENT = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+
+
+def to_micros(value: datetime | timedelta) -> int:
+    return (value - _EPOCH if isinstance(value, datetime) else value) // _MICROSECOND
+
+
+def to_datetime(micros: int) -> datetime:
+    return _EPOCH + min(micros, _LAST_MOMENT) * _MICROSECOND
+
+
+def digest(*parts: object) -> str:
+    """Return a stable id for JSON-able parts. Stored ids depend on it, so it must not change."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    """One stored item. Times are microseconds since 1970.
+
+    Attributes:
+        seq: When it arrived, made strictly increasing. It orders entries with the same `at`.
+        cuts: Where in `content` the second and later passages start.
+        learn: False for a turn that is never summarised or searched for facts.
+        kept: True once restored by hand, after which consolidation leaves it alone.
+        strength: How often it has been reinforced.
+    """
+
+    id: str
+    kind: EntryKind
+    at: int
+    seq: int = 0
+    content: str = ""
+    cuts: tuple[int, ...] = ()
+    session_id: str | None = None
+    role: str | None = None
+    name: str | None = None
+    memory_type: MemoryType = "episodic"
+    importance: float = 0.0
+    tags: tuple[str, ...] = ()
+    metadata: Mapping[str, Any] | None = None
+    sources: tuple[str, ...] = ()
+    superseded_by: str | None = None
+    pinned: bool = False
+    expires_at: int | None = None
+    origin: Origin = "given"
+    learn: bool = True
+    kept: bool = False
+    reinforced_at: int | None = None
+    strength: int = 0
+
+    @property
+    def order(self) -> tuple[int, int, str]:
+        return self.at, self.seq, self.id
+
+    @property
+    def is_record(self) -> bool:
+        return self.kind in KINDS
+
+    @property
+    def recallable(self) -> bool:
+        return self.is_record and self.superseded_by is None
+
+    @property
+    def fades_from(self) -> int:
+        return max(self.at, self.reinforced_at or self.at)
+
+    def passages(self) -> list[str]:
+        return [self.content[a:b] for a, b in pairwise((0, *self.cuts, len(self.content)))]
+
+    def expiry(self, policy: Policy) -> int | None:
+        """Its own end if it has one, else that of its type's lifetime, which pinning lifts."""
+        if self.expires_at is not None or self.pinned or not self.is_record:
+            return self.expires_at
+        lifetime = policy.lifetime.get(self.memory_type)
+        return None if lifetime is None else self.at + to_micros(lifetime)
+
+    def expired(self, policy: Policy, now: int) -> bool:
+        expiry = self.expiry(policy)
+        return expiry is not None and expiry <= now
+
+    def importance_at(self, policy: Policy, now: int) -> float:
+        if self.pinned:
+            return self.importance
+        decay = policy.decay[self.memory_type]
+        share = retained(decay, np.array(self.fades_from), np.array(self.strength), now)
+        return self.importance * float(share)
+
+    def to_record(self, user_id: str, policy: Policy) -> Record:
+        expiry = self.expiry(policy)
+        return Record(
+            id=self.id,
+            user_id=user_id,
+            session_id=self.session_id,
+            kind=cast(Kind, self.kind),
+            memory_type=self.memory_type,
+            role=self.role,
+            name=self.name,
+            content=self.content,
+            importance=self.importance,
+            tags=list(self.tags),
+            metadata=deepcopy(dict(self.metadata)) if self.metadata else {},
+            at=to_datetime(self.at),
+            sources=list(self.sources),
+            superseded_by=self.superseded_by,
+            pinned=self.pinned,
+            expires_at=None if expiry is None else to_datetime(expiry),
+        )
+
+
+class Embedded(NamedTuple):
+    """An entry with the vectors of its passages. A mark has no rows."""
+
+    entry: Entry
+    vectors: Vectors
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tombstone:
+    """What is left of a deleted entry: ids, and no content.
+
+    Attributes:
+        seq: It buries the entry with this id that arrived no later than this.
+        sources: What the entry was derived from, so that it is not derived again.
+    """
+
+    id: str
+    kind: EntryKind
+    seq: int
+    reason: Reason
+    sources: tuple[str, ...] = ()

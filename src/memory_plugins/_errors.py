@@ -1,0 +1,68 @@
+"""The errors that the package raises."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+
+class MemoryPluginsError(Exception):
+    """The base of every error raised here. The message says what to do next."""
+
+
+class InvalidInputError(MemoryPluginsError, ValueError):
+    """An argument is malformed or past a limit. Nothing was stored."""
+
+
+class ConflictError(MemoryPluginsError):
+    """The id already belongs to a record with other content."""
+
+
+class NotFoundError(MemoryPluginsError, LookupError):
+    """There is no such record, session or store."""
+
+
+class StorageError(MemoryPluginsError):
+    """The folder or the Chroma server could not be used."""
+
+
+class StoreLockedError(StorageError):
+    """Another process owns the folder."""
+
+
+class EmbedderError(MemoryPluginsError):
+    """The embedder failed, or is not the one that the store was written with."""
+
+
+class LLMError(MemoryPluginsError):
+    """The LLM failed, gave an unusable reply, or is needed and absent."""
+
+
+class MissingExtraError(MemoryPluginsError, ImportError):
+    """An optional dependency is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into an error that gives the install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{error.name} is not installed. In the project's folder, run: "
+            f'pip install ".[{extra}]" (the memory-plugins[{extra}] extra).'
+        ) from error
+
+
+@contextmanager
+def checking_input() -> Iterator[None]:
+    """Report pydantic's findings as our own error, without echoing the user's text."""
+    try:
+        yield
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, item['loc'])) or error.title}: "
+            + item["msg"].removeprefix("Value error, ")
+            for item in error.errors()[:3]
+        )
+        raise InvalidInputError("; ".join(problems)) from None

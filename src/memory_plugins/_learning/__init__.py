@@ -1,0 +1,1 @@
+"""Summaries, facts, analyses and upkeep, and the worker that runs them."""

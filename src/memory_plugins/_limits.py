@@ -1,0 +1,117 @@
+"""The stated limits, and the checks that hold every argument to them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from memory_plugins._errors import InvalidInputError
+
+MAX_CONTENT_CHARS = 1_000_000
+MAX_QUERY_CHARS = MAX_CONTENT_CHARS  # Adapters query with the message that they store.
+MAX_LABEL_CHARS = 512
+MAX_TAGS = 64
+MAX_METADATA_BYTES = 65_536
+MAX_METADATA_DEPTH = 32
+MAX_POLICY_BYTES = 16_000
+MAX_RECORDS_PER_USER = 1_000_000
+
+Choice = TypeVar("Choice", bound=str)
+
+
+def check_text(value: object, what: str, limit: int = MAX_LABEL_CHARS) -> str:
+    if not isinstance(value, str):
+        raise InvalidInputError(f"{what} must be a string, not {type(value).__name__}.")
+    if len(value) > limit:
+        raise InvalidInputError(
+            f"{what} has {len(value):,} characters and the limit is {limit:,}. Shorten or split it."
+        )
+    if not value.strip():
+        raise InvalidInputError(f"{what} is empty. Pass some text.")
+    try:
+        value.encode()
+    except UnicodeEncodeError as error:
+        raise InvalidInputError(
+            f"{what} has half of a surrogate pair at position {error.start}, so it is not valid "
+            "Unicode. Mend it with text.encode(errors='replace').decode()."
+        ) from None
+    return str.__str__(value)  # The plain value of a subclass, such as a str enum.
+
+
+def check_list(value: object, what: str) -> tuple[Any, ...]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise InvalidInputError(
+            f"{what} must be a list, not a {type(value).__name__}. For one item, write [item]."
+        )
+    return tuple(value)
+
+
+def check_tags(value: object) -> tuple[str, ...]:
+    given = () if value is None else check_list(value, "tags")
+    if len(given) > MAX_TAGS:
+        raise InvalidInputError(f"There are {len(given):,} tags and the limit is {MAX_TAGS}.")
+    return tuple(dict.fromkeys(check_text(tag, "A tag") for tag in given))
+
+
+def check_choice(value: object, what: str, choices: tuple[Choice, ...]) -> Choice:
+    for choice in choices:
+        if choice == value:
+            return choice
+    raise InvalidInputError(f"{value!r} is not a {what}. Choose from: {', '.join(choices)}.")
+
+
+def check_importance(value: object, what: str = "importance") -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InvalidInputError(f"{what} must be a number from 0 to 1, not {value!r}.")
+    return float(value)
+
+
+def check_count(value: object, what: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InvalidInputError(f"{what} must be a whole number of 1 or more, not {value!r}.")
+    return int(value)
+
+
+def check_time(value: object, what: str) -> datetime:
+    if not isinstance(value, datetime):
+        raise InvalidInputError(f"{what} must be a datetime, not {type(value).__name__}.")
+    try:
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    except OverflowError:
+        raise InvalidInputError(f"{what} must be between the years 1 and 9999 in UTC.") from None
+
+
+def check_metadata(value: object) -> dict[str, Any]:
+    """Return a private copy, as it will come back from storage."""
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise InvalidInputError(f"metadata must be a mapping, not {type(value).__name__}.")
+    try:
+        encoded = json.dumps(_plain(value, 1), allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(
+            f"metadata must be JSON: {error}. "
+            "Use strings, finite numbers, booleans, None, lists, and mappings with string keys."
+        ) from None
+    if len(encoded) > MAX_METADATA_BYTES:
+        raise InvalidInputError(
+            f"metadata takes {len(encoded):,} bytes and the limit is {MAX_METADATA_BYTES:,}. "
+            "Put long text in the content."
+        )
+    copy: dict[str, Any] = json.loads(encoded)
+    return copy
+
+
+def _plain(value: object, depth: int) -> object:
+    if depth > MAX_METADATA_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_METADATA_DEPTH} levels deep")
+    if isinstance(value, Mapping):
+        # json.dumps would quietly turn 1 into "1", and the key would not come back as given.
+        if not all(isinstance(key, str) for key in value):
+            raise TypeError("a key is not a string")
+        return {key: _plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, depth + 1) for item in value]
+    return value

@@ -1,0 +1,1 @@
+"""Search over one user's records. Nothing here does I/O."""

@@ -1,0 +1,157 @@
+"""What callers hand in and get back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict
+
+from memory_plugins._limits import (
+    MAX_CONTENT_CHARS,
+    check_importance,
+    check_metadata,
+    check_tags,
+    check_text,
+    check_time,
+)
+
+Kind = Literal["turn", "summary", "fact"]
+MemoryType = Literal["working", "episodic", "semantic", "procedural"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """One message to store. The fields are those of `UserMemory.add_turn`."""
+
+    role: str
+    content: str
+    session_id: str | None = None
+    name: str | None = None
+    importance: float | None = None
+    tags: Sequence[str] | None = None
+    metadata: Mapping[str, Any] | None = None
+    at: datetime | None = None
+    id: str | None = None
+
+    def __post_init__(self) -> None:
+        checked: dict[str, object] = {
+            "role": check_text(self.role, "role"),
+            "content": check_text(self.content, "content", MAX_CONTENT_CHARS),
+            "tags": check_tags(self.tags),
+            "metadata": check_metadata(self.metadata),
+        }
+        for label in ("session_id", "name", "id"):
+            if (value := getattr(self, label)) is not None:
+                checked[label] = check_text(value, label)
+        if self.importance is not None:
+            checked["importance"] = check_importance(self.importance)
+        if self.at is not None:
+            checked["at"] = check_time(self.at, "at")
+        vars(self).update(checked)
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Record(Frozen):
+    """A stored turn, summary or fact.
+
+    Attributes:
+        importance: As stored, before decay.
+        at: When it was said, in UTC. A summary or fact is dated by its last source turn.
+        sources: The ids of the records that it was derived from.
+        superseded_by: The id of the record that replaced it, if one did.
+    """
+
+    id: str
+    user_id: str
+    session_id: str | None
+    kind: Kind
+    memory_type: MemoryType
+    role: str | None
+    name: str | None
+    content: str
+    importance: float
+    tags: list[str]
+    metadata: dict[str, Any]
+    at: datetime
+    sources: list[str]
+    superseded_by: str | None
+    pinned: bool
+    expires_at: datetime | None
+
+
+class Hit(Frozen):
+    """A recalled record.
+
+    Attributes:
+        score: From 0 to 1; higher is better. The scale may change between releases.
+        importance: The record's importance now, after decay.
+        why: Each signal's part in the score. The keys may change between releases.
+        passage: The part of a long record that matched, or all of a short one.
+    """
+
+    record: Record
+    score: float
+    importance: float
+    why: dict[str, float]
+    passage: str
+
+
+class Context(Frozen):
+    """Memory written out for a prompt, and the hits in it. `text` is empty when there are none."""
+
+    text: str
+    hits: list[Hit]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Failure(Frozen):
+    """A piece of learning that went wrong, and why."""
+
+    user_id: str
+    task: str
+    reason: str
+    attempts: int
+
+
+class Status(Frozen):
+    """The state of this store's learning.
+
+    Attributes:
+        pending: Pieces of work that are due, failed ones included.
+        failed: Work that failed at its last attempt. It stays pending.
+        warnings: Recent work that was done in part, such as a reply that was cut off.
+        llm_calls: Calls made since the store was opened, and below, the tokens that they used.
+    """
+
+    pending: int
+    failed: list[Failure]
+    warnings: list[str]
+    llm_calls: int
+    prompt_tokens: int
+    completion_tokens: int
+
+
+class Maintenance(Frozen):
+    """What `maintain` did or, in a dry run, would do.
+
+    Attributes:
+        learned: Pieces of overdue learning.
+        merged: Duplicates superseded.
+        expired: Records deleted because their lifetime ended.
+        pruned: Faded turns deleted.
+    """
+
+    users: int
+    learned: int
+    merged: int
+    expired: int
+    pruned: int
+    failed: list[Failure]

@@ -1,0 +1,1 @@
+"""Chroma: connections, the stored format, repair and compaction."""
