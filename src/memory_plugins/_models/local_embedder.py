@@ -1,0 +1,105 @@
+"""The default embedder: a small ONNX model that runs on the CPU."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_plugins._errors import EmbedderError
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_DEFAULT_SHA256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
+_TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
+_MAX_TOKENS = 256
+_loading = threading.Lock()
+
+
+class LocalEmbedder:
+    """Embeds on this machine with a mean-pooled ONNX model. It loads at first use.
+
+    Args:
+        model: A Hugging Face repository, or a folder that holds `tokenizer.json` and
+            `onnx/model_quantized.onnx`. A repository is downloaded once and then read from
+            Hugging Face's cache.
+    """
+
+    def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL) -> None:
+        is_hub = isinstance(model, str) and (model == DEFAULT_MODEL or not Path(model).is_dir())
+        self._source = str(model) if is_hub else Path(model).resolve()
+
+    @property
+    def name(self) -> str:
+        """The model's identity. It follows the weights, wherever they are kept."""
+        return DEFAULT_MODEL if self._source == DEFAULT_MODEL else _identify(self._source)
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Return one unit vector for each text."""
+        with _loading:
+            model = _load(self._source)
+        # One text a run: int8 models scale by the whole batch, so a vector would depend on it.
+        return np.array([model.embed(text) for text in texts], np.float32)
+
+
+class _Model:
+    def __init__(self, tokenizer: Path, weights: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read once, at import.
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+        self._inputs = [node.name for node in self._session.get_inputs()]
+        editable = Tokenizer.from_file(tokenizer)
+        editable.padding, editable.truncation = None, Truncation(max_length=_MAX_TOKENS)
+        self._tokenizer = editable.compile()
+
+    def embed(self, text: str) -> NDArray[np.float32]:
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        vector: NDArray[np.float32] = tokens.sum(axis=0)
+        return vector / np.linalg.norm(vector)
+
+
+@cache
+def _load(source: str | Path) -> _Model:
+    files = _find(source, _TOKENIZER), _find(source, _WEIGHTS)
+    try:
+        return _Model(*files)
+    except Exception as error:  # Both libraries raise plain exceptions for a damaged file.
+        raise EmbedderError(
+            f"The model in {files[0].parent} could not be loaded ({error}). Download it again."
+        ) from error
+
+
+@cache
+def _identify(source: str | Path) -> str:
+    with _find(source, _WEIGHTS).open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return DEFAULT_MODEL if sha256 == _DEFAULT_SHA256 else f"onnx-{sha256[:16]}"
+
+
+def _find(source: str | Path, file: str) -> Path:
+    if isinstance(source, Path):
+        if not (source / file).is_file():
+            raise EmbedderError(f"{source} has no {file}. Copy it from the model's repository.")
+        return source / file
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(source, file)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(source, file))
+    except Exception as error:  # The hub's errors share no base: they come from its HTTP client.
+        raise EmbedderError(
+            f"{source} is not a folder, and its {file} could not be downloaded from Hugging Face "
+            f"({type(error).__name__}). Connect to the internet once, or copy {_TOKENIZER} and "
+            f"{_WEIGHTS} to a folder and pass embedder=LocalEmbedder(folder)."
+        ) from error
