@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from memory_plugins._errors import LLMError
+
 Task = Literal["summary", "facts", "analysis", "duplicates"]
 
 
@@ -32,3 +34,7 @@ class Reply:
 
 Complete = Callable[[Request], Reply]
 """A blocking call to a model. It raises `LLMError`, whatever went wrong."""
+
+
+class LLMUnavailableError(LLMError):
+    """A failure that has nothing to do with the input, so other calls would fail too."""

@@ -1,0 +1,79 @@
+"""The words of a text, in any script, for comparing what was said with what a model wrote."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from os.path import commonprefix
+
+import Stemmer
+
+from memory_plugins._learning import lexicon
+
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # \w omits them
+_TOKEN = re.compile(
+    rf"([{_UNSPACED}]+)|(\d+(?:[.,]\d+)*)(?:st|nd|rd|th)?|((?:(?![{_UNSPACED}\d])[\w{_MARKS}])+)"
+)
+_CONTRACTIONS = (
+    (re.compile(r"\b(?:can'?t|cannot)\b"), "can not"),
+    (re.compile(r"\bwon't\b"), "will not"),
+    (re.compile(r"n't\b|(?:(?<=\bdo)|(?<=\bdoes)|(?<=\bdid)|(?<=\bis))nt\b"), " not"),
+    (re.compile(r"'(?:s|m|re|ve|d|ll)\b"), ""),
+    (re.compile(r"(?<=\d),(?=\d{3}\b)"), ""),
+)
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+def expanded(text: str) -> str:
+    """Return folded text with its negations spelt out and its other contractions gone."""
+    text = folded(text)
+    for pattern, replacement in _CONTRACTIONS:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def tokens(text: str) -> list[str]:
+    """Return words and numbers. Scripts without spaces give pairs of characters."""
+    found: list[str] = []
+    for run, number, word in _TOKEN.findall(expanded(text)):
+        for part in lexicon.UNSPACED_GRAMMAR.split(run):
+            found += [part[i : i + 2] for i in range(max(len(part) - 1, 1)) if part]
+        if not run:
+            found.append(number.lstrip("0") or number or lexicon.NUMBERS.get(word, word))
+    return found
+
+
+@lru_cache(maxsize=4096)
+def stem(word: str) -> str:
+    # A stemmer is cheap to make, and must not be shared between threads.
+    return str(Stemmer.Stemmer("english", 0).stemWord(lexicon.IRREGULAR.get(word, word)))
+
+
+def content(text: str) -> set[str]:
+    """Return the stems that carry meaning."""
+    return {stem(word) for word in tokens(text) if word not in lexicon.GRAMMAR}
+
+
+def numbers(text: str) -> set[str]:
+    return {word for word in tokens(text) if word[-1].isdigit()}
+
+
+def is_negative(text: str) -> bool:
+    return bool(lexicon.NEGATION.search(expanded(text)))
+
+
+def shared(words: set[str], others: set[str]) -> set[str]:
+    """Return those of `words` that are in `others`, allowing for any language's endings."""
+    return {w for w in words if w in others or any(_alike(w, other) for other in others)}
+
+
+def _alike(one: str, other: str) -> bool:
+    if one[0] != other[0] or one[-1].isdigit():
+        return False
+    common = len(commonprefix([one, other]))
+    if re.match(f"[{_UNSPACED}]", one):
+        return common == min(len(one), len(other))
+    return common >= max(3, min(len(one), len(other)) - 1, max(len(one), len(other)) - 3)

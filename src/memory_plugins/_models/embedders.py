@@ -1,0 +1,95 @@
+"""Any embedder, behind one interface that checks what it returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_plugins._entry import Vectors
+from memory_plugins._errors import EmbedderError, InvalidInputError
+from memory_plugins._limits import check_text
+from memory_plugins._models.failures import calling_embedder
+from memory_plugins._models.frameworks import is_a
+
+_Embed = Callable[[list[str]], Any]
+
+
+class Embedder(Protocol):
+    """Turns texts into vectors. Write one to use a model of your own."""
+
+    @property
+    def name(self) -> str:
+        """The identity that a store records. Change it whenever the vectors would change."""
+
+    def embed(self, texts: Sequence[str]) -> NDArray[Any]:
+        """Return one row for each text. Rows need not have unit length."""
+
+
+@dataclass(frozen=True)
+class CheckedEmbedder:
+    """Gives one finite, unit-length float32 row for each text, or raises `EmbedderError`."""
+
+    name: str
+    _documents: _Embed
+    _queries: _Embed
+
+    def documents(self, texts: Sequence[str]) -> Vectors:
+        return self._checked(self._documents, texts)
+
+    def queries(self, texts: Sequence[str]) -> Vectors:
+        return self._checked(self._queries, texts)
+
+    def _checked(self, embed: _Embed, texts: Sequence[str]) -> Vectors:
+        if not texts:
+            return np.empty((0, 0), dtype=np.float32)
+        with calling_embedder():
+            rows = np.asarray(embed(list(texts)), dtype=np.float64)
+        if rows.ndim != 2 or len(rows) != len(texts):
+            raise EmbedderError(
+                f"The embedder {self.name} returned shape {rows.shape} for {len(texts)} text(s). "
+                "It must return one vector for each text."
+            )
+        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+        if not (np.isfinite(lengths).all() and lengths.all()):
+            raise EmbedderError(
+                f"The embedder {self.name} returned a vector that is zero or not finite. "
+                "Check the model."
+            )
+        unit: Vectors = (rows / lengths).astype(np.float32)
+        return unit
+
+
+def as_embedder(embedder: object | None) -> CheckedEmbedder:
+    """Accept an `Embedder`, or LangChain's or LlamaIndex's. `None` is the default model."""
+    if embedder is None:
+        from memory_plugins._models.local_embedder import LocalEmbedder
+
+        embedder = LocalEmbedder()
+    model: Any = embedder
+    if is_a(model, "langchain_core.embeddings.embeddings", "Embeddings"):
+        return _from_framework(model, model.embed_documents, model.embed_query)
+    if is_a(model, "llama_index.core.base.embeddings.base", "BaseEmbedding"):
+        return _from_framework(model, model.get_text_embedding_batch, model.get_query_embedding)
+    if isinstance(model, type) or not callable(getattr(model, "embed", None)):
+        raise InvalidInputError(
+            "embedder must be a LocalEmbedder, an OpenAIEmbedder, a LangChain or LlamaIndex "
+            f"embedding model, or an object with name and embed(texts), not {type(model).__name__}."
+        )
+    name = check_text(getattr(model, "name", None), "The embedder's name")
+    return CheckedEmbedder(name, model.embed, model.embed)
+
+
+def _from_framework(model: Any, documents: _Embed, query: Callable[[str], Any]) -> CheckedEmbedder:
+    return CheckedEmbedder(_identity(model), documents, lambda texts: list(map(query, texts)))
+
+
+def _identity(model: object) -> str:
+    """The class, model and size. Stores record it, so it must not change."""
+    model = getattr(model, "underlying_embeddings", model)  # A cache changes no vector.
+    parts = [type(model).__name__]
+    for names in (("model_name", "model", "model_id"), ("dimensions", "size", "embed_dim")):
+        values = (getattr(model, name, None) for name in names)
+        parts += [str(value) for value in values if isinstance(value, str | int)][:1]
+    return ":".join(parts)

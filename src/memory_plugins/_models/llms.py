@@ -1,0 +1,91 @@
+"""Any LLM, as one blocking function."""
+
+from collections.abc import Mapping
+from contextvars import Context
+from functools import partial
+from typing import Any
+
+from memory_plugins._errors import InvalidInputError
+from memory_plugins._models.chat import Complete, Reply, Request
+from memory_plugins._models.failures import calling_llm
+from memory_plugins._models.frameworks import is_a
+
+_CUT_OFF = ("length", "max_tokens")
+_STOP_REASONS = ("finish_reason", "stop_reason", "done_reason")
+
+
+def as_complete(llm: object) -> Complete:
+    """Accept one of our models, or LangChain's or LlamaIndex's."""
+    call: Complete
+    # The frameworks come first: some of their models have a `_complete` of their own.
+    if _is_langchain_model(llm):
+        call = partial(_langchain, llm)
+    elif is_a(llm, "llama_index.core.base.llms.base", "BaseLLM"):
+        call = partial(_llama_index, llm)
+    elif hasattr(llm, "_complete") and not isinstance(llm, type):
+        call = llm._complete
+    else:
+        raise InvalidInputError(
+            'llm must be a model object: OpenAIChat("model-name"), a LangChain chat model or LLM, '
+            f"a LlamaIndex LLM, or testing.ScriptedLLM, not {type(llm).__name__}."
+        )
+
+    def complete(request: Request) -> Reply:
+        with calling_llm():
+            # The frameworks pass callbacks down in context variables, so this call gets none.
+            return Context().run(call, request)
+
+    return complete
+
+
+def _is_langchain_model(llm: Any) -> bool:
+    """Also true of what `bind`, `with_retry`, `with_fallbacks` and `init_chat_model` return."""
+    if not is_a(llm, "langchain_core.runnables.base", "Runnable"):
+        return False
+    return (
+        is_a(llm, "langchain_core.language_models.base", "BaseLanguageModel")
+        or is_a(llm, "langchain.chat_models.base", "_ConfigurableModel")
+        or any(_is_langchain_model(vars(llm).get(key)) for key in ("bound", "runnable", "default"))
+    )
+
+
+def _langchain(llm: Any, request: Request) -> Reply:
+    message = llm.invoke(
+        [("system", request.system), ("human", request.user)], {"tags": ["nostream"]}
+    )
+    if isinstance(message, str):
+        return Reply(message)
+    usage = getattr(message, "usage_metadata", None)
+    return _reply(str(message.text), usage, message.response_metadata)
+
+
+def _llama_index(llm: Any, request: Request) -> Reply:
+    from llama_index.core.base.llms.types import ChatMessage
+
+    response = llm.chat(
+        [
+            ChatMessage(role="system", content=request.system),
+            ChatMessage(role="user", content=request.user),
+        ]
+    )
+    usage = _field(response.raw, "usage", "usage_metadata") or response.additional_kwargs
+    ending = (_field(response.raw, "choices") or [response.raw])[0]
+    return _reply(response.message.content or "", usage, ending)
+
+
+def _reply(text: str, usage: object, ending: object) -> Reply:
+    return Reply(
+        text,
+        _field(usage, "input_tokens", "prompt_tokens", "prompt_token_count") or 0,
+        _field(usage, "output_tokens", "completion_tokens", "candidates_token_count") or 0,
+        str(_field(ending, *_STOP_REASONS)).lower() in _CUT_OFF,
+    )
+
+
+def _field(holder: object, *names: str) -> Any:
+    """Providers differ in what they call a field, and in whether it is a key or an attribute."""
+    values = (
+        holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+        for name in names
+    )
+    return next(filter(None, values), None)
