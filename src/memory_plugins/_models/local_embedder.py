@@ -4,6 +4,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +17,8 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _DEFAULT_SHA256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
 _MAX_TOKENS = 256
+_PARALLEL_CHARS = 700
+_MAX_THREADS = 8
 _loading = threading.Lock()
 
 
@@ -42,7 +45,10 @@ class LocalEmbedder:
         with _loading:
             model = _load(self._source)
         # One text a run: int8 models scale by the whole batch, so a vector would depend on it.
-        return np.array([model.embed(text) for text in texts], np.float32)
+        if sum(map(len, texts)) < _PARALLEL_CHARS:
+            return np.array([model.embed(text) for text in texts], np.float32)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+            return np.array(list(pool.map(model.embed, texts)), np.float32)
 
 
 class _Model:
@@ -53,7 +59,8 @@ class _Model:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # With no pool of its own, a session has no threads to spin, or to lose in a fork.
+        options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
         editable = Tokenizer.from_file(tokenizer)
