@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -51,7 +51,9 @@ class Entry:
 
     Attributes:
         seq: When it arrived, made strictly increasing. It orders entries with the same `at`.
+        generation: How many entries with this id were deleted before it.
         cuts: Where in `content` the second and later passages start.
+        grounds: The sources in which a fact was said; the others were only context.
         learn: False for a turn that is never summarised or searched for facts.
         kept: True once restored by hand, after which consolidation leaves it alone.
         strength: How often it has been reinforced.
@@ -61,6 +63,7 @@ class Entry:
     kind: EntryKind
     at: int
     seq: int = 0
+    generation: int = 0
     content: str = ""
     cuts: tuple[int, ...] = ()
     session_id: str | None = None
@@ -71,6 +74,7 @@ class Entry:
     tags: tuple[str, ...] = ()
     metadata: Mapping[str, Any] | None = None
     sources: tuple[str, ...] = ()
+    grounds: tuple[str, ...] = ()
     superseded_by: str | None = None
     pinned: bool = False
     expires_at: int | None = None
@@ -151,12 +155,20 @@ class Tombstone:
     """What is left of a deleted entry: ids, and no content.
 
     Attributes:
-        seq: It buries the entry with this id that arrived no later than this.
+        generation: It buries entries with this id up to this generation, however late they land.
         sources: What the entry was derived from, so that it is not derived again.
     """
 
     id: str
     kind: EntryKind
-    seq: int
+    generation: int
     reason: Reason
     sources: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Change:
+    """Entries to add or replace, and tombstones for those to delete."""
+
+    put: Sequence[Embedded] = ()
+    buried: Sequence[Tombstone] = ()

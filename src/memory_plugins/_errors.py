@@ -34,6 +34,14 @@ class EmbedderError(MemoryPluginsError):
     """The embedder failed, or is not the one that the store was written with."""
 
 
+class OtherEmbedderError(EmbedderError):
+    """Carries the stored name, with which a tool can open a store that it will not embed for."""
+
+    def __init__(self, message: str, stored: str = "") -> None:
+        super().__init__(message)
+        self.stored = stored
+
+
 class LLMError(MemoryPluginsError):
     """The LLM failed, gave an unusable reply, or is needed and absent."""
 

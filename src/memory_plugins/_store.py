@@ -1,0 +1,174 @@
+"""The store: one agent's memory of all its users."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, Self, Unpack
+
+from memory_plugins._analysis import ConversationSummary
+from memory_plugins._core import across
+from memory_plugins._core.runtime import Hooks, Runtime
+from memory_plugins._filters import Filters
+from memory_plugins._learning.engine import Engine
+from memory_plugins._limits import check_count, check_text
+from memory_plugins._models.embedders import as_embedder
+from memory_plugins._models.llms import as_complete
+from memory_plugins._policy import Policy, check_policy
+from memory_plugins._recall.rerank import Reranker
+from memory_plugins._records import Hit, Maintenance, Status, Turn
+from memory_plugins._storage.connection import Location
+from memory_plugins._twins import twin
+from memory_plugins._user import UserMemory
+
+
+class MemoryStore:
+    """Long-term memory for one agent. Open one per process and share it between threads.
+
+    Args:
+        location: A folder, the URL of a Chroma server, or a `chromadb` client.
+        agent_id: Agents in one location share nothing.
+        llm: `OpenAIChat`, or a LangChain or LlamaIndex model. Without one, summaries are
+            extractive and no facts are extracted.
+        embedder: An `Embedder`, or LangChain's or LlamaIndex's. By default `LocalEmbedder()`.
+        policy: Changes the fields that it sets in the agent's stored policy.
+        clock: Returns the time now.
+        redact: Rewrites content, queries and the strings in metadata before they are stored,
+            embedded or sent to a model.
+        scorer: Rates a turn that has no importance, from 0 to 1, or returns `None` to pass.
+        reranker: Scores a query's best passages again; higher is better.
+        background: False leaves all learning to `flush`, `end_session` and `maintain`.
+        create: False makes a missing folder or agent a `NotFoundError`.
+        cache_bytes: The memory budget for the users that are kept ready for recall.
+
+    Raises:
+        StoreLockedError: Another process has the folder open.
+        EmbedderError: The agent was stored with another embedder.
+    """
+
+    def __init__(
+        self,
+        location: Location,
+        *,
+        agent_id: str = "default",
+        llm: Any = None,
+        embedder: Any = None,
+        policy: Policy | None = None,
+        clock: Callable[[], datetime] | None = None,
+        redact: Callable[[str], str] | None = None,
+        scorer: Callable[[Turn], float | None] | None = None,
+        reranker: Reranker | None = None,
+        background: bool = True,
+        create: bool = True,
+        cache_bytes: int = 512 * 2**20,
+    ) -> None:
+        self._agent_id = check_text(agent_id, "agent_id")
+        complete = None if llm is None else as_complete(llm)
+        self._runtime = Runtime(
+            location,
+            self._agent_id,
+            as_embedder(embedder),
+            Hooks(clock=clock, redact=redact, scorer=scorer, reranker=reranker),
+            policy=None if policy is None else check_policy(policy),
+            create=create,
+            cache_bytes=check_count(cache_bytes, "cache_bytes"),
+        )
+        self._engine = Engine(self._runtime, complete, background=background, owner=self)
+
+    @property
+    def agent_id(self) -> str:
+        """The agent whose memory this is."""
+        return self._agent_id
+
+    def __repr__(self) -> str:
+        return f"MemoryStore(agent_id={self.agent_id!r})"
+
+    def user(self, user_id: str) -> UserMemory:
+        """Return the handle on one user's memory."""
+        return UserMemory(self._engine, user_id, owner=self)
+
+    def users(self) -> list[str]:
+        """List the ids of the users who have records, sorted."""
+        return self._runtime.users()
+
+    @property
+    def policy(self) -> Policy:
+        """The agent's policy, which is stored with its data."""
+        return self._runtime.read_policy()
+
+    def set_policy(self, policy: Policy) -> Policy:
+        """Change the fields that `policy` sets, and return the whole policy."""
+        changed = self._runtime.change_policy(check_policy(policy))
+        self._engine.worker.look_again()
+        return changed
+
+    def flush(self, timeout: float | None = None) -> Status:
+        """Run the learning that is due, failed work included, and wait up to `timeout` seconds.
+
+        A failure or a timeout does not raise: it shows in the status that is returned.
+        """
+        self._engine.worker.flush(timeout)
+        return self.status()
+
+    def status(self) -> Status:
+        """Return the learning that is due, what failed and why, and the LLM's use so far."""
+        return self._engine.worker.status()
+
+    def maintain(self, dry_run: bool = False) -> Maintenance:
+        """For every user, finish overdue learning, merge duplicates and delete what has expired.
+
+        A dry run changes nothing and calls no LLM, so it counts only the plain duplicates.
+        """
+        return self._engine.worker.maintain(dry_run)
+
+    def search(self, query: str, *, top_k: int = 5, **filters: Unpack[Filters]) -> list[Hit]:
+        """Find records across all users by similarity. For operators: never put it in a prompt."""
+        return across.search(self._runtime, query, top_k, filters)
+
+    def analyses(
+        self,
+        query: str | None = None,
+        *,
+        user_id: str | None = None,
+        min_frustration: int | None = None,
+        min_concern: int | None = None,
+        topic: str | None = None,
+        top_k: int | None = None,
+    ) -> list[ConversationSummary]:
+        """List the stored results of `analyze` across users. Each has `user_id` in its metadata.
+
+        Args:
+            query: Puts the most similar first. Without it the most frustrated come first.
+            user_id: Only this user's.
+            min_frustration: From 1 to 5.
+            min_concern: From 1 to 5.
+            topic: Text that the topic must contain, in any case.
+            top_k: The most to return.
+        """
+        wanted = across.AnalysisFilter(user_id, min_frustration, min_concern, topic)
+        return across.analyses(self._runtime, query, wanted, top_k)
+
+    def reembed(self, embedder: Any, *, progress: bool = True) -> None:
+        """Move this agent to another embedder. Until it is done, writes are refused.
+
+        If it is interrupted, the agent is whole on one embedder or the other.
+        """
+        self._runtime.reembed(as_embedder(embedder), progress)
+
+    def close(self) -> None:
+        """Release the folder and the threads. Unfinished learning resumes at the next open."""
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    aflush = twin(flush)
+    asearch = twin(search)
+    aclose = twin(close)

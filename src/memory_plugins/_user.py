@@ -1,0 +1,294 @@
+"""The handle on one user's memory."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, Unpack
+
+from memory_plugins._analysis import ConversationSummary, GeneratedSummary
+from memory_plugins._core import editing, forgetting, listing, reading, writing
+from memory_plugins._filters import Filters
+from memory_plugins._learning.engine import Engine
+from memory_plugins._limits import check_text
+from memory_plugins._records import Context, Hit, MemoryType, Record, Turn
+from memory_plugins._twins import twin
+
+
+class UserMemory:
+    """One user's memory, from `MemoryStore.user`. No call on it reaches another user's records.
+
+    It is cheap to make and safe to share between threads. Each method has an `a`-prefixed twin,
+    such as `arecall`, that never blocks the event loop.
+    """
+
+    def __init__(self, engine: Engine, user_id: str, owner: object) -> None:
+        self._user_id = check_text(user_id, "user_id")
+        self._engine = engine
+        self._runtime = engine.runtime
+        self._owner = owner  # A store that nothing refers to closes itself.
+
+    @property
+    def user_id(self) -> str:
+        """The id that this handle is bound to."""
+        return self._user_id
+
+    def __repr__(self) -> str:
+        return f"UserMemory({self.user_id!r})"
+
+    def add_turn(
+        self,
+        role: str,
+        content: str,
+        *,
+        session_id: str | None = None,
+        name: str | None = None,
+        importance: float | None = None,
+        tags: Sequence[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        at: datetime | None = None,
+        id: str | None = None,
+        revive: bool = False,
+    ) -> Record | Any:  # Any stands for a rare None, which most callers need not check for.
+        """Store one turn. On return it is on disk and recallable.
+
+        Args:
+            role: Who spoke, as free text: "user", "assistant", "attorney".
+            content: What was said. It comes back exactly as given.
+            session_id: The conversation. Without one, the user's automatic session.
+            name: The speaker's name.
+            importance: From 0 to 1. Without one, the store's scorer or the policy decides.
+            tags: Labels to filter by. Turns with different tags are never summarised together.
+            metadata: Any JSON-able mapping.
+            at: When it was said; by default now. A naive time is read as UTC.
+            id: Your own id for it. Adding the same id and content again stores nothing.
+            revive: Store it even if this id was forgotten.
+
+        Returns:
+            Its record, or `None` if `id` was forgotten and so nothing was stored.
+
+        Raises:
+            ConflictError: `id` belongs to a record with other content.
+        """
+        turn = Turn(
+            role=role,
+            content=content,
+            session_id=session_id,
+            name=name,
+            importance=importance,
+            tags=tags,
+            metadata=metadata,
+            at=at,
+            id=id,
+        )
+        return next(iter(self.add_turns([turn], revive=revive)), None)
+
+    def add_turns(
+        self, turns: Iterable[Turn], *, learn: bool = True, revive: bool = False
+    ) -> list[Record]:
+        """Store many turns. If one is refused, none is stored.
+
+        Args:
+            turns: The turns, in the order in which they were said.
+            learn: False keeps them out of summaries and facts, until added again with True.
+            revive: Also store turns whose ids were forgotten.
+
+        Returns:
+            Their records, in order, without those whose ids were forgotten.
+        """
+        added = writing.add_turns(self._runtime, self.user_id, turns, learn=learn, revive=revive)
+        return added.records
+
+    def remember(
+        self,
+        content: str,
+        *,
+        importance: float | None = None,
+        memory_type: MemoryType = "semantic",
+        tags: Sequence[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        ttl: timedelta | None = None,
+        pinned: bool = False,
+        session_id: str | None = None,
+        at: datetime | None = None,
+        id: str | None = None,
+        revive: bool = False,
+    ) -> Record | Any:
+        """Store a fact as given, with no LLM, and return its record as `add_turn` does.
+
+        Args:
+            memory_type: Chooses the policy's decay curve and lifetime.
+            ttl: How long after `at` it expires.
+            pinned: Whether it never fades and always leads `context`.
+
+        The other arguments are those of `add_turn`.
+        """
+        fact = writing.Fact(
+            content=content,
+            importance=importance,
+            memory_type=memory_type,
+            tags=tags,
+            metadata=metadata,
+            ttl=ttl,
+            pinned=pinned,
+            session_id=session_id,
+            at=at,
+            id=id,
+        )
+        added = writing.add_facts(self._runtime, self.user_id, [fact], revive=revive)
+        return next(iter(added.records), None)
+
+    def recall(
+        self, query: str, *, top_k: int = 5, history: Sequence[str] = (), **filters: Unpack[Filters]
+    ) -> list[Hit]:
+        """Return the records that best answer `query`, best first.
+
+        Args:
+            query: A question, a message or a few words.
+            top_k: The most hits to return.
+            history: The messages before `query`, oldest first, to make sense of a follow-up.
+            **filters: See `Filters`.
+        """
+        return reading.recall(self._runtime, self.user_id, query, top_k, history, filters)
+
+    def context(
+        self,
+        query: str,
+        *,
+        max_tokens: int = 1000,
+        top_k: int | None = None,
+        history: Sequence[str] = (),
+        **filters: Unpack[Filters],
+    ) -> Context:
+        """Write the user's facts, and the summaries and turns related to `query`, for a prompt.
+
+        Args:
+            query: The message to be answered.
+            max_tokens: The budget for the whole text.
+            top_k: The most summaries and turns to include. Facts do not count.
+            history: The messages that the prompt already holds, oldest first. They are left out.
+            **filters: See `Filters`.
+        """
+        return reading.context(
+            self._runtime, self.user_id, query, max_tokens, top_k, history, filters
+        )
+
+    def records(
+        self,
+        *,
+        last: int | None = None,
+        include_superseded: bool = False,
+        **filters: Unpack[Filters],
+    ) -> list[Record]:
+        """List every record that passes the filters, oldest first, or only the `last` so many."""
+        return listing.records(self._runtime, self.user_id, last, include_superseded, filters)
+
+    def get(self, id: str) -> Record | None:
+        """Return the record with this id, superseded or not, or `None` if there is none."""
+        return listing.get(self._runtime, self.user_id, id)
+
+    def versions(self, id: str) -> list[Record]:
+        """List what a record replaced, and its content before each edit, oldest first."""
+        return listing.versions(self._runtime, self.user_id, id)
+
+    def update(
+        self,
+        id: str,
+        content: str | None = None,
+        *,
+        importance: float | None = None,
+        memory_type: MemoryType | None = None,
+        tags: Sequence[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pinned: bool | None = None,
+    ) -> Record:
+        """Replace the fields that are given, and return the record, which keeps its id.
+
+        The earlier content stays in `versions`. What was derived from a record whose content
+        or tags change is derived again.
+        """
+        fields = {
+            "content": content,
+            "importance": importance,
+            "memory_type": memory_type,
+            "tags": tags,
+            "metadata": metadata,
+            "pinned": pinned,
+        }
+        return editing.update(self._runtime, self.user_id, id, fields)
+
+    def restore(self, id: str) -> Record:
+        """Undo a supersession or an edit, given an id from `versions`. Returns the live record.
+
+        A fact that replaced the restored one stays: forget it if it is wrong.
+        """
+        return editing.restore(self._runtime, self.user_id, id)
+
+    def feedback(self, id: str, useful: bool) -> Record:
+        """Raise or lower a record's importance by 0.1, and return the record."""
+        return editing.feedback(self._runtime, self.user_id, id, useful)
+
+    def end_session(self, session_id: str) -> list[Record]:
+        """Summarise the turns that no summary covers yet, and return the summaries written.
+
+        Raises:
+            LLMError: The LLM failed. The work stays pending.
+        """
+        return self._engine.learner.end_session(self.user_id, check_text(session_id, "session_id"))
+
+    def consolidate(self) -> int:
+        """Merge duplicate facts and summaries, and return how many were superseded."""
+        return self._engine.learner.consolidate(self.user_id)
+
+    def analyze(
+        self, session_id: str, schema: type[GeneratedSummary] = GeneratedSummary
+    ) -> ConversationSummary:
+        """Write, store and return a session's summary for operators. It is never recalled.
+
+        Args:
+            session_id: Becomes the `chat_id`.
+            schema: A subclass of `GeneratedSummary`, whose extra fields go to `metadata`.
+
+        Raises:
+            LLMError: The store has no LLM, or it failed.
+            NotFoundError: The session has no turns.
+        """
+        session_id = check_text(session_id, "session_id")
+        return self._engine.learner.analyze(self.user_id, session_id, schema)
+
+    def forget(
+        self,
+        *ids: str,
+        session_id: str | None = None,
+        tags: Sequence[str] | None = None,
+        until: datetime | None = None,
+        dry_run: bool = False,
+    ) -> int:
+        """Delete records, their earlier versions and everything derived from them.
+
+        A record must match every selector that is given, and at least one must be.
+
+        Returns:
+            How many records went or, with `dry_run`, would go.
+        """
+        selector = forgetting.Selector.checked(ids, session_id, tags, until)
+        return forgetting.forget(self._runtime, self.user_id, selector, dry_run)
+
+    def forget_all(self, *, dry_run: bool = False) -> int:
+        """Delete all of this user's records, and return how many went or would go."""
+        return forgetting.forget(self._runtime, self.user_id, forgetting.Selector(), dry_run)
+
+    aadd_turn = twin(add_turn)
+    aadd_turns = twin(add_turns)
+    aremember = twin(remember)
+    arecall = twin(recall)
+    acontext = twin(context)
+    arecords = twin(records)
+    aget = twin(get)
+    aversions = twin(versions)
+    aupdate = twin(update)
+    arestore = twin(restore)
+    afeedback = twin(feedback)
+    aend_session = twin(end_session)
+    aconsolidate = twin(consolidate)
+    aanalyze = twin(analyze)
+    aforget = twin(forget)
+    aforget_all = twin(forget_all)
