@@ -15,6 +15,7 @@ from memory_plugins._limits import (
     check_text,
     check_time,
 )
+from memory_plugins._tables import as_html
 
 Kind = Literal["turn", "summary", "fact"]
 MemoryType = Literal["working", "episodic", "semantic", "procedural"]
@@ -84,6 +85,20 @@ class Record(Frozen):
     pinned: bool
     expires_at: datetime | None
 
+    def _cells(self) -> dict[str, str]:
+        return {
+            "importance": f"{self.importance:.2f}",
+            "kind": self.kind,
+            "at": f"{self.at:%Y-%m-%d %H:%M}",
+            "session": self.session_id or "",
+            "speaker": self.name or self.role or "",
+            "content": self.content,
+            "tags": ", ".join(self.tags),
+        }
+
+    def _repr_html_(self) -> str | None:
+        return as_html([self])
+
 
 class Hit(Frozen):
     """A recalled record.
@@ -101,6 +116,13 @@ class Hit(Frozen):
     why: dict[str, float]
     passage: str
 
+    def _cells(self) -> dict[str, str]:
+        now = {"importance": f"{self.importance:.2f}", "content": self.passage}
+        return {"score": f"{self.score:.2f}"} | self.record._cells() | now
+
+    def _repr_html_(self) -> str | None:
+        return as_html([self])
+
 
 class Context(Frozen):
     """Memory written out for a prompt, and the hits in it. `text` is empty when there are none."""
@@ -110,6 +132,9 @@ class Context(Frozen):
 
     def __str__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str | None:
+        return as_html(self.hits)
 
 
 class Failure(Frozen):
