@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from memory_plugins._records import Context, Failure, Hit, Maintenance, Record, Status, Turn
     from memory_plugins._storage.compact import compact
     from memory_plugins._store import MemoryStore
+    from memory_plugins._transcripts.exporting import export_history
+    from memory_plugins._transcripts.importing import import_history
+    from memory_plugins._transcripts.report import ImportReport
     from memory_plugins._user import UserMemory
 
 __all__ = [
@@ -38,6 +41,7 @@ __all__ = [
     "Filters",
     "GeneratedSummary",
     "Hit",
+    "ImportReport",
     "InvalidInputError",
     "LLMError",
     "LocalEmbedder",
@@ -56,6 +60,8 @@ __all__ = [
     "Turn",
     "UserMemory",
     "compact",
+    "export_history",
+    "import_history",
 ]
 
 # Names load on first use: Chroma and openai each take about a second.
@@ -71,6 +77,9 @@ _MODULES = {
     "_models.openai_embedder": ["OpenAIEmbedder"],
     "_storage.compact": ["compact"],
     "_store": ["MemoryStore"],
+    "_transcripts.exporting": ["export_history"],
+    "_transcripts.importing": ["import_history"],
+    "_transcripts.report": ["ImportReport"],
     "_user": ["UserMemory"],
 }
 

@@ -1,1 +1,65 @@
 """The `memory-plugins` command."""
+
+import io
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from memory_plugins._cli import analysis, demo, output, records, serve, transfer, upkeep
+from memory_plugins._errors import MemoryPluginsError
+
+_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+    "Try it": {"demo": demo.demo, "serve": serve.serve},
+    "Memories": {
+        "users": records.users,
+        "list": records.list_,
+        "recall": records.recall,
+        "remember": records.remember,
+        "forget": records.forget,
+        "analyze": analysis.analyze,
+    },
+    "History": {"import": transfer.import_, "export": transfer.export},
+    "Upkeep": {
+        "policy": upkeep.policy,
+        "status": upkeep.status,
+        "maintain": upkeep.maintain,
+        "reembed": upkeep.reembed,
+        "compact": upkeep.compact,
+    },
+}
+
+# Typer's own tracebacks can show local variables, which hold keys and users' text.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _panel, _commands in _COMMANDS.items():
+    for _name, _command in _commands.items():
+        app.command(_name, rich_help_panel=_panel)(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        output.say(f"memory-plugins {version('memory-plugins')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Long-term memory for LangChain and LlamaIndex. Start with: memory-plugins demo"""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a user's script.
+    try:
+        app(arguments, prog_name="memory-plugins")
+    except (MemoryPluginsError, OSError) as error:
+        output.warn(str(error), label="Error")
+        sys.exit(1)

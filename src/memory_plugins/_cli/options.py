@@ -50,6 +50,8 @@ BaseUrl = Annotated[
     str | None,
     _option("--base-url", "URL", "LLM", "Its server, such as http://localhost:11434/v1."),
 ]
+Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Only count; change nothing.")]
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,9 @@ def _default_model(base_url: str) -> str:
 
     if provider := _provider_at(base_url):
         return provider.model
-    with connect(base_url, _key_for(base_url), 10, retries=0) as client:
-        with calling_llm(client.api_key):
-            served = [model.id for model in client.models.list().data or ()]
+    client = connect(base_url, _key_for(base_url), timeout=10, retries=0)
+    with client, calling_llm(client.api_key):
+        served = [model.id for model in client.models.list().data or ()]
     for name in served:
         if "embed" not in name.lower():
             return name

@@ -1,0 +1,140 @@
+"""The commands that bring history in and take it out."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, get_args
+
+from typer import Argument, BadParameter, Option
+
+import memory_plugins as mp
+from memory_plugins._cli import output
+from memory_plugins._cli.options import (
+    DEFAULT_AGENT,
+    DEFAULT_STORE,
+    Agent,
+    BaseUrl,
+    DryRun,
+    EmbedderName,
+    EmbedderUrl,
+    Json,
+    Model,
+    Store,
+    chat_model,
+    open_store,
+)
+from memory_plugins._cli.output import count
+from memory_plugins._errors import NotFoundError
+from memory_plugins._transcripts.report import ExportFormat, ImportFormat, ImportReport
+
+_FORMATS = ", ".join(get_args(ImportFormat))
+
+
+def import_(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", exists=True, help="JSON, JSONL, a zip archive or a folder."),
+    ],
+    user: Annotated[
+        str | None, Option(metavar="ID", help="Whose history it is, unless the file says.")
+    ] = None,
+    format: Annotated[
+        ImportFormat | None,
+        Option(metavar="NAME", help=f"Recognised by the file's keys, or one of: {_FORMATS}."),
+    ] = None,
+    tags: Annotated[
+        list[str] | None, Option("--tag", metavar="TAG", help="Put on every record. Repeatable.")
+    ] = None,
+    learn: Annotated[
+        bool, Option("--learn", help="Also summarise it and, with an LLM, extract facts.")
+    ] = False,
+    dry_run: DryRun = False,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+    embedder: EmbedderName = None,
+    embedder_url: EmbedderUrl = None,
+    json: Json = False,
+) -> None:
+    """Import chats from ChatGPT, Claude, LangChain, LlamaIndex, mem0 and others."""
+    if (model or base_url) and not learn:
+        raise BadParameter("an LLM is used only with --learn.")
+    llm = None if dry_run else chat_model(model, base_url)
+    with ExitStack() as stack:
+        try:
+            memory = open_store(
+                store,
+                agent,
+                embedder,
+                embedder_url,
+                embeds=not dry_run,
+                create=not dry_run,
+                llm=llm,
+            )
+        except NotFoundError:  # A dry run must not make the store.
+            memory = open_store(stack.enter_context(TemporaryDirectory()), agent, create=True)
+        try:
+            report = mp.import_history(
+                stack.enter_context(memory),
+                files,
+                user_id=user,
+                format=format,
+                tags=tags,
+                learn=learn,
+                dry_run=dry_run,
+                progress=True,
+            )
+        except KeyboardInterrupt:
+            output.warn("what was stored is kept. Run the same command to go on.", "Interrupted")
+            raise
+    if json:
+        output.print_json(report)
+    else:
+        _show(report, learn, dry_run)
+    output.fail_on(report.failed)
+
+
+def _show(report: ImportReport, learn: bool, dry_run: bool) -> None:
+    source = ", ".join(report.formats)
+    if report.conversations:
+        source = f"{count(report.conversations, 'conversation')} ({source})"
+    verb = "Would import" if dry_run else "Imported"
+    output.say(f"{verb} {count(report.imported, 'record')} from {source}.", "bold")
+    left_out = {"already stored": report.already_stored} | report.skipped
+    if any(left_out.values()):
+        output.say("Skipped:")
+    for reason, number in left_out.items():
+        if number:
+            output.say(f"{number:>9,}  {reason}")
+    calls = count(report.llm_calls, "LLM call")
+    if not learn:
+        output.say("No LLM calls. To have these turns summarised, add --learn.", "dim")
+    elif dry_run:
+        output.say(f"With a model, learning would take about {calls}.")
+    else:
+        output.say(f"Learning took {calls}.")
+    for warning in report.warnings:
+        output.warn(warning)
+
+
+def export(
+    file: Annotated[Path, Argument(metavar="FILE", help="The file to write or replace.")],
+    user: Annotated[
+        str | None, Option(metavar="ID", help="Only this user. By default, everyone.")
+    ] = None,
+    format: Annotated[
+        ExportFormat,
+        Option(metavar="NAME", help="Or kura (its conversation dump), or kura-summaries."),
+    ] = "memory-plugins",
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+    json: Json = False,
+) -> None:
+    """Write a user's memory, or the whole agent's, to a file."""
+    with open_store(store, agent, embeds=False) as memory:
+        number = mp.export_history(memory, file, user_id=user, format=format)
+    if json:
+        return output.print_json({"exported": number})
+    noun = "record" if format == "memory-plugins" else "conversation"
+    return output.say(f"Exported {count(number, noun)} to {file}.")

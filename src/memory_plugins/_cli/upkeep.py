@@ -1,0 +1,99 @@
+"""The commands that look after a store."""
+
+from typing import Annotated
+
+from typer import Option
+
+import memory_plugins as mp
+from memory_plugins._cli import output, values
+from memory_plugins._cli.options import (
+    DEFAULT_AGENT,
+    DEFAULT_STORE,
+    Agent,
+    BaseUrl,
+    DryRun,
+    EmbedderName,
+    EmbedderUrl,
+    Json,
+    Model,
+    Store,
+    chat_model,
+    embedding_model,
+    open_store,
+)
+from memory_plugins._cli.records import tally
+
+
+def policy(
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Such as lifetime.episodic=90d. Repeatable."),
+    ] = None,
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+    json: Json = False,
+) -> None:
+    """Show or change what the agent learns, and how its memories fade."""
+    with open_store(store, agent, embeds=False) as memory:
+        if settings:
+            memory.set_policy(mp.Policy(**values.changes(memory.policy.model_dump(), settings)))
+        current = memory.policy
+    if json:
+        return output.print_json(current)
+    return output.fields(values.settings(current.model_dump()))
+
+
+def status(store: Store = DEFAULT_STORE, agent: Agent = DEFAULT_AGENT, json: Json = False) -> None:
+    """Show what the store holds, and how much learning is due."""
+    with open_store(store, agent, embeds=False) as memory:
+        rows = [tally(memory, user_id) for user_id in memory.users()]
+        state = {
+            "agent_id": memory.agent_id,
+            "embedder": memory._runtime.embedder.name,
+            "users": len(rows),
+            **{kind: sum(row[kind] for row in rows) for kind in ("turns", "summaries", "facts")},
+            "pending": memory.maintain(dry_run=True).learned,
+        }
+    return output.print_json(state) if json else output.fields(state)
+
+
+def maintain(
+    dry_run: DryRun = False,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+    embedder: EmbedderName = None,
+    embedder_url: EmbedderUrl = None,
+    json: Json = False,
+) -> None:
+    """Finish overdue learning, merge duplicates, and delete what has expired."""
+    llm = chat_model(model, base_url)
+    with open_store(store, agent, embedder, embedder_url, embeds=not dry_run, llm=llm) as memory:
+        done = memory.maintain(dry_run)
+    if json:
+        output.print_json(done)
+    else:
+        output.fields(done.model_dump(exclude={"failed"}))
+        if dry_run:
+            output.say("This was a dry run: nothing changed.")
+    output.fail_on(done.failed)
+
+
+def reembed(
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+    embedder: EmbedderName = None,
+    embedder_url: EmbedderUrl = None,
+) -> None:
+    """Move the agent to the embedder that --embedder names, or else to the default one."""
+    target = embedding_model(embedder, embedder_url)
+    with open_store(store, agent, embeds=False) as memory:
+        memory.reembed(target)
+    output.say(f"The agent {agent!r} now uses {target.name}.")
+
+
+def compact(store: Store = DEFAULT_STORE) -> None:
+    """Rewrite a folder that is not in use, so that forgotten text is gone from the disk."""
+    mp.compact(store)
+    output.say(f"Compacted {store}.")

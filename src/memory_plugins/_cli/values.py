@@ -1,0 +1,73 @@
+"""Times, spans and policy settings as people type them."""
+
+import json
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+from typer import BadParameter
+
+_UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_SPAN = re.compile(r"(\d{1,8}(?:\.\d+)?) ?([dhms])")
+# A bare number would be read as seconds, and "lifetime.episodic=90" would expire every turn.
+_SPAN_SETTINGS = {"idle_after", "half_life", "lifetime", "maintain_every"}
+
+
+def time(typed: str) -> datetime:
+    try:
+        return datetime.fromisoformat(typed)
+    except ValueError:
+        raise BadParameter("write a time as 2026-03-04 or 2026-03-04T09:30+01:00.") from None
+
+
+def span(typed: str) -> timedelta:
+    if not (found := _SPAN.fullmatch(typed)):
+        raise BadParameter("write a span as a number and d, h, m or s, such as 7d.")
+    return timedelta(seconds=float(found[1]) * _UNITS[found[2]])
+
+
+def changes(current: dict[str, Any], settings: list[str]) -> dict[str, Any]:
+    """Return the fields of a dumped policy that `KEY=VALUE` settings touch, as they become."""
+    changed: dict[str, Any] = {}
+    for setting in settings:
+        key, equals, typed = setting.partition("=")
+        field, *inner = path = key.strip().split(".")
+        holder = changed
+        holder.setdefault(field, current.get(field))
+        for name in path[:-1]:
+            holder = holder.setdefault(name, {})
+            if not isinstance(holder, dict):
+                raise BadParameter(f"{name!r} is not a group of settings.", param_hint="--set")
+        if not equals:
+            raise BadParameter("write KEY=VALUE, such as idle_after=2h.", param_hint="--set")
+        value = _value(typed)
+        if isinstance(value, int | float) and _SPAN_SETTINGS.intersection(path):
+            raise BadParameter(f"give {key} a unit: d, h, m or s.", param_hint="--set")
+        holder[path[-1]] = value
+        if inner and value is None:
+            del holder[path[-1]]
+    return changed
+
+
+def _value(typed: str) -> object:
+    if _SPAN.fullmatch(typed):
+        return span(typed)
+    try:
+        return json.loads(typed)
+    except ValueError:
+        return None if typed.lower() == "none" else typed
+
+
+def settings(fields: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """Return a dumped policy as the keys and values that `changes` reads."""
+    flat: dict[str, str] = {}
+    for name, value in fields.items():
+        if isinstance(value, dict) and value:
+            flat |= settings(value, f"{prefix}{name}.")
+        elif isinstance(value, timedelta):
+            seconds = value.total_seconds()
+            unit = next((unit for unit, size in _UNITS.items() if seconds % size == 0), "s")
+            flat[prefix + name] = f"{seconds / _UNITS[unit]:.15g}{unit}"
+        else:
+            flat[prefix + name] = value if isinstance(value, str) else json.dumps(value)
+    return flat

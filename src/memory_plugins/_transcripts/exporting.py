@@ -1,0 +1,88 @@
+"""Writing a user's memory, or a whole agent's, to a file."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from memory_plugins._errors import NotFoundError
+from memory_plugins._limits import check_choice, check_text
+from memory_plugins._store import MemoryStore
+from memory_plugins._transcripts import files
+from memory_plugins._transcripts.formats import kura, native
+from memory_plugins._transcripts.report import ExportFormat
+
+_Piece = tuple[str, bool]  # Text for the file, and whether it counts as something exported.
+
+
+def export_history(
+    store: MemoryStore,
+    path: str | os.PathLike[str],
+    *,
+    user_id: str | None = None,
+    format: ExportFormat = "memory-plugins",
+) -> int:
+    """Write memory to a file, which is replaced only once the new one is complete.
+
+    Args:
+        store: The agent to export.
+        path: The file to write. Only its owner can read it.
+        user_id: Only this user. By default, everyone.
+        format: `"memory-plugins"` is JSON lines that `import_history` restores in full. `"kura"`
+            is Kura's conversation dump, and `"kura-summaries"` its `summaries.jsonl`, which holds
+            the results of `analyze`.
+
+    Returns:
+        How many records, conversations or summaries were written.
+
+    Raises:
+        NotFoundError: The store has nothing of `user_id`.
+        StorageError: The file could not be written.
+    """
+    write = _WRITERS[check_choice(format, "format", get_args(ExportFormat))]
+    users = store._runtime.every_user()
+    if user_id is not None:
+        if check_text(user_id, "user_id") not in users:
+            raise NotFoundError(f"There is no user {user_id!r} to export. Check the id.")
+        users = [user_id]
+    exported = 0
+
+    def counted() -> Iterator[str]:
+        nonlocal exported
+        for text, counts in write(store, users):
+            exported += counts
+            yield text
+
+    files.write_whole(files.as_path(path), counted())
+    return exported
+
+
+def _ours(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
+    yield native.dump(native.Header(agent_id=store.agent_id, policy=store.policy)), False
+    for user_id in users:
+        with store._runtime.user(user_id) as held:
+            entries, tombstones = list(held.entries.values()), list(held.tombstones.values())
+        for stone in sorted(tombstones, key=lambda stone: stone.id):
+            yield native.dump(native.Deleted.of(user_id, stone)), False
+        for entry in sorted(entries, key=lambda entry: entry.order):
+            yield native.dump(native.Line.of(user_id, entry)), entry.is_record
+    yield native.dump(native.End()), False
+
+
+def _kura(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
+    yield "[", False
+    separator = "\n"
+    for user_id in users:
+        turns = store.user(user_id).records(kinds=["turn"])
+        for conversation in kura.conversations(turns, store.policy.user_roles):
+            yield separator + conversation, True
+            separator = ",\n"
+    yield "\n]\n", False
+
+
+def _kura_summaries(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
+    for user_id in users:
+        for analysis in store.analyses(user_id=user_id):
+            yield kura.summary(analysis) + "\n", True
+
+
+_WRITERS = {"memory-plugins": _ours, "kura": _kura, "kura-summaries": _kura_summaries}

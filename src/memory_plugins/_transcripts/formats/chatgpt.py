@@ -1,0 +1,83 @@
+"""ChatGPT's data export."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from memory_plugins._transcripts import chats
+from memory_plugins._transcripts.chats import Conversation, Label, Message, Shape, Skipped, Time
+
+# Between private-use marks stand citations and widgets, and also names that the sentence needs.
+_ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
+_CITATION = re.compile(r"\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]|【[\d:]+†[^【】]*】")
+_HIDDEN = ("is_visually_hidden_from_conversation", "is_thinking_preamble_message")
+
+
+class _Author(Shape):
+    role: str
+
+
+class _Content(Shape):
+    content_type: str = "text"
+    parts: chats.Content = None
+
+
+class _Message(Shape):
+    author: _Author
+    content: _Content | None = None
+    create_time: Time = None
+    recipient: Label = None
+    metadata: dict[str, Any] | None = None
+
+
+class _Node(Shape):
+    parent: Label = None
+    message: _Message | None = None
+
+
+class _Chat(Shape):
+    mapping: dict[str, _Node]
+    current_node: Label = None
+    conversation_id: Label = None
+    id: Label = None
+    title: Label = None
+    create_time: Time = None
+    is_do_not_remember: bool | None = None
+
+
+def recognises(item: dict[str, Any]) -> bool:
+    return "mapping" in item
+
+
+def read(item: dict[str, Any]) -> Iterator[Conversation | Skipped]:
+    chat = _Chat.model_validate(item)
+    if chat.is_do_not_remember:
+        yield Skipped("conversation with memory turned off")
+        return
+    nodes = chat.mapping
+    parents = {id: node.parent for id, node in nodes.items()}
+    leaf = chat.current_node
+    if leaf not in nodes:
+        times = [node.message.create_time if node.message else None for node in nodes.values()]
+        leaf = chats.newest_leaf(parents, times)
+    messages = {id: _message(id, node.message) for id, node in nodes.items() if node.message}
+    yield Conversation(
+        chats.final_branch(messages, parents, leaf),
+        id=chat.conversation_id or chat.id,
+        at=chat.create_time,
+        metadata={"title": chat.title} if chat.title else {},
+    )
+
+
+def _message(id: str, sent: _Message) -> Message | Skipped:
+    role, content = chats.role_of(sent.author.role), sent.content or _Content()
+    if role == "tool" or sent.recipient not in (None, "all"):
+        return Skipped(chats.TOOL_TRAFFIC)
+    if any(map((sent.metadata or {}).get, _HIDDEN)):
+        return Skipped("hidden message")
+    if content.content_type not in ("text", "multimodal_text"):
+        return Skipped(f"content of type {content.content_type[:40]!r}")
+    text = chats.text_of(content.parts)
+    if role == "assistant":
+        text = _CITATION.sub("", _ENTITY.sub(r"\1", text))
+    return chats.message(role, text, at=sent.create_time, id=id)

@@ -1,0 +1,53 @@
+"""What mem0's `get_all` returns: facts, not turns."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
+
+from memory_plugins._errors import InvalidInputError, checking_input
+from memory_plugins._limits import MAX_CONTENT_CHARS, check_metadata, check_text
+from memory_plugins._transcripts.chats import Id, Label, Notice, Shape, Time, Unreadable
+
+_PAGE_SIZES = (20, 100)
+
+
+class Memory(Shape):
+    """It is valid through the day of its `expiration_date`."""
+
+    memory: Annotated[str, AfterValidator(partial(check_text, what="It", limit=MAX_CONTENT_CHARS))]
+    id: Label = None
+    user_id: Id = None
+    run_id: Id = None
+    metadata: Annotated[dict[str, Any], BeforeValidator(check_metadata)] = {}  # noqa: RUF012
+    categories: list[str] | None = None
+    created_at: Time = None
+    updated_at: Time = None
+    expiration_date: Time = None
+
+
+class _Page(Shape):
+    results: list[Any]
+    next: str | None = None
+
+
+def recognises(item: dict[str, Any]) -> bool:
+    return isinstance(item.get("memory"), str) or isinstance(item.get("results"), list)
+
+
+def read(item: dict[str, Any]) -> Iterator[Memory | Notice | Unreadable]:
+    page = _Page.model_validate(item if "results" in item else {"results": [item]})
+    for place, fields in enumerate(page.results, 1):
+        try:
+            with checking_input():
+                memory = Memory.model_validate(fields)
+        except InvalidInputError as error:
+            yield Unreadable(f"memory {place} is not valid in the mem0 format: {error}")
+        else:
+            yield memory
+    if page.next or len(page.results) in _PAGE_SIZES:
+        yield Notice(
+            f"these {len(page.results)} memories may be only mem0's first page. "
+            "Call get_all with a higher top_k, and import again."
+        )

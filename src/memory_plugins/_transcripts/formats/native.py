@@ -1,0 +1,156 @@
+"""Our own export: JSON lines. It is public, so a field never changes its name or its meaning."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from memory_plugins import _limits as limits
+from memory_plugins._entry import (
+    Entry,
+    EntryKind,
+    Origin,
+    Reason,
+    Tombstone,
+    to_datetime,
+    to_micros,
+)
+from memory_plugins._errors import InvalidInputError
+from memory_plugins._policy import Fraction, Policy
+from memory_plugins._records import MemoryType
+
+FORMAT = "memory-plugins"
+VERSION = 1
+
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+_Label = Annotated[str, AfterValidator(partial(limits.check_text, what="It"))]
+_Time = Annotated[datetime, AfterValidator(partial(limits.check_time, what="It"))]
+_Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+# Each of a line's times, and the field of `Entry` that holds it. Other fields share their names.
+_TIMES = {
+    "at": "at",
+    "stored_at": "seq",
+    "expires_at": "expires_at",
+    "reinforced_at": "reinforced_at",
+}
+
+
+class Header(BaseModel):
+    """The first line."""
+
+    format: Literal["memory-plugins"] = "memory-plugins"
+    version: int = VERSION
+    agent_id: str | None = None
+    policy: Policy = Field(default_factory=Policy)
+
+
+class End(BaseModel):
+    """The last line, by which a file that was cut short is known."""
+
+    end: Literal["memory-plugins"] = "memory-plugins"
+
+
+class Line(BaseModel):
+    """A record, an analysis, or a mark that a turn has been searched for facts."""
+
+    kind: EntryKind
+    user_id: _Label
+    id: _Label
+    session_id: _Label | None = None
+    role: _Label | None = None
+    name: _Label | None = None
+    content: str = ""
+    at: _Time
+    stored_at: _Time | None = None
+    memory_type: MemoryType
+    importance: Fraction
+    tags: Annotated[tuple[str, ...], AfterValidator(limits.check_tags)] = ()
+    metadata: Annotated[dict[str, Any], AfterValidator(limits.check_metadata)] = {}
+    sources: tuple[_Label, ...] = ()
+    grounds: tuple[_Label, ...] = ()
+    superseded_by: _Label | None = None
+    pinned: bool = False
+    expires_at: _Time | None = None
+    origin: Origin = "given"
+    learn: bool = True
+    kept: bool = False
+    reinforced_at: _Time | None = None
+    strength: _Count = 0
+    generation: _Count = 0
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if self.kind != "mark":
+            limits.check_text(self.content, "content", limits.MAX_CONTENT_CHARS)
+        if self.kind == "turn" and not (self.role and self.session_id):
+            raise ValueError("a turn needs a role and a session_id")
+        return self
+
+    @classmethod
+    def of(cls, user_id: str, entry: Entry) -> Self:
+        shared = {name: getattr(entry, name) for name in _SHARED}
+        times = {name: getattr(entry, inner) for name, inner in _TIMES.items()}
+        dated = {name: to_datetime(time) for name, time in times.items() if time is not None}
+        own = {"metadata": entry.metadata or {}, "learn": entry.learn or entry.paused}
+        return cls(user_id=user_id, **shared | dated | own)
+
+    def entry(self) -> Entry:
+        shared = {name: getattr(self, name) for name in _SHARED}
+        times = {inner: getattr(self, name) for name, inner in _TIMES.items()}
+        dated = {inner: to_micros(time) for inner, time in times.items() if time is not None}
+        return Entry(**shared | dated)
+
+
+_SHARED = Line.model_fields.keys() - _TIMES.keys() - {"user_id"}
+
+
+class Deleted(BaseModel):
+    """A tombstone."""
+
+    kind: EntryKind
+    user_id: _Label
+    id: _Label
+    deleted: Reason
+    sources: tuple[_Label, ...] = ()
+    generation: _Count = 0
+
+    @classmethod
+    def of(cls, user_id: str, stone: Tombstone) -> Self:
+        return cls(user_id=user_id, deleted=stone.reason, **asdict(stone))
+
+    def tombstone(self) -> Tombstone:
+        return Tombstone(reason=self.deleted, **self.model_dump(exclude={"user_id", "deleted"}))
+
+
+def dump(line: BaseModel) -> str:
+    """U+2028 and its kin are escaped, because many programs break lines at them."""
+    return line.model_dump_json().translate(_LINE_BREAKS) + "\n"
+
+
+class NewerFormatError(InvalidInputError):
+    """Stops the import, since the lines that follow may mean something else."""
+
+
+def recognises(item: dict[str, Any]) -> bool:
+    return FORMAT in (item.get("format"), item.get("end")) or (
+        item.keys() >= {"kind", "user_id", "id"} and ("memory_type" in item or "deleted" in item)
+    )
+
+
+def read(item: dict[str, Any]) -> Iterator[Header | Line | Deleted | End]:
+    if item.get("version", VERSION) != VERSION:
+        raise NewerFormatError(
+            f"This export is not of version {VERSION}, which is the one that this release reads. "
+            "Upgrade memory-plugins."
+        )
+    shapes: dict[str, type[Header | Deleted | End]] = {
+        "format": Header,
+        "deleted": Deleted,
+        "end": End,
+    }
+    yield next((shapes[key] for key in shapes if key in item), Line).model_validate(item)

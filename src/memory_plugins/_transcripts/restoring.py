@@ -1,0 +1,135 @@
+"""Storing our own export as it was, with the marks and tombstones that callers never see."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from memory_plugins._entry import Change, Entry, Tombstone
+from memory_plugins._limits import check_tags
+from memory_plugins._transcripts import costs
+from memory_plugins._transcripts.formats import native
+from memory_plugins._transcripts.job import BATCH, FORGOTTEN, Job
+
+
+class Restorer:
+    """Gathers one user's lines at a time, since they refer to each other."""
+
+    def __init__(self, job: Job, file_name: str) -> None:
+        self._job = job
+        self._file_name = file_name
+        self._open = False
+        self._user_id = ""
+        self._entries: dict[str, Entry] = {}
+        self._tombstones: list[Tombstone] = []
+
+    def begin(self, header: native.Header) -> None:
+        """Another agent's policy could expire or prune the records that are here already."""
+        runtime, self._open = self._job.runtime, True
+        wanted, current = header.policy.model_dump(), runtime.read_policy().model_dump()
+        if not (differing := [name for name in wanted if wanted[name] != current[name]]):
+            return
+        if runtime.users():
+            self._job.warn(
+                "This agent already has records, so it keeps its own policy. "
+                f"The export's differs in: {', '.join(differing)}."
+            )
+        elif not self._job.dry_run:
+            runtime.change_policy(header.policy)
+
+    def end(self) -> None:
+        self._open = False
+
+    def add(self, user_id: str, line: native.Line | native.Deleted) -> None:
+        if user_id != self._user_id:
+            self._restore()
+            self._user_id = user_id
+        if isinstance(line, native.Deleted):
+            self._tombstones.append(line.tombstone())
+        else:
+            self._entries[line.id] = line.entry()
+
+    def finish(self) -> None:
+        self._restore()
+        if self._open:
+            self._job.warn(f"{self._file_name} is cut short: its last line is missing.")
+
+    def _restore(self) -> None:
+        job, entries, tombstones = self._job, self._entries, self._tombstones
+        self._entries, self._tombstones = {}, []
+        if not (entries or tombstones):
+            return
+        with job.runtime.user(self._user_id) as held:
+            gone = _forgotten(entries, held.tombstones) - held.entries.keys()
+            stored = [held.entries[id] for id in entries if id in held.entries]
+            unknown = [stone for stone in tombstones if stone.id not in held.tombstones]
+            buried = [stone for stone in unknown if stone.id not in held.entries]
+            new = [e for id, e in entries.items() if id not in held.entries and id not in gone]
+            if buried and not job.dry_run:
+                held.commit(Change(buried=buried))
+        job.imported += sum(entry.is_record for entry in new)
+        job.already_stored += sum(entry.is_record for entry in stored)
+        job.skipped.update(FORGOTTEN for id in gone if entries[id].is_record)
+        if len(buried) < len(unknown):
+            job.warn(
+                f"The export had deleted records that {self._user_id!r} has here. An import "
+                "deletes nothing, so forget them here too."
+            )
+        resumed = [replace(e, learn=True, paused=False) for e in stored if e.paused and job.learn]
+        wanted = [*map(self._prepared, new), *resumed]
+        if not job.dry_run:
+            self._write(wanted)
+        elif job.learn:
+            job.llm_calls += self._cost(wanted, entries.values())
+
+    def _prepared(self, entry: Entry) -> Entry:
+        job = self._job
+        if entry.kind == "turn" and entry.learn and not job.learn:
+            entry = replace(entry, learn=False, paused=True)
+        if entry.is_record and job.tags:
+            entry = replace(entry, tags=check_tags(entry.tags + job.tags))
+        return job.runtime.redacted(entry)
+
+    def _write(self, entries: list[Entry]) -> None:
+        # Turns go last, so that a worker never finds one without what was learned from it.
+        entries.sort(key=lambda entry: entry.kind == "turn")
+        for start in range(0, len(entries), BATCH):
+            embedded = self._job.runtime.embed(entries[start : start + BATCH])
+            with self._job.runtime.user(self._user_id) as held:
+                # Another thread may have forgotten some while they were being embedded.
+                live = [item for item in embedded if not _buried(item.entry, held.tombstones)]
+                held.commit(Change(put=live))
+            self._job.wrote(len(live))
+
+    def _cost(self, wanted: list[Entry], everything: Iterable[Entry]) -> int:
+        done = {(entry.kind, source) for entry in everything for source in entry.sources}
+        sessions = defaultdict(list)
+        for turn in wanted:
+            if turn.kind == "turn" and turn.learn and turn.recallable:
+                sessions[turn.session_id].append(turn)
+        policy = self._job.runtime.read_policy()
+        return sum(
+            costs.of_summaries([t for t in turns if ("summary", t.id) not in done], policy)
+            + costs.of_facts([t for t in turns if ("mark", t.id) not in done], policy)
+            for turns in sessions.values()
+        )
+
+
+def _buried(entry: Entry, tombstones: Mapping[str, Tombstone]) -> bool:
+    stone = tombstones.get(entry.id)
+    return stone is not None and entry.generation <= stone.generation
+
+
+def _forgotten(entries: Mapping[str, Entry], tombstones: Mapping[str, Tombstone]) -> set[str]:
+    """Return the ids that were deleted here, and of all that comes from a forgotten one."""
+    offspring = defaultdict(list)
+    for entry in entries.values():
+        for parent in (*entry.sources, entry.superseded_by):
+            offspring[parent].append(entry.id)
+    gone = {id for id, entry in entries.items() if _buried(entry, tombstones)}
+    spreading = [id for id in gone if tombstones[id].reason == "forgotten"]
+    reached = set(spreading)
+    while spreading:
+        children = set(offspring[spreading.pop()]) - reached
+        reached |= children
+        spreading += children
+    return gone | reached

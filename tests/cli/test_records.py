@@ -1,0 +1,83 @@
+import pytest
+
+pytestmark = pytest.mark.usefixtures("seeded")
+JANE = ("--user", "jane")
+
+
+def test_users_are_listed_with_their_counts(run):
+    rows = run("users", "--json").json
+    assert [(r["user_id"], r["turns"], r["facts"]) for r in rows] == [("bo", 1, 0), ("jane", 2, 1)]
+    assert run("users").out.split()[-5:] == ["jane", "2", "0", "1", "2026-01-05"]
+
+
+def test_list_applies_each_filter(ids):
+    assert ids() == ["fired", "asked", "bees"]
+    assert ids("--session", "s1", "--last", 1) == ["asked"]
+    for flags in (("--kind", "fact"), ("--tag", "hobby"), ("--min-importance", 0.8)):
+        assert ids(*flags) == ["bees"]
+    assert ids("--since", "2026-01-06") == ids("--until", "2026-01-04") == []
+
+
+def test_recall_ranks_filters_and_explains(run):
+    asked = ("recall", "When was I fired?", *JANE)
+    best = run(*asked, "--json").json[0]
+    assert best["record"]["id"] == "fired"
+    assert all(
+        f"{name} {part:.2f}" in run(*asked, "--why").out for name, part in best["why"].items()
+    )
+    assert "March 4" in run(*asked).out
+    assert "March 4" not in run(*asked, "--min-importance", 0.8).out
+
+
+def test_remember_stores_what_the_flags_say(run):
+    flags = ("--importance", 0.5, "--tag", "trip", "--ttl", "7d", "--pin", "--type", "working")
+    record = run("remember", "In Oslo", *JANE, *flags, "--json").json
+    assert (record["importance"], record["tags"], record["pinned"]) == (0.5, ["trip"], True)
+    assert (record["memory_type"], record["expires_at"] > record["at"]) == ("working", True)
+    assert run("list", *JANE, "--tag", "trip", "--json").json == [record]
+
+
+def test_stored_text_is_never_markup_or_an_escape(run, monkeypatch):
+    text = "[bold]a[/bold] [/oops] :smile: \x1b]0;title\x07\x9b2J\u202e"
+    run("remember", text, "--user", text, "--tag", text)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    for command in (["users"], ["list", "--user", text], ["recall", text, "--user", text]):
+        out = run(*command).out
+        assert r"[bold]a[/bold] [/oops] :smile: \x1b]0;title\x07\x9b2J\u202e" in out
+        assert not {"\x07", "\x9b", "\u202e"} & set(out)
+    assert run("list", "--user", text, "--json").json[0]["content"] == text
+
+
+def test_a_long_record_is_cut_in_a_table_and_whole_in_json(run):
+    text = "Honey. " * 400
+    run("remember", text, *JANE)
+    assert "part of 2,800 characters" in run("list", *JANE).out
+    assert run("list", *JANE, "--json").json[-1]["content"] == text
+
+
+@pytest.mark.parametrize("typed", ["n\n", "\n", ""])
+def test_forget_does_nothing_without_a_yes(run, ids, typed):
+    result = run("forget", *JANE, "--session", "s1", typed=typed)
+    assert (result.status, "Forget 2 records" in result.err) == (1, True)
+    assert len(ids()) == 3
+
+
+def test_forget_counts_asks_and_deletes(run, ids):
+    assert run("forget", *JANE, "--all", "--dry-run").out.startswith("Would forget 3 records.")
+    assert run("forget", *JANE, "asked", typed="y\n").status == 0
+    assert run("forget", *JANE, "--tag", "hobby", "--yes", "--json").json["forgotten"] == 1
+    assert ids() == ["fired"]
+    run("forget", *JANE, "--all", "--yes")
+    assert [row["user_id"] for row in run("users", "--json").json] == ["bo"]
+
+
+@pytest.mark.parametrize("selectors", [(), ("--all", "bees"), ("--session", ""), ("--tag", "")])
+def test_forget_needs_one_clear_selection(run, ids, selectors):
+    assert run("forget", *JANE, "--yes", *selectors).status != 0
+    assert len(ids()) == 3
+
+
+@pytest.mark.parametrize("command", [["list"], ["recall", "bees"], ["forget", "--all", "--yes"]])
+def test_a_mistyped_user_is_an_error(run, command):
+    result = run(*command, "--user", "jnae")
+    assert (result.status, result.out, "no user 'jnae'" in result.err) == (1, "", True)
