@@ -1,0 +1,85 @@
+"""The arguments that every adapter takes, checked when it is made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Literal, Self, get_args
+from uuid import UUID
+
+from memory_plugins._errors import InvalidInputError
+from memory_plugins._limits import (
+    check_choice,
+    check_count,
+    check_importance,
+    check_tags,
+    check_text,
+)
+from memory_plugins._store import MemoryStore
+
+OnError = Literal["raise", "warn"]
+Placement = Literal["user", "system"]
+
+
+@dataclass(frozen=True)
+class Options:
+    store: MemoryStore
+    user_id: str | None
+    session_id: str | None = None
+    tags: Sequence[str] | None = None
+    min_importance: float | None = None
+    top_k: int | None = None
+    max_tokens: int = 1000
+    on_error: OnError = "raise"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.store, MemoryStore):
+            raise InvalidInputError(
+                f'store must be a MemoryStore, such as MemoryStore("./memory"), '
+                f"not {type(self.store).__name__}."
+            )
+        if self.user_id is not None:
+            check_text(self.user_id, "user_id")
+        if self.session_id is not None:
+            check_text(self.session_id, "session_id")
+        if self.min_importance is not None:
+            check_importance(self.min_importance, "min_importance")
+        if self.top_k is not None:
+            check_count(self.top_k, "top_k")
+        check_count(self.max_tokens, "max_tokens")
+        check_choice(self.on_error, "value for on_error", get_args(OnError))
+        vars(self)["tags"] = check_tags(self.tags) or None
+
+    @classmethod
+    def of(cls, adapter: object) -> Self:
+        """Read them from an adapter that is a pydantic model, whose fields may have changed."""
+        held = vars(adapter)
+        return cls(**{field.name: held[field.name] for field in fields(cls) if field.name in held})
+
+    def for_call(self, user_id: object, session_id: object, how_to_pass: str) -> Self:
+        """Fill in the user and the session that one call names."""
+        named = _as_id(user_id, "user_id")
+        if named is None and self.user_id is None:
+            raise InvalidInputError(f"There is no user. Set user_id=, or pass {how_to_pass}.")
+        # Taking either one could show a user's memory to another.
+        if named and self.user_id and named != self.user_id:
+            raise InvalidInputError(
+                f"This memory was made for user {self.user_id!r}, but the call is for {named!r}. "
+                "To serve many users with one object, make it without user_id=."
+            )
+        return replace(
+            self,
+            user_id=self.user_id or named,
+            session_id=self.session_id or _as_id(session_id, "session_id"),
+        )
+
+
+def check_placement(value: object) -> Placement:
+    choices: tuple[Placement, ...] = get_args(Placement)
+    return check_choice(value, "placement", choices)
+
+
+def _as_id(value: object, what: str) -> str | None:
+    """Applications often hold these ids as database keys."""
+    if value is None:
+        return None
+    is_key = isinstance(value, int | UUID) and not isinstance(value, bool)
+    return check_text(str(value) if is_key else value, what)

@@ -1,0 +1,80 @@
+"""Memory as a retriever."""
+
+import asyncio
+from typing import Any
+
+from langchain_core.callbacks import (
+    AsyncCallbackManagerForRetrieverRun,
+    CallbackManagerForRetrieverRun,
+)
+from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableConfig
+from pydantic import ConfigDict, Field
+
+from memory_plugins._adapting.conversation import describe
+from memory_plugins._adapting.options import OnError, Options
+from memory_plugins._errors import checking_input
+from memory_plugins._limits import check_count
+from memory_plugins._store import MemoryStore
+from memory_plugins.langchain._run import conversation_of
+
+
+class MemoryRetriever(BaseRetriever):
+    """Retrieves one user's facts, summaries and turns as documents, best first.
+
+    Attributes:
+        store: Where memories are kept.
+        user_id: Whose. Without one, each call's config names it.
+        k: The most documents to return. `invoke(query, k=...)` overrides it.
+        tags: Required of all that is retrieved. LangChain also puts them on its traces.
+        min_importance: Leaves out what has faded below it.
+        on_error: "warn" logs a failure of the store, and returns no documents.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    store: MemoryStore = Field(exclude=True)
+    user_id: str | None = None
+    k: int = Field(default=5, ge=1)
+    min_importance: float | None = None
+    on_error: OnError = "raise"
+
+    def __init__(self, **fields: Any) -> None:
+        with checking_input():
+            super().__init__(**fields)
+        Options.of(self)
+
+    # `BaseRetriever` does not hand the config on, and it may name the user.
+    def invoke(
+        self, input: str, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> list[Document]:
+        """Return the documents that best answer `input`."""
+        return super().invoke(input, config, run_config=config, **kwargs)
+
+    async def ainvoke(
+        self, input: str, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> list[Document]:
+        """The async twin of `invoke`."""
+        return await super().ainvoke(input, config, run_config=config, **kwargs)
+
+    def _get_relevant_documents(
+        self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
+    ) -> list[Document]:
+        return self._documents(query, **kwargs)
+
+    async def _aget_relevant_documents(
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **kwargs: Any
+    ) -> list[Document]:
+        return await asyncio.to_thread(self._documents, query, **kwargs)
+
+    def _documents(
+        self,
+        query: str,
+        run_config: RunnableConfig | None = None,
+        k: int | None = None,
+        verbose: bool = False,  # `BaseRetriever` reads it, and then passes it on.
+    ) -> list[Document]:
+        conversation = conversation_of(Options.of(self), config=run_config)
+        hits = conversation.hits(query, self.k if k is None else check_count(k, "k"))
+        return [Document(hit.passage, id=hit.record.id, metadata=describe(hit)) for hit in hits]

@@ -1,0 +1,96 @@
+"""Long-term memory as a block of a `Memory`."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from llama_index.core.base.llms.types import ChatMessage
+from llama_index.core.memory import BaseMemoryBlock
+from llama_index.core.utils import get_tokenizer
+from pydantic import ConfigDict, Field
+
+from memory_plugins._adapting.conversation import Conversation
+from memory_plugins._adapting.options import OnError, Options
+from memory_plugins._adapting.resent import with_exchange_ids
+from memory_plugins._errors import checking_input
+from memory_plugins._store import MemoryStore
+from memory_plugins.llama_index._text import spoken
+
+
+class _Recalled(str):
+    """Text that knows what it was recalled for, because `atruncate` is given nothing else."""
+
+    query: str
+    history: list[str]
+
+
+class LongTermMemoryBlock(BaseMemoryBlock[str]):
+    """Recalls from one user's long-term memory, and stores what short-term memory lets go.
+
+    A stock `Memory` lets messages go only when it overflows. `AgentMemory` stores every turn.
+
+    Attributes:
+        store: Where memories are kept.
+        user_id: Whose memory it is.
+        session_id: Where turns are written. Without one, the session of the `Memory`.
+        tags: Put on every turn, and required of all that is recalled.
+        min_importance: Leaves out what has faded below it.
+        top_k: The most summaries and turns to recall.
+        max_tokens: The budget for what is recalled.
+        on_error: "warn" logs a failure of the store, and lets the reply go on without memory.
+        priority: 0 exempts the block from the `Memory`'s token limit.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = "long_term_memory"
+    priority: int = 1
+    store: MemoryStore = Field(exclude=True)
+    user_id: str
+    session_id: str | None = None
+    tags: Sequence[str] | None = None
+    min_importance: float | None = None
+    top_k: int | None = None
+    max_tokens: int = 1000
+    on_error: OnError = "raise"
+
+    def __init__(self, **fields: Any) -> None:
+        with checking_input():
+            super().__init__(**fields)
+        Options.of(self)
+
+    async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
+        said = spoken(messages or [])
+        query = next((text for role, text, *_ in reversed(said) if role == "user"), "")
+        # After a tool round an agent gives the user's message twice.
+        history = [each.text for each in said if each.text != query]
+        return await self._recall(query, history, self.max_tokens)
+
+    async def _aput(self, messages: list[ChatMessage]) -> None:
+        said = spoken(messages)
+        session_id = messages[0].additional_kwargs.get("session_id") if messages else None
+        if session_id:
+            # History that is sent again with each request overflows again with each.
+            said = with_exchange_ids(said, session_id)
+        await asyncio.to_thread(self._conversation(session_id).record, said)
+
+    async def atruncate(self, content: str, tokens_to_truncate: int) -> str | None:
+        """Drop the least useful memories, each whole, to save at least so many tokens."""
+        if tokens_to_truncate <= 0:
+            return content
+        if not isinstance(content, _Recalled):
+            return None
+        budget = min(len(get_tokenizer()(content)) - tokens_to_truncate, self.max_tokens)
+        if budget < 1:
+            return None
+        return await self._recall(content.query, content.history, budget) or None
+
+    async def _recall(self, query: str, history: list[str], max_tokens: int) -> _Recalled:
+        conversation = Conversation(replace(Options.of(self), max_tokens=max_tokens))
+        text = _Recalled(await asyncio.to_thread(conversation.context, query, history))
+        text.query, text.history = query, history
+        return text
+
+    def _conversation(self, session_id: str | None) -> Conversation:
+        return Conversation(replace(Options.of(self), session_id=self.session_id or session_id))
