@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -55,6 +55,7 @@ class Entry:
         cuts: Where in `content` the second and later passages start.
         grounds: The sources in which a fact was said; the others were only context.
         learn: False for a turn that is never summarised or searched for facts.
+        paused: `learn` is False only because the turn came from an export, imported to be kept.
         kept: True once restored by hand, after which consolidation leaves it alone.
         strength: How often it has been reinforced.
     """
@@ -80,6 +81,7 @@ class Entry:
     expires_at: int | None = None
     origin: Origin = "given"
     learn: bool = True
+    paused: bool = False
     kept: bool = False
     reinforced_at: int | None = None
     strength: int = 0
@@ -99,6 +101,10 @@ class Entry:
     @property
     def fades_from(self) -> int:
         return max(self.at, self.reinforced_at or self.at)
+
+    def buried_by(self, tombstones: Mapping[str, "Tombstone"]) -> bool:
+        tombstone = tombstones.get(self.id)
+        return tombstone is not None and tombstone.generation >= self.generation
 
     def passages(self) -> list[str]:
         return [self.content[a:b] for a, b in pairwise((0, *self.cuts, len(self.content)))]
@@ -164,6 +170,12 @@ class Tombstone:
     generation: int
     reason: Reason
     sources: tuple[str, ...] = ()
+
+
+def latest_tombstones(tombstones: Iterable[Tombstone]) -> dict[str, Tombstone]:
+    """Keep one for each id. Where two processes buried the same entry, forgetting wins."""
+    ranked = sorted(tombstones, key=lambda t: (t.generation, t.reason == "forgotten", t.reason))
+    return {tombstone.id: tombstone for tombstone in ranked}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from memory_plugins._errors import checking_input
+from memory_plugins._errors import InvalidInputError, checking_input
+from memory_plugins._limits import MAX_POLICY_BYTES, check_text
 from memory_plugins._records import MemoryType
 
 HOUR = 3_600_000_000  # in microseconds, the unit of every stored time
@@ -21,7 +22,7 @@ Span = Annotated[timedelta, Field(gt=timedelta(0), le=timedelta(days=365_000))]
 class _Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    def __init__(self, **fields: Any) -> None:
+    def __init__(self, /, **fields: Any) -> None:
         with checking_input():
             super().__init__(**fields)
 
@@ -107,9 +108,24 @@ class Policy(_Settings):
         return tuple(role.casefold() for role in roles)
 
 
+def check_policy(policy: object) -> Policy:
+    if not isinstance(policy, Policy):
+        raise InvalidInputError(f"policy must be a Policy(...), not {type(policy).__name__}.")
+    for name in ("summary_instructions", "fact_instructions"):
+        if instructions := getattr(policy, name):
+            check_text(instructions, name, MAX_POLICY_BYTES)
+    if (size := len(policy.model_dump_json(exclude_unset=True).encode())) > MAX_POLICY_BYTES:
+        raise InvalidInputError(
+            f"The policy takes {size:,} bytes and the limit is {MAX_POLICY_BYTES:,}. "
+            "Shorten its instructions."
+        )
+    return policy
+
+
 def merged(stored: Policy, changes: Policy) -> Policy:
     """Return `stored` with only the fields that `changes` sets replaced."""
-    return Policy(**stored.model_dump(exclude_unset=True) | changes.model_dump(exclude_unset=True))
+    fields = stored.model_dump(exclude_unset=True) | changes.model_dump(exclude_unset=True)
+    return check_policy(Policy(**fields))
 
 
 def retained(

@@ -6,7 +6,8 @@ from typing import Any, Self, Unpack
 
 from memory_plugins._analysis import ConversationSummary
 from memory_plugins._core import across
-from memory_plugins._core.runtime import Hooks, Runtime
+from memory_plugins._core.hooks import Hooks
+from memory_plugins._core.runtime import Runtime
 from memory_plugins._filters import Filters
 from memory_plugins._learning.engine import Engine
 from memory_plugins._limits import check_count, check_text
@@ -16,6 +17,7 @@ from memory_plugins._policy import Policy, check_policy
 from memory_plugins._recall.rerank import Reranker
 from memory_plugins._records import Hit, Maintenance, Status, Turn
 from memory_plugins._storage.connection import Location
+from memory_plugins._tables import Table
 from memory_plugins._twins import twin
 from memory_plugins._user import UserMemory
 
@@ -121,7 +123,7 @@ class MemoryStore:
 
     def search(self, query: str, *, top_k: int = 5, **filters: Unpack[Filters]) -> list[Hit]:
         """Find records across all users by similarity. For operators: never put it in a prompt."""
-        return across.search(self._runtime, query, top_k, filters)
+        return Table(across.search(self._runtime, query, top_k, filters))
 
     def analyses(
         self,

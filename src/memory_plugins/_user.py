@@ -10,6 +10,7 @@ from memory_plugins._filters import Filters
 from memory_plugins._learning.engine import Engine
 from memory_plugins._limits import check_text
 from memory_plugins._records import Context, Hit, MemoryType, Record, Turn
+from memory_plugins._tables import Table
 from memory_plugins._twins import twin
 
 
@@ -95,7 +96,7 @@ class UserMemory:
             Their records, in order, without those whose ids were forgotten.
         """
         added = writing.add_turns(self._runtime, self.user_id, turns, learn=learn, revive=revive)
-        return added.records
+        return Table(added.records)
 
     def remember(
         self,
@@ -147,7 +148,7 @@ class UserMemory:
             history: The messages before `query`, oldest first, to make sense of a follow-up.
             **filters: See `Filters`.
         """
-        return reading.recall(self._runtime, self.user_id, query, top_k, history, filters)
+        return Table(reading.recall(self._runtime, self.user_id, query, top_k, history, filters))
 
     def context(
         self,
@@ -179,7 +180,9 @@ class UserMemory:
         **filters: Unpack[Filters],
     ) -> list[Record]:
         """List every record that passes the filters, oldest first, or only the `last` so many."""
-        return listing.records(self._runtime, self.user_id, last, include_superseded, filters)
+        return Table(
+            listing.records(self._runtime, self.user_id, last, include_superseded, filters)
+        )
 
     def get(self, id: str) -> Record | None:
         """Return the record with this id, superseded or not, or `None` if there is none."""
@@ -187,7 +190,7 @@ class UserMemory:
 
     def versions(self, id: str) -> list[Record]:
         """List what a record replaced, and its content before each edit, oldest first."""
-        return listing.versions(self._runtime, self.user_id, id)
+        return Table(listing.versions(self._runtime, self.user_id, id))
 
     def update(
         self,
@@ -226,13 +229,18 @@ class UserMemory:
         """Raise or lower a record's importance by 0.1, and return the record."""
         return editing.feedback(self._runtime, self.user_id, id, useful)
 
+    def current_session(self) -> str | None:
+        """Return the id of the automatic session, or `None` if it has gone quiet or never began."""
+        return listing.current_session(self._runtime, self.user_id)
+
     def end_session(self, session_id: str) -> list[Record]:
         """Summarise the turns that no summary covers yet, and return the summaries written.
 
         Raises:
             LLMError: The LLM failed. The work stays pending.
         """
-        return self._engine.learner.end_session(self.user_id, check_text(session_id, "session_id"))
+        session_id = check_text(session_id, "session_id")
+        return Table(self._engine.learner.end_session(self.user_id, session_id))
 
     def consolidate(self) -> int:
         """Merge duplicate facts and summaries, and return how many were superseded."""
@@ -287,6 +295,7 @@ class UserMemory:
     aupdate = twin(update)
     arestore = twin(restore)
     afeedback = twin(feedback)
+    acurrent_session = twin(current_session)
     aend_session = twin(end_session)
     aconsolidate = twin(consolidate)
     aanalyze = twin(analyze)

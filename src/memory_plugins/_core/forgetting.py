@@ -1,0 +1,90 @@
+"""Deleting: on request, at the end of a lifetime, or once faded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from memory_plugins._core import lineage
+from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._entry import Change, Entry, Reason, to_micros
+from memory_plugins._errors import InvalidInputError
+from memory_plugins._limits import check_tags, check_text, check_time
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Which entries to forget. With no field set, all of them."""
+
+    ids: frozenset[str] = frozenset()
+    session_id: str | None = None
+    tags: tuple[str, ...] = ()
+    until: int | None = None
+
+    @classmethod
+    def checked(
+        cls,
+        ids: Sequence[str],
+        session_id: str | None,
+        tags: Sequence[str] | None,
+        until: datetime | None,
+    ) -> Self:
+        selector = cls(
+            frozenset(check_text(id, "An id") for id in ids),
+            None if session_id is None else check_text(session_id, "session_id"),
+            check_tags(tags),
+            None if until is None else to_micros(check_time(until, "until")),
+        )
+        if selector == cls() or (tags is not None and not selector.tags):
+            raise InvalidInputError(
+                "Say what to forget: ids, session_id, tags (at least one) or until. "
+                "To delete everything, call forget_all()."
+            )
+        return selector
+
+    def matches(self, entry: Entry) -> bool:
+        return (
+            (not self.ids or entry.id in self.ids)
+            and self.session_id in (None, entry.session_id)
+            and all(tag in entry.tags for tag in self.tags)
+            and (self.until is None or entry.at <= self.until)
+        )
+
+
+def forget(runtime: Runtime, user_id: str, selector: Selector, dry_run: bool) -> int:
+    with runtime.user(user_id) as held:
+        everything = selector == Selector()
+        matched = (e for e in held.entries.values() if everything or e.kind != "mark")
+        ids = {entry.id for entry in matched if selector.matches(entry)}
+        # What goes along with its source may be derived again from the turns that are left.
+        along = lineage.derived_from(held, ids) - selector.ids
+        chosen: dict[str, Reason] = {id: "dropped" if id in along else "forgotten" for id in ids}
+        return _delete(held, lineage.removal(held, chosen), dry_run)
+
+
+def expire(runtime: Runtime, user_id: str, dry_run: bool) -> tuple[int, int]:
+    """Delete what is past its lifetime, and faded turns that a summary covers. Count both."""
+    with runtime.user(user_id) as held:
+        policy, now = held.policy, runtime.now()
+        expired = {entry.id for entry in held.entries.values() if entry.expired(policy, now)}
+        faded: set[str] = set()
+        if policy.prune_below is not None:
+            summaries = (s for some in held.backlog.summaries.values() for s in some.values())
+            covered = {id for s in summaries if s.id not in expired for id in s.sources} - expired
+            faded = {
+                turn.id
+                for turn in held.timeline.turns
+                if turn.id in covered
+                and not turn.pinned
+                and turn.importance_at(policy, now) < policy.prune_below
+            }
+        change = lineage.removal(held, dict.fromkeys(expired | faded, "expired"))
+        return _delete(held, change, dry_run) - len(faded), len(faded)
+
+
+def _delete(held: WorkingSet, change: Change, dry_run: bool) -> int:
+    count = sum(held.entries[tombstone.id].is_record for tombstone in change.buried)
+    if not dry_run:
+        held.commit(change)
+    return count

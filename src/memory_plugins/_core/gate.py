@@ -1,0 +1,43 @@
+"""Lets many calls use an agent at once, and lets closing or re-embedding wait them out."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Gate:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._inside: dict[int, int] = {}
+        self._shut = False
+
+    def __enter__(self) -> None:
+        """A thread that is inside already may enter again, even while the gate is shutting."""
+        me = threading.get_ident()
+        with self._changed:
+            self._changed.wait_for(lambda: me in self._inside or not self._shut)
+            self._inside[me] = self._inside.get(me, 0) + 1
+
+    def __exit__(self, *exception: object) -> None:
+        me = threading.get_ident()
+        with self._changed:
+            self._inside[me] -= 1
+            if not self._inside[me]:
+                del self._inside[me]
+                self._changed.notify_all()
+
+    @contextmanager
+    def alone(self, timeout: float | None = None) -> Iterator[None]:
+        """Keep new calls out, and wait up to `timeout` seconds for other threads to leave."""
+        me = threading.get_ident()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._shut)
+            self._shut = True
+        try:
+            with self._changed:
+                self._changed.wait_for(lambda: self._inside.keys() <= {me}, timeout)
+            yield
+        finally:
+            with self._changed:
+                self._shut = False
+                self._changed.notify_all()

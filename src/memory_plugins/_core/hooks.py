@@ -1,0 +1,51 @@
+"""The functions that a caller can give a store, with what they return checked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from memory_plugins._entry import Entry, to_micros
+from memory_plugins._errors import InvalidInputError
+from memory_plugins._limits import MAX_CONTENT_CHARS, check_importance, check_text, check_time
+from memory_plugins._recall.rerank import Reranker
+from memory_plugins._records import Turn
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hooks:
+    clock: Callable[[], datetime] | None
+    redact: Callable[[str], str] | None
+    scorer: Callable[[Turn], float | None] | None
+    reranker: Reranker | None
+
+    def __post_init__(self) -> None:
+        for name, hook in vars(self).items():
+            if hook is not None and not callable(hook):
+                raise InvalidInputError(f"{name} must be a function, not {type(hook).__name__}.")
+
+    def now(self) -> int:
+        now = self.clock() if self.clock else datetime.now(UTC)
+        return to_micros(check_time(now, "What the clock returned"))
+
+    def score(self, turn: Turn) -> float | None:
+        score = self.scorer(turn) if self.scorer else None
+        return None if score is None else check_importance(score, "What the scorer returned")
+
+    def redacted_text(self, text: str) -> str:
+        if self.redact is None or not text.strip():
+            return text
+        return check_text(self.redact(text), "What redact returned", MAX_CONTENT_CHARS)
+
+    def redacted_json(self, value: Any) -> Any:
+        if self.redact is None:
+            return value
+        if isinstance(value, dict):
+            return {key: self.redacted_json(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.redacted_json(item) for item in value]
+        return self.redacted_text(value) if isinstance(value, str) else value
+
+    def redacted(self, entry: Entry) -> Entry:
+        content, metadata = self.redacted_text(entry.content), self.redacted_json(entry.metadata)
+        return replace(entry, content=content, metadata=metadata)

@@ -1,0 +1,116 @@
+"""What else must change when an entry goes: all that was derived from it, and its versions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from memory_plugins._core.backlog import is_segment_summary, thread_of
+from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._entry import Change, Entry, Reason, Tombstone
+
+
+def tombstone(entry: Entry, reason: Reason) -> Tombstone:
+    sources = entry.grounds or entry.sources if entry.origin == "learned" else ()
+    return Tombstone(
+        id=entry.id,
+        kind=entry.kind,
+        generation=entry.generation,
+        reason=reason,
+        sources=() if reason == "dropped" else sources,
+    )
+
+
+def derived_from(held: WorkingSet, ids: Iterable[str]) -> set[str]:
+    """Return the ids of what was learned from these entries, directly or not."""
+    children = defaultdict(list)
+    for entry in held.notes.values():
+        if entry.origin in ("learned", "overview"):
+            for source in entry.sources:
+                children[source].append(entry.id)
+    return _reachable(ids, children)
+
+
+def earlier_versions(held: WorkingSet, ids: Iterable[str]) -> set[str]:
+    replaced = defaultdict(list)
+    for entry in held.notes.values():
+        if entry.superseded_by:
+            replaced[entry.superseded_by].append(entry.id)
+    return _reachable(ids, replaced)
+
+
+def _reachable(starts: Iterable[str], links: Mapping[str, list[str]]) -> set[str]:
+    found: set[str] = set()
+    stack = list(starts)
+    while stack:
+        new = set(links.get(stack.pop(), ())) - found
+        found |= new
+        stack += new
+    return found
+
+
+def removal(held: WorkingSet, chosen: Mapping[str, Reason]) -> Change:
+    """Return the change that deletes the chosen entries and leaves nothing pointing at them.
+
+    Forgetting or expiry takes a record's earlier versions with it. A record that is only dropped
+    gives way to what it had replaced. Expiry leaves derived records alone.
+    """
+    going = dict(chosen)
+    for reason in ("forgotten", "expired"):
+        versions = earlier_versions(held, [id for id in chosen if chosen[id] == reason])
+        going = dict.fromkeys(versions, reason) | going
+    erased = {id for id, reason in going.items() if reason != "expired"}
+    going = dict.fromkeys(derived_from(held, erased), "dropped") | going
+    # The turns that a dropped fact was said in may hold it still, so they are read again.
+    reread = {g for id in going if going[id] == "dropped" for g in held.entries[id].grounds}
+    for entry in held.notes.values():
+        if (entry.origin == "edit" and entry.superseded_by in going) or (entry.kind == "mark" and (entry.sources[0] in reread or entry.sources[0] in going)):
+            going.setdefault(entry.id, "dropped")
+    survivors = (entry for entry in held.notes.values() if entry.id not in going)
+    relinked = [new for old in survivors if (new := _relinked(held, old, going, erased)) is not old]
+    return Change(
+        put=[held.changed(entry) for entry in relinked],
+        buried=[tombstone(held.entries[id], reason) for id, reason in going.items()],
+    )
+
+
+def _relinked(
+    held: WorkingSet, entry: Entry, going: Mapping[str, Reason], erased: set[str]
+) -> Entry:
+    if entry.superseded_by in going:
+        successor = entry.superseded_by
+        while successor is not None and successor in going:
+            successor = held.entries[successor].superseded_by
+        entry = replace(entry, superseded_by=successor)
+    if not erased.isdisjoint(entry.sources):  # A given fact, which turns had merely repeated.
+        entry = replace(entry, sources=tuple(id for id in entry.sources if id not in erased))
+    return entry
+
+
+def repairs(held: WorkingSet, arrived: Change | None) -> Change:
+    """Return what settles races between processes. Each of them comes to the same answer.
+
+    Args:
+        held: The user's entries, with those that have just arrived.
+        arrived: What other processes have changed; `None` if the whole user was just loaded.
+    """
+    suspects = list(held.notes.values())
+    if arrived is not None and not arrived.buried:
+        suspects = [held.notes[entry.id] for entry, _ in arrived.put if entry.id in held.notes]
+    losers = {entry.id for entry in suspects if _outlived_its_source(held, entry)}
+    for thread in {thread_of(entry) for entry in suspects if is_segment_summary(entry)}:
+        covered: set[str] = set()
+        summaries = held.backlog.summaries[thread].values()
+        for summary in sorted(summaries, key=lambda entry: (-len(entry.sources), entry.id)):
+            if summary.id in losers or not covered.isdisjoint(summary.sources):
+                losers.add(summary.id)
+            else:
+                covered.update(summary.sources)
+    return removal(held, dict.fromkeys(losers, "dropped")) if losers else Change()
+
+
+def _outlived_its_source(held: WorkingSet, entry: Entry) -> bool:
+    links = [entry.superseded_by] if entry.origin == "edit" else entry.sources
+    return entry.origin != "given" and any(
+        id not in held.entries and id in held.tombstones and held.tombstones[id].reason != "expired"
+        for id in links
+    )

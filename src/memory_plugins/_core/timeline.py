@@ -1,0 +1,42 @@
+"""A user's turns in the order in which they were said."""
+
+from bisect import bisect_left, bisect_right, insort
+from operator import attrgetter
+
+from memory_plugins._entry import Entry, to_datetime
+
+ORDER = attrgetter("order")
+_AUTOMATIC = "auto-"
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.turns: list[Entry] = []
+        self.sessions: dict[str | None, list[Entry]] = {}
+
+    def add(self, turn: Entry) -> None:
+        for turns in (self.turns, self.sessions.setdefault(turn.session_id, [])):
+            if turns and turns[-1].order > turn.order:
+                insort(turns, turn, key=ORDER)
+            else:
+                turns.append(turn)
+
+    def remove(self, turn: Entry) -> None:
+        for turns in (self.turns, self.sessions[turn.session_id]):
+            del turns[bisect_left(turns, turn.order, key=ORDER)]
+        if not self.sessions[turn.session_id]:
+            del self.sessions[turn.session_id]
+
+    def open_session(self, at: int, idle: int) -> str | None:
+        """Return the automatic session that had a turn less than `idle` before `at`."""
+        for index in reversed(range(bisect_right(self.turns, at, key=attrgetter("at")))):
+            turn = self.turns[index]
+            if at - turn.at >= idle:
+                break
+            if (turn.session_id or "").startswith(_AUTOMATIC):
+                return turn.session_id
+        return None
+
+
+def new_session(at: int) -> str:
+    return f"{_AUTOMATIC}{to_datetime(at):%Y%m%dT%H%M%S}"

@@ -1,0 +1,177 @@
+"""Adding turns and facts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from memory_plugins._core import lineage, timeline
+from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._entry import Change, Embedded, Entry, digest, to_micros
+from memory_plugins._errors import ConflictError, InvalidInputError, StorageError
+from memory_plugins._limits import MAX_RECORDS_PER_USER, check_choice, check_list
+from memory_plugins._records import MEMORY_TYPES, MemoryType, Record, Turn
+
+_BY_POLICY = -1.0
+_MAX_UNCONFIRMED = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fact:
+    """The arguments of `UserMemory.remember`."""
+
+    content: str
+    importance: float | None = None
+    memory_type: MemoryType = "semantic"
+    tags: Sequence[str] | None = None
+    metadata: Mapping[str, Any] | None = None
+    ttl: timedelta | None = None
+    pinned: bool = False
+    session_id: str | None = None
+    at: datetime | None = None
+    id: str | None = None
+
+
+class Added(NamedTuple):
+    """The records, whether new or stored before; and how many were new or had forgotten ids."""
+
+    records: list[Record]
+    new: int
+    forgotten: int
+
+
+def add_turns(
+    runtime: Runtime, user_id: str, turns: Iterable[Turn], *, learn: bool, revive: bool
+) -> Added:
+    now, hooks = runtime.now(), runtime.hooks
+    entries = []
+    for turn in check_list(turns, "turns"):
+        if not isinstance(turn, Turn):
+            raise InvalidInputError(
+                f"Each turn must be a Turn(role=..., content=...), not {type(turn).__name__}."
+            )
+        entry = hooks.redacted(_entry(turn, now))
+        importance = turn.importance
+        if importance is None and hooks.scorer:
+            importance = hooks.score(replace(turn, content=entry.content, metadata=entry.metadata))
+        importance = _BY_POLICY if importance is None else importance
+        entries.append(replace(entry, importance=importance, learn=bool(learn)))
+    return _add(runtime, user_id, entries, revive)
+
+
+def add_facts(runtime: Runtime, user_id: str, facts: Iterable[Fact], *, revive: bool) -> Added:
+    now = runtime.now()
+    return _add(runtime, user_id, [runtime.redacted(_fact(fact, now)) for fact in facts], revive)
+
+
+def _entry(turn: Turn, now: int) -> Entry:
+    return Entry(
+        id=turn.id or "",
+        kind="turn",
+        at=now if turn.at is None else to_micros(turn.at),
+        content=turn.content,
+        session_id=turn.session_id,
+        role=turn.role,
+        name=turn.name,
+        importance=_BY_POLICY if turn.importance is None else turn.importance,
+        tags=tuple(turn.tags or ()),
+        metadata=turn.metadata or None,
+    )
+
+
+def _fact(fact: Fact, now: int) -> Entry:
+    shared = {key: value for key, value in vars(fact).items() if key in Turn.__dataclass_fields__}
+    entry = _entry(Turn(role="fact", **shared), now)
+    if fact.ttl is not None and not (isinstance(fact.ttl, timedelta) and fact.ttl > timedelta(0)):
+        raise InvalidInputError(f"ttl must be a positive timedelta, not {fact.ttl!r}.")
+    return replace(
+        entry,
+        kind="fact",
+        role=None,
+        memory_type=check_choice(fact.memory_type, "memory type", MEMORY_TYPES),
+        pinned=bool(fact.pinned),
+        expires_at=None if fact.ttl is None else min(entry.at + to_micros(fact.ttl), 2**62),
+    )
+
+
+def _add(runtime: Runtime, user_id: str, given: list[Entry], revive: bool) -> Added:
+    ids = runtime.unconfirmed.pop(_contents(user_id, given), None) if runtime.unconfirmed else None
+    ids = ids or [entry.id or uuid4().hex for entry in given]
+    entries = [replace(entry, id=id) for entry, id in zip(given, ids, strict=True)]
+    with runtime.using():
+        # A replay is told from news first, and the news is embedded with the user unlocked.
+        with runtime.user(user_id, ask=False) as held:
+            new = _new(held, entries, revive)
+        ready = {item.entry.id: item for item in runtime.embed(new)}
+        try:
+            with runtime.user(user_id) as held:
+                new = _new(held, entries, revive)
+                late = runtime.embed([entry for entry in new if entry.id not in ready])
+                ready |= {item.entry.id: item for item in late}
+                put = _placed(held, [ready[entry.id] for entry in new], runtime.now())
+                held.commit(Change([*put, *_now_to_be_learned(held, entries)]))
+                records = [held.record(held.entries[id]) for id in ids if id in held.entries]
+        except StorageError:
+            if len(runtime.unconfirmed) < _MAX_UNCONFIRMED:
+                runtime.unconfirmed[_contents(user_id, given)] = ids
+            raise
+    return Added(records, len(new), len(ids) - len(records))
+
+
+def _contents(user_id: str, entries: Sequence[Entry]) -> str:
+    return digest(user_id, [(e.id, e.role, e.session_id, e.tags, e.content) for e in entries])
+
+
+def _new(held: WorkingSet, entries: Sequence[Entry], revive: bool) -> list[Entry]:
+    new: dict[str, Entry] = {}
+    for entry in entries:
+        if same := held.entries.get(entry.id) or new.get(entry.id):
+            _check_replay(held, same, entry)
+        elif revive or not held.is_forgotten(entry.id):
+            new[entry.id] = entry
+    if new and held.record_count + len(new) > MAX_RECORDS_PER_USER:
+        raise InvalidInputError(
+            f"A user can have {MAX_RECORDS_PER_USER:,} records, and this would pass that. "
+            "Forget old ones, or set a lifetime in the policy and run maintain."
+        )
+    return list(new.values())
+
+
+def _check_replay(held: WorkingSet, stored: Entry, given: Entry) -> None:
+    """A thread that is sent again holds a record's content from before it was edited."""
+    if stored.kind == given.kind and stored.content == given.content:
+        return
+    versions = (held.entries[id] for id in lineage.earlier_versions(held, [stored.id]))
+    if not any(old.origin == "edit" and old.content == given.content for old in versions):
+        raise ConflictError(
+            f"The id {given.id!r} belongs to a record with other content. "
+            "Use another id, or update() to change that record."
+        )
+
+
+def _placed(held: WorkingSet, new: Sequence[Embedded], now: int) -> list[Embedded]:
+    """Fill in what depends on the policy and on the turns before."""
+    policy, idle = held.policy, to_micros(held.policy.idle_after)
+    placed = []
+    last: Entry | None = None
+    for entry, vectors in new:
+        if entry.importance == _BY_POLICY:
+            default = policy.turn_importance if entry.kind == "turn" else policy.fact_importance
+            entry = replace(entry, importance=default)
+        if entry.kind == "turn" and entry.session_id is None:
+            session = last.session_id if last and abs(entry.at - last.at) < idle else None
+            session = session or held.timeline.open_session(entry.at, idle)
+            entry = last = replace(entry, session_id=session or timeline.new_session(entry.at))
+        placed.append(Embedded(held.stamped(entry, now), vectors))
+    return placed
+
+
+def _now_to_be_learned(held: WorkingSet, entries: Sequence[Entry]) -> list[Embedded]:
+    stored = (held.entries.get(id) for id in {entry.id for entry in entries if entry.learn})
+    return [
+        held.changed(replace(entry, learn=True, paused=False))
+        for entry in stored
+        if entry and not entry.learn
+    ]

@@ -1,0 +1,112 @@
+"""Merging facts, or summaries, that say the same thing. It supersedes and never deletes."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._entry import Change, Entry, Vectors, digest
+from memory_plugins._learning import duplicates
+from memory_plugins._learning.deriving import unchanged
+from memory_plugins._models.chat import Complete
+
+_BLOCK = 256
+_QUESTIONS_PER_RECORD = 3
+
+
+def consolidate(
+    runtime: Runtime, user_id: str, llm: Complete | None, distinct: set[str], dry_run: bool
+) -> int:
+    """Return how many records were superseded.
+
+    Args:
+        runtime: The store.
+        user_id: The user.
+        llm: Confirms duplicates that are worded differently.
+        distinct: The pairs that the LLM has told apart, so that it is not asked again.
+        dry_run: Whether only to count.
+    """
+    with runtime.user(user_id) as held:
+        threshold = held.policy.duplicate_threshold
+        groups = [(g, np.array([_mean(held, e) for e in g])) for g in _groups(held, runtime.now())]
+    merged = 0
+    for entries, vectors in groups:
+        gone: set[str] = set()
+        for entry, similar in _similar(entries, vectors, threshold):
+            keeper = _same(
+                entry, [other for other in similar if other.id not in gone], llm, distinct
+            )
+            if keeper and (dry_run or _merge(runtime, user_id, keeper, entry)):
+                gone.add(entry.id)
+        merged += len(gone)
+    return merged
+
+
+def _groups(held: WorkingSet, now: int) -> list[list[Entry]]:
+    """Records that every filter treats alike, with the one that would be kept first."""
+    groups = defaultdict(list)
+    for entry in held.notes.values():
+        exempt = entry.kept or entry.origin == "overview" or entry.expired(held.policy, now)
+        if entry.recallable and not exempt:
+            metadata = json.dumps(entry.metadata, sort_keys=True)
+            key = entry.kind, frozenset(entry.tags), metadata, entry.memory_type, entry.expires_at
+            groups[key].append(entry)
+    return [
+        sorted(group, key=lambda entry: (entry.pinned, entry.order), reverse=True)
+        for group in groups.values()
+        if len(group) > 1
+    ]
+
+
+def _mean(held: WorkingSet, entry: Entry) -> Vectors:
+    total = held.vectors(entry.id).sum(axis=0)
+    unit: Vectors = total / (np.linalg.norm(total) or 1)
+    return unit
+
+
+def _similar(
+    entries: Sequence[Entry], vectors: Vectors, threshold: float
+) -> Iterator[tuple[Entry, list[Entry]]]:
+    """Yield each entry with those before it that are close, the closest first."""
+    for start in range(0, len(entries), _BLOCK):
+        cosines = vectors[start : start + _BLOCK] @ vectors[: start + _BLOCK].T
+        for index, row in enumerate(cosines, start):
+            close = np.flatnonzero(row[:index] >= threshold - 1e-5)
+            yield entries[index], [entries[at] for at in close[np.argsort(-row[close])]]
+
+
+def _same(
+    entry: Entry, similar: Sequence[Entry], llm: Complete | None, distinct: set[str]
+) -> Entry | None:
+    for other in similar[: 10 * _QUESTIONS_PER_RECORD]:
+        if duplicates.same_words(entry.content, other.content):
+            return other
+    for other in similar[:_QUESTIONS_PER_RECORD]:
+        if llm and (pair := digest(entry.content, other.content)) not in distinct:
+            if duplicates.confirm(llm, entry.content, other.content):
+                return other
+            distinct.add(pair)
+    return None
+
+
+def _merge(runtime: Runtime, user_id: str, keeper: Entry, other: Entry) -> bool:
+    with runtime.user(user_id) as held:
+        if not unchanged(held, [keeper, other]):
+            return False
+        keeper, other = held.entries[keeper.id], held.entries[other.id]
+        if not (keeper.recallable and other.recallable):
+            return False
+        keeper = replace(keeper, importance=max(keeper.importance, other.importance))
+        if keeper.kind == "fact":  # A summary's sources are the turns that it alone covers.
+            keeper = replace(
+                keeper,
+                sources=tuple(dict.fromkeys(other.sources + keeper.sources)),
+                grounds=tuple(dict.fromkeys(other.grounds + keeper.grounds)),
+            )
+        other = replace(other, superseded_by=keeper.id)
+        held.commit(Change([held.changed(keeper), held.changed(other)]))
+    return True

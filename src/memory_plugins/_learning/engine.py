@@ -1,0 +1,42 @@
+"""The parts of an open store, and their closing."""
+
+import _thread
+import atexit
+import weakref
+from contextlib import suppress
+
+from memory_plugins._core import editing
+from memory_plugins._core.runtime import Runtime
+from memory_plugins._errors import MemoryPluginsError
+from memory_plugins._learning.learner import Learner
+from memory_plugins._learning.worker import Worker
+from memory_plugins._models.chat import Complete
+
+_SECONDS_AT_EXIT = 3
+
+
+class Engine:
+    """Closes when asked to, at exit, or once nothing refers to its `owner`."""
+
+    def __init__(
+        self, runtime: Runtime, llm: Complete | None, *, background: bool, owner: object
+    ) -> None:
+        self.runtime = runtime
+        self.learner = Learner(runtime, llm)
+        self.worker = Worker(runtime, self.learner, background=background)
+        # Collection can happen in any thread, under any lock, so closing gets a thread of its own.
+        self._when_dropped = weakref.finalize(owner, _thread.start_new_thread, self.close, ())
+        self._when_dropped.atexit = False
+        atexit.register(self._at_exit)
+
+    def close(self, timeout: float | None = None) -> None:
+        self._when_dropped.detach()
+        if not (self.runtime.closed or self.runtime.forked):
+            self.worker.stop()
+            with suppress(MemoryPluginsError):
+                editing.reinforce(self.runtime)
+            self.runtime.close(timeout)
+        atexit.unregister(self._at_exit)
+
+    def _at_exit(self) -> None:
+        self.close(_SECONDS_AT_EXIT)

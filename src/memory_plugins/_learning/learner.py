@@ -1,0 +1,170 @@
+"""Running a user's jobs, for the worker or for a caller who waits."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from weakref import WeakValueDictionary
+
+from memory_plugins._analysis import ConversationSummary, GeneratedSummary
+from memory_plugins._core import analyses
+from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._entry import Entry
+from memory_plugins._errors import ConflictError, InvalidInputError, LLMError, NotFoundError
+from memory_plugins._learning import consolidation, fact_keeping, summarizing
+from memory_plugins._learning.due import LANES, Job, Lane, Planner
+from memory_plugins._learning.retries import Retries
+from memory_plugins._models.chat import Complete, Reply, Request
+from memory_plugins._records import Record
+from memory_plugins._storage.leases import lease
+
+_SEGMENTS_PER_WRITE = 32
+_LEASE_POLL_SECONDS = 0.25
+_MAX_WARNINGS = 50
+
+
+class Learner:
+    """Knows how to do each job. When to do it is the worker's concern."""
+
+    def __init__(self, runtime: Runtime, llm: Complete | None) -> None:
+        self.retries = Retries()
+        self.usage: Counter[str] = Counter()
+        self.warnings: deque[str] = deque(maxlen=_MAX_WARNINGS)
+        self._runtime = runtime
+        self._given_llm = llm
+        self._lock = threading.Lock()
+        self._lanes: WeakValueDictionary[tuple[str, Lane], threading.RLock] = WeakValueDictionary()
+        self._ended: dict[str, set[str]] = {}
+        self._distinct: set[str] = set()
+
+    @property
+    def has_llm(self) -> bool:
+        return self._given_llm is not None
+
+    def planner(self, held: WorkingSet, *, patient: bool = False) -> Planner:
+        return Planner(
+            held,
+            self._runtime.now(),
+            with_llm=self.has_llm or self._runtime.collection.header.used_llm,
+            ended=self._ended.get(held.user_id, ()),
+            alone=self.retries.alone(held.user_id),
+            patient=patient,
+        )
+
+    def due(self, user_id: str, *, ask: bool = True) -> list[Job]:
+        with self._runtime.user(user_id, ask=ask) as held:
+            planner = self.planner(held)
+            return [job for lane in LANES for job in planner.jobs(lane)]
+
+    @contextmanager
+    def turn_at(self, user_id: str, lane: Lane, *, wait: bool) -> Iterator[bool]:
+        """Keep other threads, and as far as can be other processes, from the same jobs."""
+        with self._lock:
+            lane_lock = self._lanes.setdefault((user_id, lane), threading.RLock())
+        with lane_lock, ExitStack() as stack:
+            ours = not (self._runtime.collection.shared and self.has_llm)
+            while not ours:
+                self._runtime.check_open()
+                ours = stack.enter_context(lease(self._runtime.collection.table, user_id, lane))
+                if not wait:
+                    break
+                time.sleep(0 if ours else _LEASE_POLL_SECONDS)
+            yield ours
+
+    def run_first(self, user_id: str, jobs: Sequence[Job]) -> tuple[int, list[Entry]]:
+        """Run the first job, and with it any that fit in the same write.
+
+        Returns:
+            How many jobs were run, and the segment summaries written.
+        """
+        job, runtime = jobs[0], self._runtime
+        llm = self._llm() if job.needs_llm else None
+        together = [job]
+        written: list[Entry] = []
+        if job.task == "summary":
+            if llm is None:
+                together = [j for j in jobs[:_SEGMENTS_PER_WRITE] if j.task == "summary"]
+            written = summarizing.summarize(runtime, user_id, llm, [j.entries for j in together])
+        elif job.task == "overview":
+            summarizing.fold(runtime, user_id, llm, job.entries)
+        elif job.task == "analysis":
+            summarizing.analyze(runtime, user_id, self._llm(), job.entries, GeneratedSummary)
+        else:
+            self.warnings += fact_keeping.learn(runtime, user_id, self._llm(), job.entries)
+        if llm and not runtime.collection.header.used_llm:
+            runtime.note_in_header(used_llm=True)
+        return len(together), written
+
+    def end_session(self, user_id: str, session_id: str) -> list[Record]:
+        written: list[Entry] = []
+        self._runtime.check_open()
+        # Until its work is done the session stays ended, so that the worker takes a failure up.
+        self._set_ended(user_id, session_id, True)
+        while True:
+            with self.turn_at(user_id, "summary", wait=True):
+                with self._runtime.user(user_id) as held:
+                    due = self.planner(held).jobs("summary")
+                    jobs = [job for job in due if job.entries[0].session_id == session_id]
+                    jobs = [job for job in jobs if self.has_llm or job.task != "analysis"]
+                    if not jobs:
+                        self._set_ended(user_id, session_id, False)
+                        return [held.record(entry) for entry in written]
+                try:
+                    written += self.run_first(user_id, jobs)[1]
+                except Exception as error:
+                    self.retries.note_failure(user_id, jobs[0], error)
+                    self._runtime.on_change(user_id)
+                    raise
+
+    def reopen_finished(self, user_id: str, due: Sequence[Job]) -> None:
+        """Stop treating sessions as ended once their work is done: they may yet go on."""
+        with self._lock:
+            waiting = self._ended.pop(user_id, set()) & {j.entries[0].session_id for j in due}
+            if waiting:
+                self._ended[user_id] = waiting
+
+    def _set_ended(self, user_id: str, session_id: str, ended: bool) -> None:
+        with self._lock:
+            others = self._ended.pop(user_id, set()) - {session_id}
+            if sessions := others | {session_id} if ended else others:
+                self._ended[user_id] = sessions
+
+    def consolidate(self, user_id: str, *, dry_run: bool = False) -> int:
+        llm = self._llm() if self.has_llm and not dry_run else None
+        return consolidation.consolidate(self._runtime, user_id, llm, self._distinct, dry_run)
+
+    def analyze(
+        self, user_id: str, session_id: str, schema: type[GeneratedSummary]
+    ) -> ConversationSummary:
+        if not (isinstance(schema, type) and issubclass(schema, GeneratedSummary)):
+            raise InvalidInputError("schema must be GeneratedSummary or a subclass of it.")
+        if not self.has_llm:
+            raise LLMError("analyze needs an LLM. Open the store with llm=.")
+        with self._runtime.user(user_id) as held:
+            turns = self.planner(held).session(session_id)
+        if not turns:
+            raise NotFoundError(f"This user has no turns in session {session_id!r}. Check the id.")
+        analysis = summarizing.analyze(self._runtime, user_id, self._llm(), turns, schema)
+        if analysis is None:
+            raise ConflictError("Turns were edited or forgotten during the analysis. Run it again.")
+        return analyses.to_summary(analysis, user_id)
+
+    def _llm(self) -> Complete:
+        if (llm := self._given_llm) is None:
+            raise LLMError(
+                "This agent has learned with an LLM, and this store has none. Open it with llm=, "
+                "or set Policy(summarizer='extractive'). The work stays pending."
+            )
+
+        def counted(request: Request) -> Reply:
+            self._runtime.check_open()
+            with self._lock:
+                self.usage["calls"] += 1
+            reply = llm(request)
+            with self._lock:
+                self.usage.update(prompt=reply.prompt_tokens, completion=reply.completion_tokens)
+            return reply
+
+        return counted

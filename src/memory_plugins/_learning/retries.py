@@ -1,0 +1,100 @@
+"""What has failed, and when the worker may try it again."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+from memory_plugins._learning.due import Job
+from memory_plugins._models.chat import LLMUnavailableError
+from memory_plugins._records import Failure
+
+log = logging.getLogger("memory_plugins")
+
+MAX_ATTEMPTS = 10
+_MAX_DELAY = 300
+_MAX_PAUSE = 60
+# All calls pause after three outages in a row, or after many failures of any other kind.
+_STRIKES_TO_PAUSE = 21
+_STRIKES_PER_OUTAGE = 7
+
+
+@dataclass
+class _Failed:
+    failure: Failure
+    outage: bool
+    retry_at: float
+
+
+class Retries:
+    """Times are monotonic seconds: back-off is about real servers, whatever the store's clock."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._failed: dict[str, dict[tuple[str, str], _Failed]] = defaultdict(dict)
+        self._alone: dict[str, set[str]] = defaultdict(set)
+        self._strikes = 0
+        self._pauses = 0
+        self._paused_until = 0.0
+        self._last_reason = ""
+
+    def alone(self, user_id: str) -> set[str]:
+        """Return the ids of the turns to be read one at a time, since their batch failed."""
+        return self._alone.get(user_id, set())
+
+    def ready_at(self, user_id: str, job: Job) -> float:
+        failed = self._failed.get(user_id, {}).get(job.key)
+        return max(failed.retry_at if failed else 0, self._paused_until * job.needs_llm)
+
+    def failures(self, user_id: str, jobs: list[Job]) -> list[Failure]:
+        """Return the failures of a user's jobs, given all that are due, and drop any others."""
+        keys = {job.key for job in jobs}
+        with self._lock:
+            known = self._failed.pop(user_id, {})
+            if still := {key: failed for key, failed in known.items() if key in keys}:
+                self._failed[user_id] = still
+            if not jobs:
+                self._alone.pop(user_id, None)
+            return [failed.failure for failed in still.values()]
+
+    def note_failure(self, user_id: str, job: Job, error: Exception) -> None:
+        outage, reason = isinstance(error, LLMUnavailableError), str(error) or repr(error)
+        with self._lock:
+            earlier = self._failed[user_id].get(job.key)
+            attempts = earlier.failure.attempts + 1 if earlier else 1
+            delay = min(2**attempts / 2, _MAX_DELAY) if attempts < MAX_ATTEMPTS else float("inf")
+            if job.task == "facts" and len(job.entries) > 1 and (attempts > 2 or not outage):
+                self._alone[user_id].update(turn.id for turn in job.entries)
+                delay = 0
+            failure = Failure(user_id=user_id, task=job.task, reason=reason, attempts=attempts)
+            self._failed[user_id][job.key] = _Failed(failure, outage, time.monotonic() + delay)
+            self._strikes += (_STRIKES_PER_OUTAGE if outage else 1) * job.needs_llm
+            if job.needs_llm and self._strikes >= _STRIKES_TO_PAUSE:
+                self._pauses = min(self._pauses + 1, 10)
+                self._paused_until = time.monotonic() + min(2**self._pauses, _MAX_PAUSE)
+            reported, self._last_reason = self._last_reason == reason, reason
+        if not reported:
+            log.warning("Learning (%s) failed and stays pending. %s", job.task, reason)
+
+    def note_success(self, user_id: str, job: Job) -> bool:
+        """Return whether this shows that an outage is over."""
+        with self._lock:
+            self._failed.get(user_id, {}).pop(job.key, None)
+            if not (job.needs_llm and self._strikes):
+                return False
+            self._lift(only_outages=True)
+            return True
+
+    def allow_all(self) -> None:
+        """Let everything be tried once more, at once."""
+        with self._lock:
+            self._lift(only_outages=False)
+
+    def _lift(self, only_outages: bool) -> None:
+        self._strikes = self._pauses = 0
+        self._paused_until = 0
+        for failures in self._failed.values():
+            for failed in failures.values():
+                if not only_outages or (failed.outage and failed.retry_at == float("inf")):
+                    failed.retry_at = 0

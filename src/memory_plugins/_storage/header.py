@@ -1,0 +1,58 @@
+"""The row that holds what belongs to the agent as a whole."""
+
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+from memory_plugins._policy import Policy
+from memory_plugins._storage.table import Row, Table
+
+ID = "header"
+
+
+@dataclass(frozen=True)
+class Header:
+    """The agent's settings and state.
+
+    Attributes:
+        used_llm: Whether an LLM has ever learned for this agent.
+        maintained_at: When `maintain` last ran, by the store's clock.
+        fenced_until: Until this Unix time, `reembed` is copying and writes would be left behind.
+        moved: The copy is complete, and is to take this collection's place.
+    """
+
+    policy: Policy
+    used_llm: bool = False
+    maintained_at: int = 0
+    fenced_until: int = 0
+    moved: bool = False
+
+    @classmethod
+    def from_row(cls, row: Row | None) -> Self:
+        if row is None:
+            return cls(_policy("{}"))
+        state = {name: value for name, value in row.metadata.items() if name in _STATE}
+        return cls(_policy(row.document or "{}"), **state)
+
+    @property
+    def fenced(self) -> bool:
+        return self.moved or time.time() < self.fenced_until
+
+
+_STATE = Header.__dataclass_fields__.keys() - {"policy"}
+
+
+@lru_cache(maxsize=64)
+def _policy(document: str) -> Policy:
+    return Policy.model_validate_json(document)
+
+
+def read(table: Table) -> Header:
+    return Header.from_row(table.fetch_one(ID))
+
+
+def write(table: Table, policy: Policy | None = None, **state: Any) -> None:
+    """Change what is given and nothing else, so that processes do not undo each other's work."""
+    document = None if policy is None else policy.model_dump_json(exclude_unset=True)
+    table.upsert([Row(ID, document, {"kind": ID, **state})])

@@ -1,0 +1,33 @@
+"""Turns at a piece of work, so that processes sharing a server rarely pay for it twice."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from uuid import uuid4
+
+from memory_plugins._entry import digest
+from memory_plugins._errors import StorageError
+from memory_plugins._storage.table import Row, Table
+
+_SECONDS = 60
+
+
+@contextmanager
+def lease(table: Table, *work: str) -> Iterator[bool]:
+    """Yield whether the work is ours. Nothing but cost depends on the answer being right."""
+    id, holder = f"lease-{digest(*work)}", uuid4().hex
+    current = table.fetch_one(id)
+    if current and current.metadata["until"] < time.time():
+        table.delete([id])
+        current = None
+    if current is None:
+        until = int(time.time()) + _SECONDS
+        table.add_if_absent(Row(id, None, {"kind": "lease", "holder": holder, "until": until}))
+        current = table.fetch_one(id)
+    ours = current is not None and current.metadata["holder"] == holder
+    try:
+        yield ours
+    finally:
+        if ours:
+            with suppress(StorageError):
+                table.delete([id])

@@ -1,0 +1,127 @@
+"""A Chroma collection as plain rows, read and written within Chroma Cloud's quotas."""
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import httpx
+import numpy as np
+from chromadb.api.models.Collection import Collection
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from memory_plugins._entry import Vectors
+from memory_plugins._storage.connection import CLOUD_BATCH
+from memory_plugins._storage.failures import using_chroma
+
+T = TypeVar("T")
+
+# Every request here can be repeated safely. One that timed out has cost the caller enough.
+_RECONNECTING = Retrying(
+    retry=retry_if_exception_type((httpx.NetworkError, httpx.RemoteProtocolError)),
+    wait=wait_exponential(0.05, max=0.5),
+    stop=stop_after_delay(2),
+    reraise=True,
+)
+
+
+class Row(NamedTuple):
+    """In a write, metadata is merged into the stored row's, and a value of `None` removes a key."""
+
+    id: str
+    document: str | None
+    metadata: Mapping[str, Any]
+    vector: Vectors | None = None
+
+
+def chunks(items: Sequence[T], size: int = CLOUD_BATCH) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+class Table:
+    def __init__(self, collection: Collection, place: str, page: int) -> None:
+        self.collection = collection
+        self.place = place
+        self._page = page
+
+    @property
+    def embedder(self) -> str:
+        return str(self.collection.metadata["embedder"])
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.collection.metadata["dimensions"])
+
+    def count(self) -> int:
+        return int(self._call(self.collection.count))
+
+    def fetch(self, ids: Sequence[str], *, vectors: bool = True) -> list[Row]:
+        return [row for some in chunks(ids) for row in self._get(vectors, ids=list(some))]
+
+    def fetch_one(self, id: str) -> Row | None:
+        return next(iter(self.fetch([id], vectors=False)), None)
+
+    def slice(self, offset: int, limit: int) -> list[Row]:
+        return self._get(True, offset=offset, limit=limit)
+
+    def scan(self, where: Mapping[str, Any] | None, *, vectors: bool = True) -> Iterator[list[Row]]:
+        """Yield every matching row once, in pages, even while another process deletes others."""
+        seen: set[str] = set()
+        offset = 0
+        while True:
+            rows = self._get(vectors, where=where, offset=offset, limit=self._page)
+            # Pages overlap by a row. If that row is new, deletions have shifted others past us.
+            if offset and not (rows and rows[0].id in seen):
+                offset = max(offset - self._page, 0)
+                continue
+            yield [row for row in rows if row.id not in seen]
+            if len(rows) < self._page:
+                return
+            seen.update(row.id for row in rows)
+            offset += self._page - 1
+
+    def nearest(self, vector: Vectors, count: int, where: Mapping[str, Any]) -> list[str]:
+        found = self._call(
+            self.collection.query,
+            query_embeddings=vector[None],
+            n_results=min(count, CLOUD_BATCH),
+            where=where,
+            include=[],
+        )
+        return list(found["ids"][0])
+
+    def upsert(self, rows: Sequence[Row]) -> None:
+        for some in chunks(rows):
+            self._call(self.collection.upsert, **self._columns(some))
+
+    def add_if_absent(self, row: Row) -> None:
+        self._call(self.collection.add, **self._columns([row]))
+
+    def delete(self, ids: Sequence[str]) -> None:
+        for some in chunks(ids):
+            self._call(self.collection.delete, ids=list(some))
+
+    def _get(self, vectors: bool, **query: Any) -> list[Row]:
+        include = ["documents", "metadatas", *["embeddings"] * vectors]
+        found = self._call(self.collection.get, include=include, **query)
+        ids = found["ids"]
+        matrix = np.asarray(found["embeddings"], np.float32) if vectors else [None] * len(ids)
+        return list(map(Row, ids, found["documents"], found["metadatas"], matrix))
+
+    def _columns(self, rows: Sequence[Row]) -> dict[str, Any]:
+        documents = [row.document for row in rows]
+        return {
+            "ids": [row.id for row in rows],
+            "documents": None if all(text is None for text in documents) else documents,
+            "metadatas": [row.metadata for row in rows],
+            "embeddings": [self._filler(r.id) if r.vector is None else r.vector for r in rows],
+        }
+
+    def _filler(self, id: str) -> Vectors:
+        """Every row needs a vector, and many equal ones would break up Chroma's search graph."""
+        random = np.random.default_rng(zlib.crc32(id.encode()))
+        vector = random.standard_normal(self.dimensions, dtype=np.float32)
+        return vector / np.linalg.norm(vector)
+
+    def _call(self, request: Callable[..., Any], **arguments: Any) -> Any:
+        with using_chroma(self.place):
+            return _RECONNECTING.copy()(request, **arguments)
