@@ -1,15 +1,18 @@
-"""Which of a user's turns learning has yet to go through. It follows from the stored entries."""
+"""What learning has yet to go through for a user. It follows from the stored entries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import TypeVar
 
-from memory_plugins._entry import Entry, Tombstone
+from memory_plugins._entry import Entry, Tombstone, digest
 
 Thread = tuple[str | None, frozenset[str]]
 """A session's turns that have the same tags. Nothing that is learned spans two threads."""
 
 Key = TypeVar("Key")
+
 _MACHINE_ROLES = ("system", "developer", "tool", "function")
+_SUMMARIES_WITHOUT_OVERVIEW = 4
 
 
 def thread_of(entry: Entry) -> Thread:
@@ -32,48 +35,77 @@ def is_segment_summary(entry: Entry) -> bool:
     return entry.kind == "summary" and entry.origin == "learned"
 
 
+def overview_id(thread: Thread) -> str:
+    return digest("overview", thread[0], sorted(thread[1]))
+
+
+@lru_cache(maxsize=10_000)
+def analysis_id(session_id: str | None) -> str:
+    return digest("analysis", session_id)
+
+
 class Backlog:
     """Takes entries in any order. Removing one means building it again.
 
     Attributes:
-        covered: The ids of turns that have been summarised.
-        uncovered: The other turns.
-        unread: By role, the turns that have not been searched for facts.
+        summaries: The ids of each thread's segment summaries.
+        covered: The ids of the turns that have been summarised.
+        uncovered: The ids of the other turns.
+        unfolded: The ids of the summaries that a long thread's overview lacks.
+        unread: By role, the ids of the turns that have not been searched for facts.
     """
 
-    def __init__(self, entries: Iterable[Entry], tombstones: Iterable[Tombstone]) -> None:
+    def __init__(self, entries: Mapping[str, Entry], tombstones: Iterable[Tombstone]) -> None:
+        self.summaries: dict[Thread, set[str]] = {}
         self.covered: set[str] = set()
-        self.uncovered: dict[Thread, dict[str, Entry]] = {}
-        self.unread: dict[str, dict[str, Entry]] = {}
-        self.summaries: dict[Thread, dict[str, Entry]] = {}
+        self.uncovered: dict[Thread, set[str]] = {}
+        self.unfolded: dict[Thread, set[str]] = {}
+        self.unread: dict[str, set[str]] = {}
+        self._entries = entries
+        self._folded: set[str] = set()
         self._read: set[str] = set()
+        self._unwanted: set[str] = set()
         # What was forgotten or has expired is not derived again.
         for tombstone in tombstones:
-            if tombstone.reason != "dropped" and tombstone.kind in ("summary", "fact"):
-                done = self.covered if tombstone.kind == "summary" else self._read
-                done.update(tombstone.sources)
-        for entry in sorted(entries, key=is_learnable):
+            if tombstone.reason != "dropped" and tombstone.kind == "summary":
+                self.covered.update(tombstone.sources)
+                self._unwanted.add(tombstone.id)
+            elif tombstone.reason != "dropped" and tombstone.kind == "fact":
+                self._read.update(tombstone.sources)
+        for entry in entries.values():
             self.add(entry)
 
     def add(self, entry: Entry) -> None:
+        sources = (self._entries[id] for id in entry.sources if id in self._entries)
         if is_learnable(entry):
             if entry.id not in self.covered:
-                self.uncovered.setdefault(thread_of(entry), {})[entry.id] = entry
+                self.uncovered.setdefault(thread_of(entry), set()).add(entry.id)
             if entry.id not in self._read:
-                self.unread.setdefault(role_of(entry), {})[entry.id] = entry
+                self.unread.setdefault(role_of(entry), set()).add(entry.id)
         elif is_segment_summary(entry):
-            self.summaries.setdefault(thread_of(entry), {})[entry.id] = entry
             self.covered.update(entry.sources)
-            _cross_off(self.uncovered, [thread_of(entry)], entry.sources)
+            for turn in sources:
+                _cross_off(self.uncovered, thread_of(turn), turn.id)
+            self._file_summary(entry.id, thread_of(entry))
+        elif entry.origin == "overview":
+            self._folded.update(entry.sources)
+            for summary in sources:
+                _cross_off(self.unfolded, thread_of(summary), summary.id)
         elif entry.kind == "mark":
             self._read.update(entry.sources)
-            _cross_off(self.unread, list(self.unread), entry.sources)
+            for turn in sources:
+                _cross_off(self.unread, role_of(turn), turn.id)
+
+    def _file_summary(self, id: str, thread: Thread) -> None:
+        ids = self.summaries.setdefault(thread, set())
+        ids.add(id)
+        beyond = len(ids) - _SUMMARIES_WITHOUT_OVERVIEW
+        new = (ids if beyond == 1 else {id}) - self._folded
+        if beyond > 0 and new and overview_id(thread) not in self._unwanted:
+            self.unfolded.setdefault(thread, set()).update(new)
 
 
-def _cross_off(groups: dict[Key, dict[str, Entry]], keys: list[Key], ids: Iterable[str]) -> None:
-    for key in keys:
-        turns = groups.get(key, {})
-        for id in ids:
-            turns.pop(id, None)
-        if not turns:
-            groups.pop(key, None)
+def _cross_off(groups: dict[Key, set[str]], key: Key, id: str) -> None:
+    groups.get(key, set()).discard(id)
+    if not groups.get(key):
+        groups.pop(key, None)

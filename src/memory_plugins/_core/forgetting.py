@@ -70,8 +70,10 @@ def expire(runtime: Runtime, user_id: str, dry_run: bool) -> tuple[int, int]:
         expired = {entry.id for entry in held.entries.values() if entry.expired(policy, now)}
         faded: set[str] = set()
         if policy.prune_below is not None:
-            summaries = (s for some in held.backlog.summaries.values() for s in some.values())
-            covered = {id for s in summaries if s.id not in expired for id in s.sources} - expired
+            summaries = set[str]().union(*held.backlog.summaries.values()) - expired
+            covered = {
+                id for summary in summaries for id in held.entries[summary].sources
+            } - expired
             faded = {
                 turn.id
                 for turn in held.timeline.turns

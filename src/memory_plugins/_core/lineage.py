@@ -62,8 +62,10 @@ def removal(held: WorkingSet, chosen: Mapping[str, Reason]) -> Change:
     going = dict.fromkeys(derived_from(held, erased), "dropped") | going
     # The turns that a dropped fact was said in may hold it still, so they are read again.
     reread = {g for id in going if going[id] == "dropped" for g in held.entries[id].grounds}
+    reread |= going.keys()
     for entry in held.notes.values():
-        if (entry.origin == "edit" and entry.superseded_by in going) or (entry.kind == "mark" and (entry.sources[0] in reread or entry.sources[0] in going)):
+        is_copy = entry.origin == "edit" and entry.superseded_by in going
+        if is_copy or (entry.kind == "mark" and entry.sources[0] in reread):
             going.setdefault(entry.id, "dropped")
     survivors = (entry for entry in held.notes.values() if entry.id not in going)
     relinked = [new for old in survivors if (new := _relinked(held, old, going, erased)) is not old]
@@ -99,7 +101,7 @@ def repairs(held: WorkingSet, arrived: Change | None) -> Change:
     losers = {entry.id for entry in suspects if _outlived_its_source(held, entry)}
     for thread in {thread_of(entry) for entry in suspects if is_segment_summary(entry)}:
         covered: set[str] = set()
-        summaries = held.backlog.summaries[thread].values()
+        summaries = [held.entries[id] for id in held.backlog.summaries[thread]]
         for summary in sorted(summaries, key=lambda entry: (-len(entry.sources), entry.id)):
             if summary.id in losers or not covered.isdisjoint(summary.sources):
                 losers.add(summary.id)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from sys import getsizeof
 
-from memory_plugins._core.backlog import Backlog, is_learnable
+from memory_plugins._core.backlog import Backlog, analysis_id, is_learnable
 from memory_plugins._core.timeline import Timeline
 from memory_plugins._entry import (
     Change,
@@ -12,7 +12,6 @@ from memory_plugins._entry import (
     Entry,
     Tombstone,
     Vectors,
-    digest,
     latest_tombstones,
 )
 from memory_plugins._policy import Policy
@@ -26,10 +25,6 @@ from memory_plugins._storage.ledger import Ledger
 _SET_BYTES = 8000
 _ENTRY_BYTES = 560
 _ID_BYTES = 130
-
-
-def analysis_id(session_id: str | None) -> str:
-    return digest("analysis", session_id)
 
 
 class WorkingSet:
@@ -73,7 +68,7 @@ class WorkingSet:
     def backlog(self) -> Backlog:
         if self._backlog is None:
             tombstones = (t for t in self.tombstones.values() if t.id not in self.entries)
-            self._backlog = Backlog(self.entries.values(), tombstones)
+            self._backlog = Backlog(self.entries, tombstones)
         return self._backlog
 
     def record(self, entry: Entry) -> Record:
@@ -104,7 +99,8 @@ class WorkingSet:
             last = next(filter(is_learnable, reversed(turns)), None)
             id = analysis_id(session_id)
             analysis = self.entries.get(id)
-            if last and not (last.id in analysis.sources if analysis else self.is_forgotten(id)):
+            done = last and analysis and last.id in reversed(analysis.sources)
+            if last and not done and not self.is_forgotten(id):
                 yield last
 
     def refresh(self, *, ask: bool) -> Change | None:
@@ -128,7 +124,7 @@ class WorkingSet:
     def _standing(self) -> Standing:
         backlog, policy = self.backlog, self.policy
         owes = {
-            "summary": bool(backlog.uncovered),
+            "summary": bool(backlog.uncovered or backlog.unfolded),
             "facts": any(role in backlog.unread for role in policy.user_roles),
             "analysis": policy.analyze_sessions and any(self.unanalyzed()),
         }
@@ -193,8 +189,6 @@ class WorkingSet:
 
 def _bookkeeping(entry: Entry) -> object:
     """The fields by which the backlog files an entry."""
-    if entry.kind == "fact" or entry.origin == "overview":
-        return None
     return entry.kind, entry.session_id, entry.tags, entry.role, is_learnable(entry)
 
 

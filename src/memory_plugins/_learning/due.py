@@ -1,14 +1,14 @@
 """What learning a user is owed. It follows from what is stored, so a crash loses none of it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from memory_plugins._core.backlog import Thread, is_spoken, thread_of
+from memory_plugins._core.backlog import is_spoken, thread_of
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Entry, digest, to_micros
+from memory_plugins._entry import Entry, to_micros
 from memory_plugins._learning.fact_extractor import batches
 from memory_plugins._policy import MAX_SEGMENT_TURNS
 
@@ -16,7 +16,6 @@ Lane = Literal["summary", "facts"]
 """A user's jobs run in order within a lane. Facts have their own, so as not to wait."""
 
 LANES: tuple[Lane, ...] = ("facts", "summary")
-_SUMMARIES_WITHOUT_OVERVIEW = 4
 _SUMMARIES_PER_FOLD = 20
 _GRACE = 60_000_000  # Turns with old dates may be the first part of an import.
 
@@ -34,17 +33,13 @@ class Job:
         return self.task, self.entries[0].id
 
 
-def overview_id(thread: Thread) -> str:
-    return digest("overview", thread[0], sorted(thread[1]))
-
-
 @dataclass
 class Planner:
     """Lists a user's jobs as they stand at one moment. Use it under the user's lock.
 
     Attributes:
         with_llm: Whether this store has an LLM, or the agent has learned with one before.
-        ended: Sessions to treat as over, however recent.
+        ended: For sessions that were ended by hand, the `seq` of the last turn to arrive before.
         alone: The ids of turns that have failed in a batch.
         patient: Whether to give turns that have only just arrived a moment, whatever their dates.
         wake_at: After listing, the earliest time at which more can fall due.
@@ -53,7 +48,7 @@ class Planner:
     held: WorkingSet
     now: int
     with_llm: bool
-    ended: Collection[str] = ()
+    ended: Mapping[str | None, int] = field(default_factory=dict)
     alone: Collection[str] = ()
     patient: bool = False
     wake_at: int | None = field(default=None, init=False)
@@ -72,32 +67,27 @@ class Planner:
 
     def _summaries(self) -> Iterator[Job]:
         every = self.held.policy.summarize_every
+        size = every or MAX_SEGMENT_TURNS
         for (session_id, _), uncovered in self.held.backlog.uncovered.items():
-            if every is None and session_id not in self.ended:
-                continue
-            size, over = every or MAX_SEGMENT_TURNS, self._is_over(session_id)
-            if over or len(uncovered) >= size:
+            quiet = every and self._is_quiet(session_id)
+            if quiet or session_id in self.ended or (every and len(uncovered) >= every):
                 turns = self._current(uncovered)
-                for start in range(0, len(turns), size):
-                    if over or start + size <= len(turns):
-                        yield Job("summary", turns[start : start + size], self._llm_summarizes)
+                for segment in (turns[at : at + size] for at in range(0, len(turns), size)):
+                    if quiet or len(segment) == every or any(map(self._has_ended, segment)):
+                        yield Job("summary", segment, self._llm_summarizes)
 
     def _overviews(self) -> Iterator[Job]:
-        held = self.held
-        for thread, summaries in held.backlog.summaries.items():
-            wanted = held.policy.summarize_every or thread[0] in self.ended
-            if len(summaries) <= _SUMMARIES_WITHOUT_OVERVIEW or not wanted:
-                continue
-            overview = held.entries.get(id := overview_id(thread))
-            new = self._current(summaries.keys() - (overview.sources if overview else ()))
-            if new and not held.is_forgotten(id):
+        for (session_id, _), unfolded in self.held.backlog.unfolded.items():
+            wanted = self.held.policy.summarize_every or session_id in self.ended
+            if wanted and (new := self._current(unfolded)):
                 yield Job("overview", new[:_SUMMARIES_PER_FOLD], self._llm_summarizes)
 
     def _analyses(self) -> Iterator[Job]:
         if self.with_llm and self.held.policy.analyze_sessions:
             for last in self.held.unanalyzed():
-                if self._is_over(last.session_id) and (turns := self.session(last.session_id)):
-                    yield Job("analysis", turns, needs_llm=True)
+                over = self._has_ended(last) or self._is_quiet(last.session_id)
+                if over and self._current([last.id]):
+                    yield Job("analysis", self.session(last.session_id), needs_llm=True)
 
     def _facts(self) -> Iterator[Job]:
         policy, unread = self.held.policy, self.held.backlog.unread
@@ -120,9 +110,10 @@ class Planner:
         entries = (self.held.entries[id] for id in ids)
         return sorted((e for e in entries if not e.expired(self.held.policy, self.now)), key=ORDER)
 
-    def _is_over(self, session_id: str | None) -> bool:
-        if session_id in self.ended:
-            return True
+    def _has_ended(self, turn: Entry) -> bool:
+        return turn.session_id in self.ended and turn.seq <= self.ended[turn.session_id]
+
+    def _is_quiet(self, session_id: str | None) -> bool:
         last = self.held.timeline.sessions[session_id][-1]
         idle = to_micros(self.held.policy.idle_after)
         over_at = min(last.at, last.seq) + idle

@@ -9,9 +9,10 @@ from weakref import WeakValueDictionary
 
 from memory_plugins._analysis import ConversationSummary, GeneratedSummary
 from memory_plugins._core import analyses
+from memory_plugins._core.backlog import is_segment_summary
 from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Entry
 from memory_plugins._errors import ConflictError, InvalidInputError, LLMError, NotFoundError
 from memory_plugins._learning import consolidation, fact_keeping, summarizing
 from memory_plugins._learning.due import LANES, Job, Lane, Planner
@@ -19,6 +20,7 @@ from memory_plugins._learning.retries import Retries
 from memory_plugins._models.chat import Complete, Reply, Request
 from memory_plugins._records import Record
 from memory_plugins._storage.leases import lease
+from memory_plugins._storage.table import chunks
 
 _SEGMENTS_PER_WRITE = 32
 _LEASE_POLL_SECONDS = 0.25
@@ -36,7 +38,7 @@ class Learner:
         self._given_llm = llm
         self._lock = threading.Lock()
         self._lanes: WeakValueDictionary[tuple[str, Lane], threading.RLock] = WeakValueDictionary()
-        self._ended: dict[str, set[str]] = {}
+        self._ended: dict[str, dict[str | None, int]] = {}
         self._distinct: set[str] = set()
 
     @property
@@ -48,7 +50,7 @@ class Learner:
             held,
             self._runtime.now(),
             with_llm=self.has_llm or self._runtime.collection.header.used_llm,
-            ended=self._ended.get(held.user_id, ()),
+            ended=self._ended.get(held.user_id, {}),
             alone=self.retries.alone(held.user_id),
             patient=patient,
         )
@@ -73,20 +75,16 @@ class Learner:
                 time.sleep(0 if ours else _LEASE_POLL_SECONDS)
             yield ours
 
-    def run_first(self, user_id: str, jobs: Sequence[Job]) -> tuple[int, list[Entry]]:
-        """Run the first job, and with it any that fit in the same write.
-
-        Returns:
-            How many jobs were run, and the segment summaries written.
-        """
+    def run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
+        """Run the first job, with any that can share its writes, and return how many were run."""
         job, runtime = jobs[0], self._runtime
         llm = self._llm() if job.needs_llm else None
         together = [job]
-        written: list[Entry] = []
         if job.task == "summary":
             if llm is None:
-                together = [j for j in jobs[:_SEGMENTS_PER_WRITE] if j.task == "summary"]
-            written = summarizing.summarize(runtime, user_id, llm, [j.entries for j in together])
+                together = [other for other in jobs if other.task == "summary"]
+            for some in chunks(together, _SEGMENTS_PER_WRITE):
+                summarizing.summarize(runtime, user_id, llm, [each.entries for each in some])
         elif job.task == "overview":
             summarizing.fold(runtime, user_id, llm, job.entries)
         elif job.task == "analysis":
@@ -95,41 +93,40 @@ class Learner:
             self.warnings += fact_keeping.learn(runtime, user_id, self._llm(), job.entries)
         if llm and not runtime.collection.header.used_llm:
             runtime.note_in_header(used_llm=True)
-        return len(together), written
+        return len(together)
 
     def end_session(self, user_id: str, session_id: str) -> list[Record]:
-        written: list[Entry] = []
-        self._runtime.check_open()
-        # Until its work is done the session stays ended, so that the worker takes a failure up.
-        self._set_ended(user_id, session_id, True)
-        while True:
-            with self.turn_at(user_id, "summary", wait=True):
-                with self._runtime.user(user_id) as held:
-                    due = self.planner(held).jobs("summary")
-                    jobs = [job for job in due if job.entries[0].session_id == session_id]
-                    jobs = [job for job in jobs if self.has_llm or job.task != "analysis"]
-                    if not jobs:
-                        self._set_ended(user_id, session_id, False)
-                        return [held.record(entry) for entry in written]
-                try:
-                    written += self.run_first(user_id, jobs)[1]
-                except Exception as error:
-                    self.retries.note_failure(user_id, jobs[0], error)
-                    self._runtime.on_change(user_id)
-                    raise
+        with self._runtime.user(user_id) as held:
+            turns = held.timeline.sessions.get(session_id, [])
+            uncovered = {turn.id for turn in turns} - held.backlog.covered
+            # Until its work is done the session stays ended, so the worker takes up a failure.
+            last = max((turn.seq for turn in turns), default=0)
+            self._ended.setdefault(user_id, {})[session_id] = last
+        while self._run_next_of(user_id, session_id):
+            pass
+        with self._runtime.user(user_id, ask=False) as held:
+            if self._ended.get(user_id, {}).get(session_id) == last:
+                del self._ended[user_id][session_id]
+                if not self._ended[user_id]:
+                    del self._ended[user_id]
+            summaries = sorted(filter(is_segment_summary, held.notes.values()), key=ORDER)
+            return [held.record(s) for s in summaries if not uncovered.isdisjoint(s.sources)]
 
-    def reopen_finished(self, user_id: str, due: Sequence[Job]) -> None:
-        """Stop treating sessions as ended once their work is done: they may yet go on."""
-        with self._lock:
-            waiting = self._ended.pop(user_id, set()) & {j.entries[0].session_id for j in due}
-            if waiting:
-                self._ended[user_id] = waiting
-
-    def _set_ended(self, user_id: str, session_id: str, ended: bool) -> None:
-        with self._lock:
-            others = self._ended.pop(user_id, set()) - {session_id}
-            if sessions := others | {session_id} if ended else others:
-                self._ended[user_id] = sessions
+    def _run_next_of(self, user_id: str, session_id: str) -> bool:
+        with self.turn_at(user_id, "summary", wait=True):
+            with self._runtime.user(user_id) as held:
+                jobs = [
+                    job
+                    for job in self.planner(held).jobs("summary")
+                    if job.entries[0].session_id == session_id
+                    and (self.has_llm or job.task != "analysis")
+                ]
+            try:
+                return bool(jobs and self.run_first(user_id, jobs))
+            except Exception as error:
+                self.retries.note_failure(user_id, jobs[0], error)
+                self._runtime.on_change(user_id)
+                raise
 
     def consolidate(self, user_id: str, *, dry_run: bool = False) -> int:
         llm = self._llm() if self.has_llm and not dry_run else None

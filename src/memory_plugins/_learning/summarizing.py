@@ -4,19 +4,17 @@ from collections.abc import Sequence
 
 from memory_plugins._analysis import GeneratedSummary
 from memory_plugins._core import analyses
-from memory_plugins._core.backlog import thread_of
+from memory_plugins._core.backlog import analysis_id, overview_id, thread_of
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._core.working_set import analysis_id
 from memory_plugins._entry import Change, Embedded, Entry, digest
 from memory_plugins._learning import analyst, extractive, summary_writer
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
-from memory_plugins._learning.due import overview_id
 from memory_plugins._models.chat import Complete
 
 
 def summarize(
     runtime: Runtime, user_id: str, llm: Complete | None, segments: Sequence[Sequence[Entry]]
-) -> list[Entry]:
+) -> None:
     """Store one summary for each segment that is still uncovered, all in one write."""
     policy = runtime.policy
     entries = []
@@ -37,7 +35,6 @@ def summarize(
                 if unchanged(held, turns) and held.backlog.covered.isdisjoint(entry.sources)
             ]
             held.commit(Change(put))
-    return [item.entry for item in put]
 
 
 def fold(runtime: Runtime, user_id: str, llm: Complete | None, new: Sequence[Entry]) -> None:

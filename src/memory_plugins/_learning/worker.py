@@ -156,7 +156,7 @@ class Worker:
     def _run(self, user_id: str, jobs: list[Job], tried: set[object]) -> int:
         job, retries = jobs[0], self._learner.retries
         try:
-            done, _ = self._learner.run_first(user_id, jobs)
+            done = self._learner.run_first(user_id, jobs)
         except Exception as error:
             if self._stopped.is_set():
                 raise
@@ -175,8 +175,8 @@ class Worker:
         with self._runtime.user(user_id, ask=ask) as held:
             planner = learner.planner(held, patient=not forced)
             due = list(planner.jobs(lane))
-        if lane == "summary":
-            learner.reopen_finished(user_id, due)
+            if lane == "summary" and not due:
+                self._in_use.discard(user_id)  # Their head says if they are owed more.
         now, ready, later = time.monotonic(), [], []
         for job in due:
             if learner.has_llm or not job.needs_llm:
