@@ -71,9 +71,7 @@ def expire(runtime: Runtime, user_id: str, dry_run: bool) -> tuple[int, int]:
         faded: set[str] = set()
         if policy.prune_below is not None:
             summaries = set[str]().union(*held.backlog.summaries.values()) - expired
-            covered = {
-                id for summary in summaries for id in held.entries[summary].sources
-            } - expired
+            covered = {turn for id in summaries for turn in held.entries[id].sources} - expired
             faded = {
                 turn.id
                 for turn in held.timeline.turns

@@ -55,11 +55,12 @@ def removal(held: WorkingSet, chosen: Mapping[str, Reason]) -> Change:
     gives way to what it had replaced. Expiry leaves derived records alone.
     """
     going = dict(chosen)
-    for reason in ("forgotten", "expired"):
+    for reason in {*chosen.values()} - {"dropped"}:
         versions = earlier_versions(held, [id for id in chosen if chosen[id] == reason])
         going = dict.fromkeys(versions, reason) | going
     erased = {id for id, reason in going.items() if reason != "expired"}
-    going = dict.fromkeys(derived_from(held, erased), "dropped") | going
+    for id in derived_from(held, erased):
+        going.setdefault(id, "dropped")
     # The turns that a dropped fact was said in may hold it still, so they are read again.
     reread = {g for id in going if going[id] == "dropped" for g in held.entries[id].grounds}
     reread |= going.keys()

@@ -146,7 +146,7 @@ class Runtime:
 
     def note_in_header(self, **state: int) -> None:
         with self.using(), self.agent.header_lock:
-            self.collection.write_header(**state)
+            self.collection.write_header(None, **state)
 
     def reembed(self, embedder: CheckedEmbedder, progress: bool) -> None:
         new = EntryEmbedder(embedder)

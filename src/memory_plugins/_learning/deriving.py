@@ -9,10 +9,12 @@ from memory_plugins._entry import Entry, EntryKind
 from memory_plugins._filters import same_value
 
 
-def derived(id: str, kind: EntryKind, content: str, sources: Sequence[Entry], **more: Any) -> Entry:
+def derived(
+    id: str, kind: EntryKind, content: str, sources: Sequence[Entry], /, **more: Any
+) -> Entry:
     """Return an entry dated by its last source, with the tags and metadata that all share."""
     first = sources[0]
-    fields = {
+    fields: dict[str, Any] = {
         "at": max(source.at for source in sources),
         "session_id": first.session_id,
         "tags": tuple(tag for tag in first.tags if all(tag in s.tags for s in sources)),

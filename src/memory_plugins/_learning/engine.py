@@ -25,7 +25,9 @@ class Engine:
         self.learner = Learner(runtime, llm)
         self.worker = Worker(runtime, self.learner, background=background)
         # Collection can happen in any thread, under any lock, so closing gets a thread of its own.
-        self._when_dropped = weakref.finalize(owner, _thread.start_new_thread, self.close, ())
+        self._when_dropped = weakref.finalize(
+            owner, lambda: _thread.start_new_thread(self.close, ())
+        )
         self._when_dropped.atexit = False
         atexit.register(self._at_exit)
 

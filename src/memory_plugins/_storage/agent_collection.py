@@ -143,7 +143,8 @@ class AgentCollection:
         return True
 
     def _finish_move(self, moved: Table | None) -> Any:
-        return catalog.finish_move(self.connection.client, self._name, moved and moved.collection)
+        collection = moved.collection if moved else None
+        return catalog.finish_move(self.connection.client, self._name, collection)
 
     def _create(self, name: str, vectorizer: Vectorizer) -> Table:
         client = self.connection.client
