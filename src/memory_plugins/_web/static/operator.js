@@ -5,7 +5,7 @@ import { call, changed, onChange, refresher, viewing } from "./api.js";
 import { $, h, plural, show, showPane, when } from "./dom.js";
 import { drawMessages, loadMessages } from "./transcript.js";
 
-const MOST_USERS = 200;
+const MOST_LISTED = 200;
 
 let users = [];
 
@@ -28,7 +28,7 @@ export async function startOperator() {
 
 function drawUsers() {
   const wanted = $("find-user").value.toLowerCase();
-  const found = users.filter((id) => id.toLowerCase().includes(wanted)).slice(0, MOST_USERS);
+  const found = users.filter((id) => id.toLowerCase().includes(wanted)).slice(0, MOST_LISTED);
   $("user-count").textContent =
     found.length < users.length ? `${found.length} of ${users.length}` : users.length;
   show($("users"), found, (id) =>
@@ -55,7 +55,7 @@ function markCurrent() {
 
 async function open(userId, sessionId) {
   Object.assign(viewing, { userId, sessionId });
-  const { sessions } = await call("GET", "memory");
+  const { sessions } = await call("GET", "memory", { limit: MOST_LISTED });
   if (viewing.userId !== userId) return;
   viewing.sessionId ??= sessions[0]?.session_id;
   $("chat-title").textContent = userId;

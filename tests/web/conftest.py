@@ -1,0 +1,129 @@
+import json
+import shutil
+import threading
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import httpx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from memory_plugins import MemoryStore, OpenAIChat
+from memory_plugins._web import Access, Site, listen
+from memory_plugins._web.server import create_server
+from tests.support.openai_server import OpenAIServer
+from tests.web.support import ANN, support_agent
+
+
+class Caller(httpx.Client):
+    def ok(self, method, path, body=None, **query):
+        response = self.request(method, path, json=body, params={**self.params, **query})
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def say(self, content, session_id="s1", **fields):
+        """Send a chat message, and return the events of its stream."""
+        response = self.post("chat", json={"content": content, "session_id": session_id, **fields})
+        assert response.status_code == 200, response.text
+        return [json.loads(line) for line in response.content.splitlines()]
+
+    def listed(self, kind, **query):
+        records = (item["record"] for item in self.ok("GET", "memory", **query)["records"])
+        return [record for record in records if record["kind"] == kind]
+
+    def contents(self, kind, **query):
+        return [record["content"] for record in self.listed(kind, **query)]
+
+
+@dataclass
+class Served:
+    store: MemoryStore
+    port: int
+    stack: ExitStack
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/"
+
+    def caller(self, visitor=ANN, **options):
+        headers = {"X-Visitor-Id": visitor} if visitor else {}
+        options = {"timeout": 60, "trust_env": False, "verify": False, **options}
+        return self.stack.enter_context(
+            Caller(base_url=f"{self.url}api/v1/", headers=headers, **options)
+        )
+
+    def stop(self):
+        self.stack.close()
+
+
+@contextmanager
+def running(site, listener):
+    server = create_server(site)
+    thread = threading.Thread(target=server.run, args=([listener],))
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def llm_server():
+    with OpenAIServer(support_agent()) as server:
+        yield server
+
+
+@pytest.fixture
+def serve(open_store, llm_server):
+    """Start real servers on loopback. Keywords that are not listed go to `Access`."""
+    with ExitStack() as servers:
+
+        def serve(*, model=True, background=False, port=0, **access):
+            stack = servers.enter_context(ExitStack())
+            llm = OpenAIChat("scripted-model", base_url=llm_server.url) if model else None
+            store = stack.enter_context(open_store(llm=llm, background=background))
+            listener = stack.enter_context(listen("127.0.0.1", port))
+            served = Served(store, listener.getsockname()[1], stack)
+            stack.enter_context(running(Site(store, llm, Access(**access)), listener))
+            return served
+
+        yield serve
+
+
+@pytest.fixture
+def site(serve):
+    return serve()
+
+
+@pytest.fixture
+def ann(site):
+    return site.caller()
+
+
+# Not for the session: Playwright keeps an event loop running, which breaks later async tests.
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        pytest.skip("needs Chromium on the PATH: apt-get install chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as one:
+        yield one
+
+
+@pytest.fixture
+def visit(browser, serve):
+    """Open a page in a new browser profile. Script errors and outside requests fail the test."""
+    problems = []
+    with ExitStack() as profiles:
+
+        def visit(site, path="", **options):
+            page = profiles.enter_context(browser.new_context(**options)).new_page()
+            page.on("pageerror", lambda error: problems.append(error))
+            page.on("request", lambda r: r.url.startswith(site.url) or problems.append(r.url))
+            page.goto(site.url + path)
+            return page
+
+        yield visit
+    assert not problems
