@@ -59,7 +59,7 @@ class ScriptedLLM:
         if isinstance(step, Exception):
             raise step
         text = step if isinstance(step, str) else step(request.user)
-        return Reply(text, len(request.system + request.user) // 4, len(text) // 4)
+        return Reply(text, sum(len(sent) for _, sent in request.messages()) // 4, len(text) // 4)
 
 
 def _steps(script: _Script) -> list[_Step]:

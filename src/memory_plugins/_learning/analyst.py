@@ -25,6 +25,7 @@ _PADDING = re.compile(
     r"(?: above| provided)?[,:]\s*",
     re.IGNORECASE,
 )
+_CONTACT = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|https?://\S*\w|\+?\d(?:[ ()-]{0,2}\d){8,}")
 _SENTENCE_END = re.compile(r"(?<=[a-z\d]{2}[.!?])\s+(?=[A-Z])|(?<=[。！？])")
 
 
@@ -45,7 +46,7 @@ def analyze(
     summary = fields["summary"]
     if not isinstance(summary, str) or not (summary := _PADDING.sub("", summary.strip())):
         raise LLMError("The LLM's analysis had no summary. If this persists, use another model.")
-    summary = " ".join(_SENTENCE_END.split(summary)[:2]).strip()
+    summary = " ".join(_SENTENCE_END.split(_CONTACT.sub("[removed]", summary))[:2]).strip()
     return _validated(model, fields | {"summary": summary[0].upper() + summary[1:]})
 
 

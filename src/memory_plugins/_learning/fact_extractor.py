@@ -1,18 +1,20 @@
 """Lasting facts from a user's turns: one call to the LLM, and then checks in code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from memory_plugins._entry import Entry
 from memory_plugins._errors import LLMError
-from memory_plugins._learning import fact_checks, lexicon
-from memory_plugins._learning.duplicates import fact_key, same_words
-from memory_plugins._learning.fact_prompt import fact_request
+from memory_plugins._learning.duplicates import same_words
+from memory_plugins._learning.fact_changes import at_stake, retired
+from memory_plugins._learning.fact_checks import Evidence
+from memory_plugins._learning.fact_prompt import TURN_BYTES, fact_request
 from memory_plugins._learning.prompting import packed, size
 from memory_plugins._learning.replies import json_object, storable
-from memory_plugins._learning.words import tokens
-from memory_plugins._models.chat import Complete
+from memory_plugins._models.chat import Complete, Reply
 
+_FACT_CHARS = 600
 _BATCH_TURNS = 10
 _BATCH_BYTES = 4000
 
@@ -47,6 +49,11 @@ def batches(turns: Sequence[Entry]) -> list[list[Entry]]:
     return list(packed(turns, lambda turn: max(size(turn.content), least), _BATCH_BYTES))
 
 
+class _Proposal(NamedTuple):
+    text: str
+    replaces: list[str]
+
+
 def extract(
     llm: Complete,
     turns: Sequence[Entry],
@@ -54,43 +61,75 @@ def extract(
     known: Sequence[Entry],
     instructions: str | None,
 ) -> Extraction:
+    """Return the facts in a batch. It takes one call, or none if the turns state nothing.
+
+    Args:
+        llm: The model.
+        turns: The user's turns, in order.
+        exchange: The same turns, with those before and between them.
+        known: The related facts, which new ones may repeat or replace.
+        instructions: The user's own prompt. With one, a question can yield a fact as well.
+    """
     result = Extraction()
-    turns = [turn for turn in turns if set(tokens(turn.content)) - lexicon.FILLER]
-    if not turns:
+    evidence = Evidence(turns, exchange, known, questions=bool(instructions))
+    if not evidence.turns:
         return result
-    fields, whole = json_object(llm(fact_request(turns, exchange, known, instructions)), "facts")
-    proposed = list(_proposals(fields["facts"]))
-    if not whole:
-        if not proposed:
-            raise LLMError("The LLM's reply was cut off before any fact. Allow it more tokens.")
-        result.warnings.append("The reply was cut off, so the extraction is partial.")
-    offered = {str(number): fact for number, fact in enumerate(known)}
-    for text, numbers in proposed:
-        sources = fact_checks.sources(text, turns, exchange)
-        if not sources:
-            result.warnings.append("Dropped a fact that the user's words do not support.")
-            continue
-        if set(numbers) - offered.keys():
-            result.warnings.append("Ignored a replacement of a fact that was not offered.")
-        repeats = next((f.id for f in known if same_words(f.content, text)), None)
-        replaces = tuple(
-            offered[n].id
-            for n in numbers
-            if n in offered
-            and not repeats
-            and fact_checks.may_replace(offered[n].content, text, sources[0].content)
+    if any(size(turn.content) > TURN_BYTES for turn in turns):
+        result.warnings.append(
+            "A turn was too long, so only its start and end were read for facts."
         )
-        if all(fact_key(text) != fact_key(fact.text) for fact in result.facts):
-            result.facts.append(Found(text, tuple(s.id for s in sources), replaces[:2], repeats))
-    return result
+    offered = at_stake(known, evidence.said(evidence.turns))
+    reply = llm(fact_request(evidence.turns, exchange, offered, instructions))
+    ids = {str(number): fact.id for number, fact in enumerate(offered)}
+    supported = []
+    for proposal in _proposals(reply, result.warnings):
+        if sources := evidence.sources(proposal.text):
+            supported.append((proposal, sources))
+        else:
+            result.warnings.append("Dropped a fact that the user's words do not support.")
+
+    live = {fact.id: fact.content for fact in offered}
+    ends: list[Entry] = []
+    for (text, numbers), sources in sorted(supported, key=lambda pair: pair[1][-1].order):
+        if any(same_words(text, fact.text) for fact in result.facts):
+            continue
+        if set(numbers) - ids.keys():
+            result.warnings.append("Ignored a replacement of a fact that was not offered.")
+        repeats = next((fact.id for fact in known if same_words(fact.content, text)), None)
+        earlier = {
+            f"#{index}": fact.text
+            for index, fact in enumerate(result.facts)
+            if ends[index].order < sources[-1].order and not fact.repeats
+        }
+        named = [ids[number] for number in numbers if number in ids]
+        replaces = [] if repeats else retired(text, evidence.said(sources), live | earlier, named)
+        live = {id: fact for id, fact in live.items() if id not in replaces}
+        result.facts.append(Found(text, tuple(s.id for s in sources), tuple(replaces), repeats))
+        ends.append(sources[-1])
+    return Extraction(result.facts, list(dict.fromkeys(result.warnings)))
 
 
-def _proposals(items: object) -> Iterator[tuple[str, list[str]]]:
+def _proposals(reply: Reply, warnings: list[str]) -> list[_Proposal]:
+    fields, whole = json_object(reply, "facts")
+    items = fields["facts"]
     if not isinstance(items, list):
         raise LLMError('The LLM\'s "facts" was not a list. If this persists, use another model.')
-    for item in items:
-        fields = item if isinstance(item, dict) else {"text": item}
-        text, numbers = fields.get("text"), fields.get("replaces", [])
-        if isinstance(text, str) and text.strip():
-            numbers = numbers if isinstance(numbers, list) else [numbers]
-            yield storable(text.strip()), [str(n) for n in numbers if n is not None]
+    proposals = [proposal for item in items if (proposal := _proposal(item))]
+    if not proposals and not whole:
+        raise LLMError("The LLM's reply was cut off before any fact. Allow it more tokens.")
+    if not proposals and items:
+        raise LLMError('No item of the LLM\'s "facts" was a short "text". Try another model.')
+    if not whole:
+        warnings.append("The reply was cut off, so the extraction is partial.")
+    elif len(proposals) < len(items):
+        warnings.append("Some of the reply was malformed, so the extraction is partial.")
+    return proposals
+
+
+def _proposal(item: object) -> _Proposal | None:
+    fields = item if isinstance(item, dict) else {"text": item}
+    text, numbers = fields.get("text"), fields.get("replaces")
+    if not isinstance(text, str) or not 0 < len(text.strip()) <= _FACT_CHARS:
+        return None
+    numbers = numbers if isinstance(numbers, list) else [numbers]
+    return _Proposal(storable(text.strip()), [str(n) for n in numbers if n is not None])

@@ -1,4 +1,7 @@
-"""The word lists behind the checks on facts. They are fullest for English."""
+"""The word lists behind the checks on facts. They are fullest for English.
+
+Patterns match text that has been through `words.expanded`. In a list, `_` stands for a space.
+"""
 
 import re
 
@@ -11,19 +14,21 @@ def _any(phrases: str) -> str:
     return rf"\b(?:{'|'.join(phrases.split()).replace('_', ' ')})\b"
 
 
+# Words that carry no claim.
+
 USER = _set(
     "user client customer usuario usuaria usuário usuária utilisateur utilisatrice utente "
     "nutzer nutzerin benutzer benutzerin gebruiker użytkownik пользователь пользователя "
     "kullanıcı المستخدم उपयोगकर्ता"
 )
-NEGATIONS = (
+_NEGATIONS = (
     "not no never none nothing neither nor without nunca não sin ne pas jamais non nicht "
     "kein keine keinen nie niet geen не нет لا नहीं"
 )
-NEGATION = re.compile(_any(NEGATIONS) + "|[不没沒]|ない|ません|않|ไม่")
+NEGATION = re.compile(_any(_NEGATIONS) + "|[不没沒]|ない|ません|않|ไม่")
 GRAMMAR = (
     USER
-    | _set(NEGATIONS)
+    | _set(_NEGATIONS)
     | _set(
         "a an the i me my mine myself we us our you your he him his she her it its they them their "
         "this that these those there here who whom whose what which when where why how am is are "
@@ -32,13 +37,35 @@ GRAMMAR = (
         "but so if because since while also too very really just now still currently any some all "
         "anymore longer more please yes actually "
         "el la los las un una de del en es y que mi su al con por para se le les une des du et est "
-        "je j l d mon ma mes son sa à au il elle der die das den dem ein eine einen ist und ich "
-        "mein meine hat im mit o os um uma em é e di è het een van я в на и у с"
+        "je j l d mon ma mes sa à au il elle der das den dem ein eine einen ist und ich "
+        "mein meine im mit o os um uma em é e di è het een я в на и у с"
     )
 )
 UNSPACED_GRAMMAR = re.compile(
     "用户|用戶|ユーザー?|사용자[는가의]?|ผู้ใช้|です|ます|[我私的了是在はがをにのでと]"
 )
+# What a fair paraphrase adds, and says nothing of a fact's topic.
+FRAMING = _set(
+    "like love enjoy prefer want need own use name call known get go take make keep start play "
+    "hate dislike favorite new old year time usually always often regularly recently plan"
+)
+FILLER = _set(
+    "ok okay k kk thanks thank thx ty much lot many cheers hi hello hey bye goodbye good morning "
+    "evening night great cool nice fine perfect awesome lol haha hmm got see sounds alright oh wow "
+    "sure gracias hola vale merci bonjour danke hallo obrigado grazie ciao спасибо привет 谢谢 你好"
+)
+MOODS = _set(
+    "bored tired sleepy exhausted hungry thirsty happy glad sad excited angry annoyed frustrated "
+    "confused curious sorry grateful busy back away late ready well feel feeling bit little right "
+    "today tonight moment minute day weather"
+)
+ABOUT_THE_CHAT = re.compile(
+    r"\A(?:the )?user (?:is )?"
+    + _any(r"(?:ask\w*|wonder\w*|wants_to_know)_(?:about|how|what|whether|if|why|who|when|where)")
+)
+
+# Words that stand for one another.
+
 NUMBERS = {
     word: str(value)
     for value, word in enumerate(
@@ -56,59 +83,131 @@ IRREGULAR = {
     )
     for form in forms.split("/")
 }
-
-# Words that a fair paraphrase adds, and that say nothing of a fact's topic.
-FRAMING = _set(
-    "like love enjoy prefer want need own use name call known get go take make keep start "
-    "hate dislike favorite new old year time usually always often regularly recently plan"
-)
-# Words within a group stand in for one another, and their facts are on one topic.
 TOPICS = tuple(
     map(
         _set,
         (
-            "live move relocate reside based home",
+            "live move relocate reside based home address",
             "work job employer employed hired career profession joined promoted retired",
             "commute bike tram bus train drive walk",
             "vegan vegetarian pescatarian meat diet",
-            "married single divorced engaged widowed",
+            "married single divorced engaged widowed wife husband",
             "age aged old turned",
-            "name called call",
         ),
     )
 )
-RELATIONS = (
-    "mother mum mom father dad parents? sisters? brothers? sons? daughters? wife husband partner "
-    "girlfriend boyfriend fianc[eé]e? cousin aunt uncle niece nephew grand(?:ma|pa|mother|father) "
-    "friends? neighbou?rs? boss manager colleagues? coworkers? (?:room|flat|house)mate landlord "
-    "kids? child children teacher doctor dog cat"
-)
-RELATION = _any(RELATIONS)
 
-FILLER = _set(
-    "ok okay k kk thanks thank thx ty you so much very a lot many cheers hi hello hey there bye "
-    "goodbye good morning evening night great cool nice fine perfect awesome lol haha hmm got it "
-    "see sounds please alright oh wow gracias hola vale merci bonjour danke hallo obrigado grazie "
-    "ciao спасибо привет 谢谢 你好"
+# Who a clause is about, and whether it tells or asks.
+
+RELATION = re.compile(
+    _any(
+        "mother mum mom father dad parents? sisters? brothers? sons? daughters? wife husband "
+        "spouse partner girlfriend boyfriend fianc[eé]e? cousin aunt uncle niece nephew "
+        "grand(?:ma|pa|mother|father) friends? neighbou?rs? boss manager colleagues? co-?workers? "
+        "(?:room|flat|house)mate landlord kids? child children "
+        "madre padre herman[oa] hij[oa] amig[oa] espos[oa] mère père sœur frère fils fille amie? "
+        "mutter vater schwester bruder sohn tochter freund(?:in)? sorella fratello irmão? "
+        "мама папа сестра брат сын дочь друг жена муж"
+    )
+    + "|妈妈|爸爸|姐姐|妹妹|哥哥|弟弟|朋友|儿子|女儿"
 )
+OTHER_PERSON = re.compile(
+    r"\A(?:(?:"
+    + _any(r"my our a the mis? ma mon meine? mi[ao] meu minha мо[йя]")
+    + rf" (?:\w+ )??|我的?)(?:{RELATION.pattern}|{_any('dog cat')})|{_any('he she his her')})"
+)
+NAMED_SUBJECT = re.compile(
+    r"\A(?:[A-Z]\w+ )*([A-Z]\w+) "
+    + _any("is was has had (?:live|work|like|love|hate|own|play)[sd]")
+)
+THIRD_PERSON_VERB = re.compile(r"\A(?:is|has|\w+s)\b")
+SPEAKER = re.compile(_any("i me we us myself yo je j ich io eu ik я мне меня"))
+# In a question, "can I" and "tell me" say nothing of the speaker, but "my dog" does.
+ABOUT_SELF = re.compile(
+    _any(
+        "my our i(?!_wonder) we mis? mon ma mes mein\\w* mi[ao] meu minha mijn мо[йяеи]\\w* yo je ich я"
+    )
+    + "|[我私僕제내]"
+)
+NONCOMMITTAL = re.compile(
+    _any("(?:do|did|can|could|should|shall|would|will|may|am|if|like)_(?:i|we)")
+)
+ASKING = re.compile(
+    r"\A(?:please )?"
+    + _any(
+        "what who when where why how which (?:can|could|would|will|do)_you (?:tell|give|show)_me "
+        "write_(?:a|an|me|some) explain translate summari[sz]e suggest recommend describe define "
+        "list i_wonder have_a_(?:nice|good|great|lovely)"
+    )
+)
+SUPPOSING = re.compile(
+    r"\A"
+    + _any(
+        r"if_(?:i|we)_(?:were|was|had|could|won|\w+[^e]ed) what_if suppose imagine pretend i_wish"
+    )
+)
+TAG_QUESTION = re.compile(r", (?:right|correct|no|yes|\w+ not (?:it|he|she|they|there))\?")
+LASTING = re.compile(_any("always never from_now_on in_(?:the_)?future going_forward remember"))
+CONJUNCTION = re.compile(
+    r"(?<!\d)[,;:]|[,;:](?!\d)|[、،]| [-–—] |"
+    + _any("and but so because though although y pero et mais und aber и но"),
+    re.IGNORECASE,
+)
+
 YES = re.compile(
-    _any("yes yeah yep yup sure correct exactly right indeed i_do sí si sim oui ja да tak evet نعم")
-    + "|हाँ|是|对|對|はい|うん|네|ใช่"
+    r"\A\W*(?:"
+    + _any("yes yeah yep yup sure correct exactly right indeed i_do sí si sim oui ja да tak evet")
+    + "|نعم|हाँ|是|对|對|はい|うん|네|ใช่)"
 )
 NO = re.compile(r"\A\W*(?:" + _any("no nope nah not never non nein não нет") + "|不|いいえ|아니)")
-POINTING = re.compile(_any("that_one this_one the_(?:first|second|third|last|former|latter) both"))
-FIRST_PERSON = re.compile(_any("i im me my mine myself we us our"))
+POINTING = re.compile(
+    _any(
+        "th(?:at|is)_one the_(?:first|second|third|last)(?:_one|_option|(?=\\W*$)) the_former "
+        "the_latter both (?:love|like|prefer|take|want|choose|hate)_(?:it|that|them)"
+    )
+)
+
+# Signs that a fact has changed.
 
 ENDING = re.compile(
-    _any("no_longer anymore any_more g[ai]ve_up quit stopped sold left dropped used_to cancell?ed")
+    _any("no_longer g[ai]ven?_up quit stopped(?!_by|_at) sold used_to cancell?ed instead_of")
 )
+PAST = re.compile(_any(r"was were had once former(?:ly)? previously user_\w+ed"))
+SWAP = re.compile(_any("instead switched swapped traded replaced changed"))
 CHANGE = re.compile(
-    ENDING.pattern
-    + "|"
-    + _any("now nowadays these_days instead actually switched changed moved correction meant")
+    f"{ENDING.pattern}|{SWAP.pattern}|"
+    + _any(
+        "any_?more (?<!right_)now nowadays these_days actually moved "
+        "relocated left new turned became promoted correction meant wrong mistake update died "
+        "ahora ya_no mud[eéó] maintenant désormais déménagé jetzt nicht_mehr umgezogen agora "
+        "adesso теперь больше_не переехала?"
+    )
+    + "|现在|現在|不再|搬|今は|引っ越|이제"
+)
+ADDING = re.compile(_any("also too as_well another second también aussi auch anche тоже") + "|也")
+# One can like, own or speak many things, so a second does not replace the first.
+MANY = re.compile(_any("likes loves enjoys has owns keeps plays speaks knows uses allergic"))
+# One has only one of each of these at a time. These match a fact as it was written.
+SLOTS = tuple(
+    map(
+        re.compile,
+        (
+            r"\b(?:[Ll]ives|resides|is based|[Mm]oved|relocated) (?:in|to) (?=[A-Z])()",
+            r"\b(?:[Ww]orks|job|employed) (?:at|for|by) (?=[A-Z])()",
+            r"\b[Ii]s (?=\d+(?: years old|\W*$))()",
+            r"\b[Ff]avou?rite (\w+) is\b",
+            r"\b((?:sur|user)?name|address|number|birthday) is\b",
+        ),
+    )
 )
 
 MONTH = _any(
     "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? "
     "sept?(?:ember)? oct(?:ober)? nov(?:ember)? dec(?:ember)?"
+)
+DATE = re.compile(
+    rf"\d{{4}}-\d\d(?:-\d\d)?|\d{{4}}年(?:\d+月(?:\d+日)?)?|\d\d?\.? (?:de )?\w+ (?:de )?\d{{4}}"
+    rf"|(?:\b\d\d?\w* )?{MONTH}(?: \d\d?(?:st|nd|rd|th)?\b)?|\b(?:19|20)\d\d\b"
+    rf"|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b",
+    re.IGNORECASE,
 )

@@ -24,9 +24,14 @@ def size(text: str) -> int:
 
 
 def flat(text: str, limit: int | None = None) -> str:
-    """Return one line, which cannot pass for another turn. Past `limit`, its middle is cut."""
+    """Return one line, which cannot pass for another turn."""
     text = _CONTROL_TOKEN.sub(r"\1 ", " ".join(text.split()))
-    if limit is None or size(text) <= limit:
+    return text if limit is None else clipped(text, limit)
+
+
+def clipped(text: str, limit: int) -> str:
+    """Past `limit`, cut out the middle."""
+    if size(text) <= limit:
         return text
     data, half = text.encode(), max((limit - len(_GAP)) // 2, 1)
     return data[:half].decode(errors="ignore") + _GAP + data[-half:].decode(errors="ignore")

@@ -41,12 +41,14 @@ def json_object(reply: Reply, key: str) -> Parsed:
     """Return the reply's first object that has `key`, or the whole values of a cut-off one."""
     # A reply that starts as JSON has no thinking, and a tag in it is the user's own text.
     text = reply.text if reply.text.lstrip().startswith("{") else prose(reply)
-    for value, whole in _values(text):
-        if isinstance(value, dict) and key in value:
-            return Parsed(value, whole)
-    raise LLMError(
-        f'The LLM\'s reply held no JSON object with "{key}". If this persists, use another model.'
-    )
+    found = [Parsed(v, whole) for v, whole in _values(text) if isinstance(v, dict) and key in v]
+    if not found:
+        raise LLMError(
+            f'The LLM\'s reply held no JSON object with "{key}". '
+            "If this persists, use another model."
+        )
+    # A model that thinks aloud may quote the empty form before or after its answer.
+    return min(found, key=lambda parsed: parsed.fields[key] == [])
 
 
 def _values(text: str) -> Iterator[tuple[object, bool]]:

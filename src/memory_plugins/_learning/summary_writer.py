@@ -15,6 +15,11 @@ _ASSISTANT_BYTES = 1000
 _TURN_BYTES = 4 * INPUT_BYTES
 _PIECE_CHARS = 2000
 
+_REFUSAL = re.compile(
+    r"(?:(?:I.m |I am )?sorry,? (?:but )?)?I(?: can.?t| cannot| won.t|(?:.m| am) (?:un|not )able to) "
+    r"(?:help|assist|summari[sz]e|provide|comply|do that)",
+    re.IGNORECASE,
+)
 _GENERAL = (
     "Keep names, dates, numbers, decisions, preferences and open questions, and who said each. "
     "Leave out greetings. Use at most 150 words, in the conversation's language."
@@ -51,6 +56,8 @@ def _fold(
         text += "\n\nWrite the summary."
         reply = llm(Request(task="summary", system=system, user=text, max_tokens=_OUTPUT_TOKENS))
         summary = _whole_sentences(prose(reply)) if reply.truncated else prose(reply)
+        if _REFUSAL.match(summary):
+            raise LLMError("The LLM declined to summarise. Another model may accept this text.")
     if not summary:
         raise LLMError("There is nothing to summarise. Add turns first.")
     return summary

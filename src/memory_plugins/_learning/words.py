@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
-from os.path import commonprefix
 
 import Stemmer
 
@@ -57,6 +57,31 @@ def content(text: str) -> set[str]:
     return {stem(word) for word in tokens(text) if word not in lexicon.GRAMMAR}
 
 
+def stems(words: Iterable[str]) -> set[str]:
+    return set(map(stem, words))
+
+
+_FRAMING = stems(lexicon.FRAMING)
+_TOPICS = [stems(group) for group in lexicon.TOPICS]
+
+
+def gist(text: str) -> set[str]:
+    """Return the stems that any paraphrase would keep: "bee", of "User likes keeping bees"."""
+    words = content(text)
+    return words - _FRAMING or words
+
+
+def widened(words: set[str]) -> set[str]:
+    """Add the words of the same topic, such as "live" for "moved"."""
+    return words.union(*(group for group in _TOPICS if group & words))
+
+
+def names(text: str) -> set[str]:
+    """Return the stems of the capitalised words that do not start a sentence."""
+    words = re.findall(r"(?<=[\w,] )\w+", text)
+    return content(" ".join(word for word in words if word[0].isupper()))
+
+
 def numbers(text: str) -> set[str]:
     return {word for word in tokens(text) if word[-1].isdigit()}
 
@@ -66,14 +91,15 @@ def is_negative(text: str) -> bool:
 
 
 def shared(words: set[str], others: set[str]) -> set[str]:
-    """Return those of `words` that are in `others`, allowing for any language's endings."""
+    """Return those of `words` that are in `others`, allowing for endings and compounds."""
     return {w for w in words if w in others or any(_alike(w, other) for other in others)}
 
 
 def _alike(one: str, other: str) -> bool:
-    if one[0] != other[0] or one[-1].isdigit():
+    short, long = sorted((one, other), key=len)
+    if short[-1].isdigit():
         return False
-    common = len(commonprefix([one, other]))
-    if re.match(f"[{_UNSPACED}]", one):
-        return common == min(len(one), len(other))
-    return common >= max(3, min(len(one), len(other)) - 1, max(len(one), len(other)) - 3)
+    if re.match(f"[{_UNSPACED}]", short):
+        return short in long
+    common = next((i for i, char in enumerate(short) if char != long[i]), len(short))
+    return common >= min(max(3, len(short) - 1), 5) or (len(short) > 4 and short[:-1] in long)

@@ -1,6 +1,6 @@
 """What learning asks of an LLM, and what it gets back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,6 +14,8 @@ class Request:
     """One call: instructions, and the data as plain text in one user message.
 
     Attributes:
+        examples: Inputs and their replies. Small models copy from examples that are in the
+            instructions, and follow those that come as earlier messages.
         schema: The JSON Schema that the reply should follow; `None` asks for prose.
     """
 
@@ -21,7 +23,13 @@ class Request:
     system: str
     user: str
     max_tokens: int
+    examples: Sequence[tuple[str, str]] = ()
     schema: Mapping[str, Any] | None = None
+
+    def messages(self) -> list[tuple[str, str]]:
+        """Return each message's role and text."""
+        shown = [m for pair in self.examples for m in zip(("user", "assistant"), pair, strict=True)]
+        return [("system", self.system), *shown, ("user", self.user)]
 
 
 @dataclass(frozen=True)

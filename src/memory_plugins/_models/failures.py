@@ -8,6 +8,7 @@ from typing import NamedTuple
 from memory_plugins._errors import EmbedderError, LLMError
 from memory_plugins._models.chat import LLMUnavailableError
 
+_SHORTEST_KEY = 8  # A shorter one is a placeholder, such as "ollama" or "x".
 _SECRET = re.compile(
     r"\b(?:sk|gsk|hf|xai)[-_][\w*-]{6,}"
     r"|(?:(?<=bearer )|(?<=key=)|(?<=token=))\S+"
@@ -54,7 +55,9 @@ def _reason(error: Exception, key: str) -> _Reason:
     family = " ".join(kind.__name__ for kind in type(error).__mro__)
     said = _message(error, key)
     if status == 401:
-        return _Reason("refused the API key (HTTP 401). Check the key, and whose it is.")
+        return _Reason(
+            "refused the API key (HTTP 401). Pass api_key= with a valid key for this server."
+        )
     if status == 402 or getattr(error, "code", None) == "insufficient_quota":
         return _Reason("has no quota left. Check the account's plan and billing.")
     if status == 403:
@@ -67,7 +70,9 @@ def _reason(error: Exception, key: str) -> _Reason:
     if status == 429:
         return _Reason(f"is rate limited (HTTP 429): {said}. Try again later.")
     if isinstance(status, int) and status >= 500:
-        return _Reason(f"had a server error (HTTP {status}): {said}. Try again later.")
+        # Local servers answer 500 to one input that they cannot handle, and then carry on.
+        text = f"had a server error (HTTP {status}): {said}. Try again later."
+        return _Reason(text, outage=status != 500)
     if status == 408 or "Timeout" in family:
         return _Reason(f"timed out ({said}). Check the server, or raise the timeout.")
     if "Connect" in family:
@@ -78,5 +83,5 @@ def _reason(error: Exception, key: str) -> _Reason:
 def _message(error: Exception, key: str) -> str:
     body = getattr(error, "body", None)  # The rest of a body may quote the conversation.
     text = str(body.get("message", error) if isinstance(body, Mapping) else error)
-    text = (text.replace(key, "***") if key else text)[:1000]
+    text = (text.replace(key, "***") if len(key) >= _SHORTEST_KEY else text)[:1000]
     return " ".join(_SECRET.sub("***", text).split())[:300].rstrip(".") or type(error).__name__

@@ -10,6 +10,7 @@ from memory_plugins._models.chat import Complete, Reply, Request
 from memory_plugins._models.failures import calling_llm
 from memory_plugins._models.frameworks import is_a
 
+_WRAPPED = ("bound", "runnable", "default")  # where LangChain's wrappers keep their model
 _CUT_OFF = ("length", "max_tokens")
 _STOP_REASONS = ("finish_reason", "stop_reason", "done_reason")
 
@@ -19,7 +20,7 @@ def as_complete(llm: object) -> Complete:
     call: Complete
     # The frameworks come first: some of their models have a `_complete` of their own.
     if _is_langchain_model(llm):
-        call = partial(_langchain, llm)
+        call = partial(_langchain, _without_callbacks(llm))
     elif is_a(llm, "llama_index.core.base.llms.base", "BaseLLM"):
         call = partial(_llama_index, llm)
     elif hasattr(llm, "_complete") and not isinstance(llm, type):
@@ -45,14 +46,25 @@ def _is_langchain_model(llm: Any) -> bool:
     return (
         is_a(llm, "langchain_core.language_models.base", "BaseLanguageModel")
         or is_a(llm, "langchain.chat_models.base", "_ConfigurableModel")
-        or any(_is_langchain_model(vars(llm).get(key)) for key in ("bound", "runnable", "default"))
+        or any(_is_langchain_model(vars(llm).get(key)) for key in _WRAPPED)
     )
+
+
+def _without_callbacks(llm: Any) -> Any:
+    """A model's own callbacks feed the user's stream. Returns a copy if it has any."""
+    fields = vars(llm)
+    changes = {key: _without_callbacks(fields[key]) for key in _WRAPPED if fields.get(key)}
+    if fields.get("fallbacks"):
+        changes["fallbacks"] = [_without_callbacks(model) for model in llm.fallbacks]
+    if fields.get("callbacks"):
+        changes["callbacks"] = None
+    if "bound" in fields:
+        changes["config"] = {key: value for key, value in llm.config.items() if key != "callbacks"}
+    return llm.model_copy(update=changes) if changes else llm
 
 
 def _langchain(llm: Any, request: Request) -> Reply:
-    message = llm.invoke(
-        [("system", request.system), ("human", request.user)], {"tags": ["nostream"]}
-    )
+    message = llm.invoke(request.messages(), {"tags": ["nostream"]})
     if isinstance(message, str):
         return Reply(message)
     usage = getattr(message, "usage_metadata", None)
@@ -62,12 +74,7 @@ def _langchain(llm: Any, request: Request) -> Reply:
 def _llama_index(llm: Any, request: Request) -> Reply:
     from llama_index.core.base.llms.types import ChatMessage
 
-    response = llm.chat(
-        [
-            ChatMessage(role="system", content=request.system),
-            ChatMessage(role="user", content=request.user),
-        ]
-    )
+    response = llm.chat([ChatMessage(role=role, content=text) for role, text in request.messages()])
     usage = _field(response.raw, "usage", "usage_metadata") or response.additional_kwargs
     ending = (_field(response.raw, "choices") or [response.raw])[0]
     return _reply(response.message.content or "", usage, ending)

@@ -21,19 +21,20 @@ class _Dialect:
     """What this model accepts. No server lists that, so it is learned from refusals."""
 
     format: Literal["json_schema", "json_object", "text"] = "json_schema"
-    limit: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    limit: Literal["max_tokens", "max_completion_tokens"] | None = "max_tokens"
     temperature: bool = True
     system_role: bool = True
     thinks: bool = False
 
     def arguments(self, request: Request) -> dict[str, Any]:
-        messages = [("system", request.system), ("user", request.user)]
+        messages = request.messages()
         if not self.system_role:
-            messages = [("user", f"{request.system}\n\n{request.user}")]
+            messages[:2] = [("user", f"{request.system}\n\n{messages[1][1]}")]
         arguments: dict[str, Any] = {
-            "messages": [{"role": role, "content": content} for role, content in messages],
-            self.limit: request.max_tokens + _ROOM_TO_THINK * self.thinks,
+            "messages": [{"role": role, "content": content} for role, content in messages]
         }
+        if self.limit:
+            arguments[self.limit] = request.max_tokens + _ROOM_TO_THINK * self.thinks
         if self.temperature:
             arguments["temperature"] = 0
         if request.schema and self.format == "json_schema":
@@ -45,6 +46,8 @@ class _Dialect:
 
     def after(self, refusal: str, request: Request) -> "_Dialect":
         """Return the dialect to try next, or this one if the refusal is about something else."""
+        if re.search("too large|context length|less than or equal", refusal):
+            return replace(self, limit=None)  # vLLM refuses a limit that its context cannot hold.
         if "max_completion_tokens" in refusal and self.limit == "max_tokens":
             return replace(self, limit="max_completion_tokens", thinks=True)
         if "temperature" in refusal and self.temperature:
@@ -106,7 +109,8 @@ class OpenAIChat:
                 )
             except (BadRequestError, UnprocessableEntityError) as error:
                 refusal = str(error).lower()
-                if error.code == "json_validate_failed":  # Groq's verdict on this one reply
+                # These are verdicts on one reply (Groq) or one schema, and not on the model.
+                if error.code == "json_validate_failed" or "invalid schema" in refusal:
                     refusal, lasting = "json", False
                 if (following := dialect.after(refusal, request)) == dialect:
                     raise

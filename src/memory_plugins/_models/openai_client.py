@@ -2,14 +2,16 @@
 
 import os
 from math import inf
+from typing import Any
 from urllib.parse import urlsplit
 
-from openai import OpenAI
+from openai import Omit, OpenAI
 
 from memory_plugins._errors import InvalidInputError
 from memory_plugins._limits import check_text
 
-_KEY_VARIABLES = {"api.openai.com": "OPENAI_API_KEY", "api.groq.com": "GROQ_API_KEY"}
+_OPENAI = "https://api.openai.com"
+_KEY_VARIABLES = {_OPENAI: "OPENAI_API_KEY", "https://api.groq.com": "GROQ_API_KEY"}
 _NO_KEY = "no-key-needed"  # The client refuses an empty one, and would read OpenAI's for None.
 
 
@@ -18,8 +20,9 @@ def connect(base_url: str | None, api_key: str | None, timeout: float, retries: 
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < inf:
         raise InvalidInputError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
     if base_url is None:
-        base_url = os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
-    variable = _KEY_VARIABLES.get(_host(base_url))
+        base_url = os.environ.get("OPENAI_BASE_URL") or f"{_OPENAI}/v1"
+    origin = _origin(base_url)
+    variable = _KEY_VARIABLES.get(origin)
     key = api_key or (os.environ.get(variable) if variable else _NO_KEY)
     if not key:
         raise InvalidInputError(
@@ -29,15 +32,30 @@ def connect(base_url: str | None, api_key: str | None, timeout: float, retries: 
     key = check_text(key, "api_key", limit=16_000).strip()
     if not (key.isascii() and key.isprintable()):
         raise InvalidInputError("The API key has a character that no key has. Copy it again.")
-    return OpenAI(base_url=base_url, api_key=key, timeout=timeout, max_retries=retries)
+    headers = None if origin == _OPENAI else _foreign_headers(key)
+    return OpenAI(
+        base_url=base_url,
+        api_key=key,
+        timeout=timeout,
+        max_retries=retries,
+        default_headers=headers,
+    )
 
 
-def _host(base_url: str) -> str:
+def _foreign_headers(key: str) -> dict[str, Any]:
+    """The client sends what the environment holds for OpenAI to any server, unless told not to."""
+    custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    names = ["OpenAI-Organization", "OpenAI-Project", *(h.split(":")[0].strip() for h in custom)]
+    omitted = {name: Omit() for name in names if name.lower() != "authorization"}
+    return omitted | {"Authorization": f"Bearer {key}"}
+
+
+def _origin(base_url: str) -> str:
     text = check_text(base_url, "base_url")
     try:
         url = urlsplit(text)
         if url.scheme in ("http", "https") and url.hostname and url.port != 0:
-            return url.hostname
+            return f"{url.scheme}://{url.hostname}"
     except ValueError:
         pass
     raise InvalidInputError("base_url must be an http(s) URL, such as http://localhost:11434/v1.")
