@@ -30,15 +30,19 @@ class Conversation:
                 raise
             _log.warning("Going on without long-term memory: %s", error)
 
+    def beside(self, message: str, history: Sequence[str]) -> str:
+        """Return the text for a prompt that holds `history` and then the user's `message`."""
+        # It is left out as they are. It goes first because the last ones explain a follow-up.
+        return self.context(message, [message, *history])
+
     def context(self, query: str, history: Sequence[str] = ()) -> str:
-        """Return the text for a prompt that already holds `history`."""
         has_words = bool(query.strip())
         with self.guarded():
             return self.user.context(
                 # A message may be only a picture, and the user's facts matter to it as well.
                 query if has_words else "the user",
                 kinds=None if has_words else ["fact"],
-                history=[text for text in history if text.strip()],
+                history=history,
                 max_tokens=self.options.max_tokens,
                 top_k=self.options.top_k,
                 min_importance=self.options.min_importance,

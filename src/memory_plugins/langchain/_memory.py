@@ -81,7 +81,7 @@ class LongTermMemory(BaseMemory):
         """Return the recent turns and what is recalled for the user's message."""
         conversation = self._conversation(inputs)
         recent = self._recent(conversation)
-        recalled = conversation.context(self._question(inputs), [m.text for m in recent])
+        recalled = conversation.beside(self._question(inputs), [m.text for m in recent])
         if self.return_messages:
             return {self.memory_key: self._as_messages(recent, recalled)}
         return {self.memory_key: self._as_text(recent, recalled)}

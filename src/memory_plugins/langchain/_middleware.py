@@ -130,7 +130,7 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
 def _recall(run: object, options: Options, query: str, history: Sequence[str]) -> str:
     """`run` is only a key, so that a turn's tool rounds all see one text and no later run does."""
-    return Conversation(options).context(query, history)
+    return Conversation(options).beside(query, history)
 
 
 def _record_question(conversation: Conversation, request: ModelRequest[Any]) -> None:

@@ -88,7 +88,7 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
 
     async def _recall(self, query: str, history: list[str], max_tokens: int) -> _Recalled:
         conversation = Conversation(replace(Options.of(self), max_tokens=max_tokens))
-        text = _Recalled(await asyncio.to_thread(conversation.context, query, history))
+        text = _Recalled(await asyncio.to_thread(conversation.beside, query, history))
         text.query, text.history = query, history
         return text
 
