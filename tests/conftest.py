@@ -17,11 +17,16 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def open_store(folder, clock):
+def location(folder):
+    return folder
+
+
+@pytest.fixture
+def open_store(location, clock):
     """Open stores that close with the test. Learning waits for `flush` unless `background=True`."""
     opened = []
 
-    def open_store(location=folder, **options):
+    def open_store(location=location, **options):
         defaults = {"embedder": HashEmbedder(), "clock": clock, "background": False}
         opened.append(memory_plugins.MemoryStore(location, **defaults | options))
         return opened[-1]

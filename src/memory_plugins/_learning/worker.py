@@ -24,7 +24,7 @@ log = logging.getLogger("memory_plugins")
 _TICK_SECONDS = 0.5
 _AFTER_ERROR_SECONDS = 5
 _SETTLING_SECONDS = 60  # A short script does not start maintenance that it would cut off.
-_REINFORCE_SECONDS = 10
+_CHORE_SECONDS = 10
 _JOBS_PER_TURN = 16  # Then a user with a long backlog goes to the back of the queue.
 
 
@@ -203,7 +203,7 @@ class Worker:
         moment = time.monotonic()
         for chore, at in self._chores.items():
             if at <= moment:
-                self._chores[chore] = moment + _AFTER_ERROR_SECONDS
+                self._chores[chore] = moment + _CHORE_SECONDS
                 chore()
         if wake := self._wake.copy():
             now = self._runtime.now()
@@ -219,7 +219,6 @@ class Worker:
             self._notice(user_id)
 
     def _reinforce(self) -> None:
-        self._chores[self._reinforce] = time.monotonic() + _REINFORCE_SECONDS
         editing.reinforce(self._runtime)
 
     def _maintain_if_due(self) -> None:
