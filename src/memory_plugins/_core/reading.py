@@ -1,18 +1,21 @@
-"""Recall and context: the steps around the index's search."""
+"""Recall and context: the steps around the search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
 
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._filters import Filters, Selection, check_filters
 from memory_plugins._limits import MAX_QUERY_CHARS, check_count, check_list, check_text
-from memory_plugins._recall import context as composing
-from memory_plugins._recall import query as queries
-from memory_plugins._recall.index import Match
+from memory_plugins._recall.context import compose, gather
+from memory_plugins._recall.query import Query, is_follow_up, prepare
+from memory_plugins._recall.ranking import Match, Search
 from memory_plugins._recall.rerank import rerank
 from memory_plugins._records import Context, Hit
 
 _RERANKED = 30
+_LOOK_BACK = 200
 
 
 def recall(
@@ -21,11 +24,12 @@ def recall(
     checked, top_k = check_filters(filters), check_count(top_k, "top_k")
     text, history = _redacted(runtime, text, history)
     reranker = runtime.hooks.reranker
+    count = max(top_k, _RERANKED) if reranker else top_k
     with runtime.using():
-        query = _query(runtime, user_id, text, history)
+        query = _query(runtime, user_id, text, history, checked)
         with runtime.user(user_id) as held:
             selection = Selection(policy=held.policy, now=runtime.now(), **checked)
-            matches = held.index.search(query, selection, max(top_k, _RERANKED * bool(reranker)))
+            matches = Search(held.index, query, selection).best(count) if held.index.entries else []
     if reranker:
         matches = rerank(reranker, text, matches)[:top_k]
     return _hits(runtime, held, matches)
@@ -43,12 +47,17 @@ def context(
     checked, max_tokens = check_filters(filters), check_count(max_tokens, "max_tokens")
     top_k = None if top_k is None else check_count(top_k, "top_k")
     text, history = _redacted(runtime, text, history)
+    prompt = [*history, text]
     with runtime.using():
-        query = _query(runtime, user_id, text, history)
+        query = _query(runtime, user_id, text, history, checked)
         with runtime.user(user_id) as held:
             selection = Selection(policy=held.policy, now=runtime.now(), **checked)
-            matches = composing.gather(held.index, query, selection, max_tokens)
-    written, shown = composing.compose(matches, max_tokens=max_tokens, top_k=top_k, history=history)
+            standing, others = gather(held.index, query, selection, max_tokens, prompt)
+    if reranker := runtime.hooks.reranker:
+        others[:_RERANKED] = rerank(reranker, text, others[:_RERANKED])
+    written, shown = compose(
+        standing, others, query, max_tokens=max_tokens, top_k=top_k, history=history
+    )
     return Context(text=written, hits=_hits(runtime, held, shown))
 
 
@@ -60,11 +69,23 @@ def _redacted(runtime: Runtime, text: str, history: Sequence[str]) -> tuple[str,
     ]
 
 
-def _query(runtime: Runtime, user_id: str, text: str, history: Sequence[str]) -> queries.Query:
-    if not history and queries.is_follow_up(text):
-        with runtime.user(user_id) as held:
-            history = [turn.content for turn in held.timeline.turns[-3:] if turn.content != text]
-    return queries.prepare(text, history, runtime.embed_queries)
+def _query(
+    runtime: Runtime, user_id: str, text: str, history: Sequence[str], filters: Mapping[str, Any]
+) -> Query:
+    """Embedding can be slow, so the user is locked only to see who speaks and what came before."""
+    looks_back = not history and is_follow_up(text)
+    with runtime.user(user_id, ask=looks_back) as held:
+        names = frozenset(held.index.names)
+        if looks_back:
+            scope = {
+                key: filters[key] for key in ("session_id", "tags", "metadata") if key in filters
+            }
+            selection = Selection(policy=held.policy, now=runtime.now(), **scope)
+            latest = islice(reversed(held.timeline.turns), _LOOK_BACK)
+            said = (turn.content for turn in latest if selection.admits(turn))
+            history = list(islice(said, 3))[::-1]
+    before = [message for message in history[-3:] if message != text]
+    return prepare(text, before, names, runtime.now(), runtime.embed_queries)
 
 
 def _hits(runtime: Runtime, held: WorkingSet, matches: Sequence[Match]) -> list[Hit]:

@@ -40,6 +40,14 @@ class Postings:
         runs = [keys[slice(*keys.searchsorted(bounds))] for keys in (self._settled, self._recent)]
         return np.concatenate(runs) & _ROW_MASK
 
+    def counts(self, term: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return the rows that hold the term, and how often each does."""
+        rows = self.rows(term)
+        edges = np.ones(len(rows) + 1, bool)
+        edges[1:-1] = rows[1:] != rows[:-1]
+        starts = edges.nonzero()[0]
+        return rows[starts[:-1]], starts[1:] - starts[:-1]
+
 
 def _merged(one: NDArray[np.int64], other: NDArray[np.int64]) -> NDArray[np.int64]:
     keys = np.concatenate([one, other])

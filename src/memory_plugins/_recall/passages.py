@@ -1,34 +1,66 @@
 """How a record's content is cut into sentences, and into the passages that are embedded."""
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from memory_plugins._entry import Entry
 
 # About 150 English tokens. Small embedders blur a longer text, and read at most 256 or 512.
-PASSAGE_CHARS = 600
-SENTENCE_END = re.compile(r"""[.!?…؟।]["'”’)]*\s+|[。！？]\s*|\n\s*""")
-_BREAKS = (re.compile(r"\n\s*\n"), SENTENCE_END, re.compile(r"\s+"))
+_PASSAGE_CHARS = 600
+_NOT_AN_END = "".join(
+    rf"(?<!\b{short}\.)"
+    for short in (
+        "[A-Z]",
+        "M[rs]",
+        "Mrs",
+        "Dr",
+        "St",
+        "Prof",
+        "v",
+        "vs",
+        r"[A-Z][a-z](?=\. \d)",
+        r"[A-Z][a-z]{2}(?=\. \d)",
+        r"e\.g",
+        r"i\.e",
+    )
+)
+_SENTENCE_END = re.compile(rf"""[.!?…؟।]{_NOT_AN_END}["'”’)]*\s+|[。！？]\s*|\n\s*""")
+_BREAKS = (re.compile(r"\n\s*\n"), _SENTENCE_END, re.compile(r"\s+"))
 
 
 def split(content: str) -> tuple[int, ...]:
     """Return where the second and later passages start: at a paragraph, sentence or word."""
-    cuts = [0]
-    while (left := len(content) - cuts[-1]) > PASSAGE_CHARS:
-        # Leaving room for the rest keeps the last passage from being a scrap.
-        end = cuts[-1] + min(PASSAGE_CHARS, left - PASSAGE_CHARS // 4)
-        cuts.append(last_break(content, cuts[-1] + PASSAGE_CHARS // 2, end))
-    return tuple(cuts[1:])
-
-
-def last_break(text: str, start: int, end: int) -> int:
-    """Return the most natural place to cut between two positions, or `end` if there is none."""
-    for pattern in _BREAKS:
-        if found := [match.end() for match in pattern.finditer(text, start, end)]:
-            return found[-1]
-    return end
+    return tuple(_cuts(content, _PASSAGE_CHARS))
 
 
 def texts_to_embed(entry: Entry) -> list[str]:
     """Return one text for each passage. None is blank, which hosted embedders refuse."""
-    speaker = f"{entry.name}: " if entry.name else ""
-    return [speaker + (passage.strip() or "-") for passage in entry.passages()]
+    return [passage.strip() or "-" for passage in entry.passages()]
+
+
+def sentences(text: str, longest: int = 400) -> list[str]:
+    """Return the sentences, each on one line. One that runs on is cut between words."""
+    whole = _pieces(text, (match.end() for match in _SENTENCE_END.finditer(text)))
+    parts = (part for sentence in whole for part in _pieces(sentence, _cuts(sentence, longest)))
+    return [line for part in parts if (line := " ".join(part.split()))]
+
+
+def _pieces(text: str, cuts: Iterable[int]) -> list[str]:
+    return [text[start:end] for start, end in pairwise((0, *cuts, len(text)))]
+
+
+def _cuts(text: str, longest: int) -> Iterator[int]:
+    start = 0
+    while (left := len(text) - start) > longest:
+        # Leaving room for the rest keeps the last piece from being a scrap.
+        end = start + min(longest, left - longest // 4)
+        start = _last_break(text, start + longest // 2, end)
+        yield start
+
+
+def _last_break(text: str, start: int, end: int) -> int:
+    for pattern in _BREAKS:
+        if found := [match.end() for match in pattern.finditer(text, start, end)]:
+            return found[-1]
+    return end

@@ -1,26 +1,115 @@
 """What is read from a query before the user's lock is taken."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from memory_plugins._entry import Vectors
+from memory_plugins._recall.dates import Period, periods
+from memory_plugins._recall.speakers import asked_about
 from memory_plugins._recall.words import terms
 
+_EMBEDDED_CHARS = 1200
+_READ_CHARS = 8000
+_EARLIER_CHARS = 300
+_EARLIER_WEIGHT = 0.6
+# Words about the act of remembering say nothing of what is to be remembered.
+_FRAMING = frozenset(
+    terms(
+        """remember recall remind mention tell told say said talk discuss conversation chat session
+        brought summary summarize summarise earlier previous previously ever please kind type many
+        much different across throughout likely"""
+    )
+)
+_POINTERS = frozenset(terms("one ones first second third last next else thing option"))
+_REFERS_BACK = re.compile(
+    r"^\W*(?:and|but|so|also|what about|how about|why\W*$)\b"
+    r"|\b(?:it|its|that|those|them|they|he|she|him|ones?)\b"
+)
+_ROLE = re.compile(r"\b(?:did|does|has|had) (?:the|my|our) (\w+)")
+_ADDRESSES_ASSISTANT = re.compile(
+    r"\b(?:did you|you (?:said|told|gave|wrote|recommended|suggested|mentioned|explained))\b"
+)
+_FIRST_PERSON = re.compile(r"\b(?:i|my|mine|our|for me)\b")
+_ASKS_WHEN = re.compile(
+    r"(?:^|[.,?] )when\b|how long|how many (?:days|weeks|months|years)"
+    r"|(?:what|which) (?:year|month|date|day)"
+)
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Query:
+    """A query, as the ranking reads it.
+
+    Attributes:
+        terms: Each with its weight, which is less for those of the messages before a follow-up.
+        name: The speaker whom it names.
+        role: A word that may be the role asked about, as in "what did my attorney say".
+        about_user: From 0 to 1, how surely it asks about the user and not about a reply.
+    """
+
     vector: Vectors
-    terms: frozenset[int]
+    terms: dict[int, float]
+    name: str | None
+    role: str | None
+    about_user: float
+    periods: list[Period]
+    asks_when: bool
 
 
 def is_follow_up(text: str) -> bool:
     """Whether the text is too slight to be understood without the messages before it."""
-    return len(text) < 60 and text.lower().startswith(("and ", "what about ", "how about "))
+    return len(text) < 80 and len(_own_terms(text)) < 2 and bool(_REFERS_BACK.search(text.lower()))
 
 
-def prepare(text: str, before: Sequence[str], embed: Callable[[Sequence[str]], Vectors]) -> Query:
-    if is_follow_up(text):
-        text = " ".join([*(message[:300] for message in before[-2:]), text])
-    if len(text) > 1200:
-        text = f"{text[:600]} {text[-600:]}"
-    return Query(embed([text])[0], frozenset(terms(text)))
+def prepare(
+    text: str,
+    before: Sequence[str],
+    names: Collection[str],
+    now: int,
+    embed: Callable[[Sequence[str]], Vectors],
+) -> Query:
+    text = _ends(text, _READ_CHARS)
+    lower = text.lower()
+    name, spoken = asked_about(text, names)
+    weights = dict.fromkeys(_topic_terms(spoken) or terms(text), 1.0)
+    spoken = _ends(spoken if terms(spoken) else text, _EMBEDDED_CHARS)
+    if before and is_follow_up(text):
+        earlier = " ".join(message[:_EARLIER_CHARS] for message in before[-2:])
+        weights = dict.fromkeys(_topic_terms(earlier), _EARLIER_WEIGHT) | weights
+        said, context = embed([spoken, earlier])
+        vector = context + said * (1 if _own_terms(text) else 0.3)
+        vector /= np.linalg.norm(vector) or 1
+    else:
+        vector = embed([spoken])[0]
+    role = _ROLE.search(lower)
+    return Query(
+        vector=vector,
+        terms=weights,
+        name=name,
+        role=role[1] if role else None,
+        about_user=_about_user(lower),
+        periods=periods(lower, now),
+        asks_when=bool(_ASKS_WHEN.search(lower)),
+    )
+
+
+def _about_user(text: str) -> float:
+    if _ADDRESSES_ASSISTANT.search(text):
+        return 0
+    return 1 if _FIRST_PERSON.search(text) else 0.3
+
+
+def _topic_terms(text: str) -> list[int]:
+    return [term for term in terms(text) if term not in _FRAMING]
+
+
+def _own_terms(text: str) -> set[int]:
+    return set(_topic_terms(text)) - _POINTERS
+
+
+def _ends(text: str, chars: int) -> str:
+    """A long message has its point at the start or at the end."""
+    return text if len(text) <= chars else f"{text[: chars // 2]} {text[-chars // 2 :]}"

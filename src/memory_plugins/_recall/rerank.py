@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from memory_plugins._errors import InvalidInputError
-from memory_plugins._recall.index import Match
+from memory_plugins._recall.ranking import Match
 
 Reranker = Callable[[str, Sequence[str]], Sequence[float]]
 """Given a query and passages, returns a score for each passage. Higher is better."""

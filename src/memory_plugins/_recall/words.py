@@ -20,17 +20,19 @@ _TOKEN = re.compile(rf"([{_UNSPACED}]+)|{_PART}(?:[-_./:@#]{_PART})*")
 _JOINT = re.compile(r"[-_./:@#]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _LONGEST_CACHED = 32
-STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a about after again all also am an and any are as at be been before being both but by
-        can could d did didn do does doesn doing don each for from had has have having he her here
-        hers him his how i if in into is isn it its just ll m me more most my myself no nor not of
-        off on once only or other our ours out over own re s she should so some such t than that
-        the their them then there these they this those through to too under until up us ve very
-        was wasn we were what when where which while who whom whose why will with would you your
-        yours""",
-    )
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+STOP_WORDS = word_set(
+    """a about after again all also am an and any are as at be been before being both but by can
+    could d did didn do does doesn doing don each for from had has have having he her here hers him
+    his how i if in into is isn it its just ll m me more most my myself no nor not of off on once
+    only or other our ours out over own re s she should so some such t than that the their them then
+    there these they this those through to too under until up us ve very was wasn we were what when
+    where which while who whom whose why will with would you your yours"""
 )
 
 _stemmer = Stemmer.Stemmer("english", 0)

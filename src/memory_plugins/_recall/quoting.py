@@ -1,0 +1,44 @@
+"""Sentences with who said them, as summaries and context write them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from memory_plugins._entry import Entry
+from memory_plugins._recall.passages import sentences
+
+_LONGEST_LABEL = 60
+_LINE = re.compile(
+    rf"^(?:([^:.\n]{{1,{_LONGEST_LABEL}}}|\S+\. [^:.\n]{{1,30}}): )?(.*)", re.MULTILINE
+)
+
+
+class Said(NamedTuple):
+    speaker: str
+    sentence: str
+
+
+def label(entry: Entry) -> str:
+    return " ".join((entry.name or entry.role or "").split())[:_LONGEST_LABEL]
+
+
+def quoted(entry: Entry, text: str) -> list[Said]:
+    speaker = label(entry)
+    return [Said(speaker, sentence) for sentence in sentences(text)]
+
+
+def written(said: Iterable[Said]) -> Iterator[str]:
+    """Yield one line for each run of sentences by one speaker."""
+    for speaker, run in groupby(said, key=lambda item: item.speaker):
+        text = " ".join(item.sentence for item in run)
+        yield f"{speaker}: {text}" if speaker else text
+
+
+def read_summary(text: str) -> list[Said]:
+    """Undo `written`. Prose comes back with no speaker."""
+    return [
+        Said(" ".join(speaker.split()), sentence)
+        for speaker, line in _LINE.findall(text)
+        for sentence in sentences(line)
+    ]

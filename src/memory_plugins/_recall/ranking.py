@@ -1,0 +1,176 @@
+"""The order of recall: a weighted sum of signals that each have a reason."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_plugins._entry import Entry
+from memory_plugins._filters import Selection
+from memory_plugins._recall.index import Index
+from memory_plugins._recall.matching import Matching, Scores
+from memory_plugins._recall.query import Query
+from memory_plugins._recall.selecting import Mask, Rows, admitted, importance
+from memory_plugins._recall.surroundings import Surroundings
+from memory_plugins._recall.words import terms
+from memory_plugins._records import KINDS
+
+# benchmarks/tuning.py fits these, but for importance, and checks them on chats left out.
+WEIGHTS = {
+    "meaning": 6.0,
+    "words": 1.5,
+    "all words": 2.0,
+    "nearby words": 2.0,
+    "topic": 1.1,
+    "reply": 0.4,
+    "date": 4.2,
+    "speaker": 2.8,
+    "says when": 2.1,
+    "personal": 0.8,
+    "preference": 1.3,
+    "opening": 1.3,
+    "detail": 0.9,
+    "importance": 2.0,
+}
+_SHORTLIST = 120
+_DAY = 86_400e6
+_HALF_SCORE_AT = 10
+
+
+class Match(NamedTuple):
+    entry: Entry
+    score: float
+    importance: float
+    why: dict[str, float]
+    passage: str
+    related: bool
+
+
+class Search:
+    """One query against one index, which must not change while this is in use.
+
+    Attributes:
+        admitted: The rows that pass the filters. No other is returned, or helps a neighbour.
+    """
+
+    def __init__(
+        self, index: Index, query: Query, selection: Selection, hidden: Mask | None = None
+    ) -> None:
+        self._index, self._query, self._selection = index, query, selection
+        self.admitted = admitted(index, selection)
+        if hidden is not None:
+            self.admitted &= ~hidden
+        self._matching = Matching(index, query)
+        # Of many passages, one matches by chance.
+        strength = self._matching.strength - np.log(index["passages"], dtype=np.float32)
+        self._strength = np.maximum(strength, 0) * self.admitted
+        self._is_turn = index["kind"] == KINDS.index("turn")
+        self._speaker, self._date = self._by_asked_speaker(), self._in_asked_period()
+
+    def best(self, count: int, among: Mask | bool = True) -> list[Match]:
+        """Return the best matches, and of equals the newest first."""
+        index = self._index
+        rows = self.shortlist(max(count, _SHORTLIST), self.admitted & among)
+        if not len(rows):
+            return []
+        signals = self.signals(rows)
+        parts = np.array([WEIGHTS[name] * values for name, values in signals.items()])
+        totals = parts.sum(axis=0)
+        top = np.lexsort((index["seq"][rows], index["at"][rows], totals))[: -count - 1 : -1]
+        # From 0 to 1, with the parts scaled so that they add up to it.
+        parts = parts[:, top] * (totals / (totals**2 + _HALF_SCORE_AT**2))[top]
+        found = zip(
+            rows[top].tolist(),
+            parts.T.tolist(),
+            importance(index, rows[top], self._selection).tolist(),
+            _related(signals)[top].tolist(),
+            strict=True,
+        )
+        return [
+            Match(
+                index.entries[row],
+                sum(why),
+                weight,
+                {name: part for name, part in zip(signals, why, strict=True) if part},
+                self._matching.best_passage(row),
+                related,
+            )
+            for row, why, weight, related in found
+            if self._selection.admits(index.entries[row])
+        ]
+
+    def shortlist(self, count: int, among: Mask) -> Rows:
+        """Return the rows worth a closer look, by the signals that are cheap for every row."""
+        rows = np.flatnonzero(among)
+        if len(rows) <= count:
+            return rows
+        index, matching = self._index, self._matching
+        in_order = self._strength[index.order]
+        around = in_order.copy()
+        for step in (1, 2):
+            np.maximum(around[step:], in_order[:-step], out=around[step:])
+            np.maximum(around[:-step], in_order[step:], out=around[:-step])
+        rough = WEIGHTS["meaning"] * matching.meaning + WEIGHTS["words"] * matching.words
+        rough[index.order] += WEIGHTS["topic"] * around
+        rough += WEIGHTS["speaker"] * self._speaker + WEIGHTS["date"] * self._date
+        rough += WEIGHTS["importance"] * index["importance"]
+        rough = rough[rows]
+        close = rough >= np.partition(rough, -count)[-count]
+        rows, rough = rows[close], rough[close]
+        return rows[np.lexsort((index["seq"][rows], index["at"][rows], rough))[-count:]]
+
+    def signals(self, rows: Rows) -> dict[str, NDArray[np.floating]]:
+        """Return each signal for each row. None is negative."""
+        index, matching = self._index, self._matching
+        near = Surroundings(index, rows, self.admitted)
+        relevance = {
+            "meaning": np.maximum(matching.meaning[rows], 0),
+            "words": matching.words[rows],
+            "all words": matching.coverage(rows) ** 3,
+            "nearby words": near.missing_words(matching.by_term),
+            "topic": near.topic(self._strength),
+            "reply": near.question_answered(self._strength),
+            "date": self._date[rows],
+        }
+        # Summaries and facts were written to be remembered, whatever their wording.
+        written = ~self._is_turn[rows]
+        promise = {
+            "speaker": self._speaker[rows],
+            "says when": index["timed"][rows] * self._query.asks_when,
+            "personal": index["personal"][rows] | written,
+            "preference": index["standing"][rows],
+            "opening": near.opening(),
+            "detail": np.log1p(np.minimum(index["chars"][rows], 300) / 15),
+            "importance": importance(index, rows, self._selection),
+        }
+        # What makes a record promising counts only so far as it has to do with the query.
+        gate = np.minimum(sum(WEIGHTS[name] * part for name, part in relevance.items()) / 5, 1)
+        return relevance | {name: gate * values for name, values in promise.items()}
+
+    def _by_asked_speaker(self) -> Scores:
+        index, query = self._index, self._query
+        if query.name:
+            holds_name = np.zeros(len(self._is_turn), bool)
+            for term in terms(query.name)[:1]:
+                holds_name[index.rows_of(index.words.rows(term))] = True
+            named = np.where(self._is_turn, index["speaker"] == hash(query.name), holds_name)
+            return named.astype(np.float32)
+        if query.role and (by_role := index["role"] == hash(query.role)).any():
+            return np.asarray(by_role, np.float32)
+        of_user = ~self._is_turn
+        for role in self._selection.policy.user_roles:
+            of_user |= index["role"] == hash(role)
+        return np.asarray(of_user * np.float32(query.about_user))
+
+    def _in_asked_period(self) -> Scores:
+        """People tell of a thing up to a week or so after it, and seldom long before."""
+        at = self._index["at"]
+        nearness = np.zeros(len(at), np.float32)
+        for start, end in self._query.periods:
+            off = np.maximum((start - at) / (2 * _DAY), (at - end) / (7 * _DAY))
+            np.maximum(nearness, np.exp(-off.clip(0, 50)) * (off < 5), out=nearness)
+        return nearness
+
+
+def _related(signals: dict[str, NDArray[np.floating]]) -> Mask:
+    return signals["meaning"] + signals["words"] / 10 > 0.2

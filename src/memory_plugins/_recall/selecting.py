@@ -1,0 +1,60 @@
+"""A selection's filters, applied to every row of an index at once."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_plugins._entry import to_micros
+from memory_plugins._filters import Selection
+from memory_plugins._policy import retained
+from memory_plugins._recall.index import NEVER, Index, labels
+from memory_plugins._records import KINDS, MEMORY_TYPES
+
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
+
+def admitted(index: Index, selection: Selection) -> Mask:
+    """Return the rows that pass. Texts are compared by hash, so `Selection.admits` has the say."""
+    mask: Mask = index["expires_at"] > selection.now
+    if selection.kinds != KINDS:
+        mask &= _among(index["kind"], KINDS, selection.kinds)
+    if selection.memory_types != MEMORY_TYPES:
+        mask &= _among(index["memory_type"], MEMORY_TYPES, selection.memory_types)
+    if selection.session_id is not None:
+        mask &= index["session"] == hash(selection.session_id)
+    if selection.since is not None:
+        mask &= index["at"] >= selection.since
+    if selection.until is not None:
+        mask &= index["at"] <= selection.until
+    for label in labels(selection.tags, selection.metadata):
+        mask &= np.bincount(index.labels.rows(label), minlength=len(mask)) > 0
+    for memory_type, lifetime in selection.policy.lifetime.items():
+        mask &= (
+            (index["memory_type"] != MEMORY_TYPES.index(memory_type))
+            | (index["at"] > selection.now - to_micros(lifetime))
+            | (index["expires_at"] != NEVER)
+            | index["pinned"]
+        )
+    if selection.min_importance:
+        mask &= index["importance"] >= selection.min_importance
+        rows = np.flatnonzero(mask)
+        mask[rows] = importance(index, rows, selection) >= selection.min_importance
+    return mask
+
+
+def importance(index: Index, rows: Rows, selection: Selection) -> NDArray[np.float64]:
+    """Return the rows' importance after decay."""
+    values: NDArray[np.float64] = index["importance"][rows]
+    types, loose = index["memory_type"][rows], ~index["pinned"][rows]
+    for code, memory_type in enumerate(MEMORY_TYPES):
+        decay = selection.policy.decay[memory_type]
+        if decay.curve != "flat" and (fading := loose & (types == code)).any():
+            since, strength = index["fades_from"][rows[fading]], index["strength"][rows[fading]]
+            values[fading] *= retained(decay, since, strength, selection.now)
+    return values
+
+
+def _among(codes: NDArray[Any], names: tuple[str, ...], wanted: tuple[str, ...]) -> Mask:
+    return np.array([name in wanted for name in names])[codes]
