@@ -58,17 +58,19 @@ def test_a_program_consolidates_duplicates(ann):
 
 
 def test_a_fact_leads_to_its_source_and_is_edited_restored_and_forgotten(site, ann):
+    add(ann, "How can I help?", role="assistant")
     add(ann, ORDER)
     site.store.flush()
     path = f"records/{ann.listed('fact')[0]['id']}"
     assert ann.ok("PATCH", path, {"content": "It arrived", "pinned": True})["pinned"]
     history = ann.ok("GET", path)
     assert [source["content"] for source in history["sources"]] == [ORDER]
+    assert [source["content"] for source in history["background"]] == ["How can I help?"]
     [version] = history["versions"]
     assert ann.ok("POST", "restore", {"id": version["id"]})["content"] == ORDER_FACT
     ann.ok("DELETE", path)
     assert ann.get(path).status_code == 404
-    assert (ann.contents("fact"), ann.contents("turn")) == ([], [ORDER])
+    assert (ann.contents("fact"), ann.contents("turn")) == ([], [ORDER, "How can I help?"])
 
 
 def test_an_id_may_hold_any_text_and_is_not_reused_for_other_content(ann):

@@ -122,7 +122,7 @@ def test_with_no_model_it_stores_recalls_and_summarises(serve):
     assert [used["record"]["content"] for used in recalled["used"]] == [ORDER]
     [summary] = ann.ok("POST", "end-session", {"session_id": "s1"})
     assert "#123" in summary["content"]
-    assert "LLM" in ann.post("analyze", json={"session_id": "s1"}).json()["detail"]
+    assert "--base-url" in ann.post("analyze", json={"session_id": "s1"}).json()["detail"]
 
 
 def test_facts_are_learned_in_a_store_whose_users_have_another_role(site, ann):

@@ -55,7 +55,7 @@ def test_facts_appear_outlive_a_reload_and_serve_a_new_conversation(serve, visit
     send(page, "What do you know about my order?")
     assert REFUNDS_FACT in prompts(llm_server)[-1][-1]["content"]
     page.locator(".used summary").click()
-    expect(page.locator(".used .card", has_text=ORDER_FACT)).to_contain_text("a known fact")
+    expect(page.locator(".used .card", has_text=ORDER_FACT)).to_contain_text("facts come first")
 
 
 def test_chat_and_memory_outlive_a_restart_of_browser_and_server(serve, visit):
@@ -65,7 +65,7 @@ def test_chat_and_memory_outlive_a_restart_of_browser_and_server(serve, visit):
     expect(cards(page, "fact")).to_have_text([ORDER_FACT])
     profile = page.context.storage_state()
     site.stop()
-    expect(page.locator("#learning")).to_have_text("Server unreachable")
+    expect(page.locator("#failures")).to_contain_text("cannot be reached")
     send(page, REFUNDS, bubbles_added=0)
     expect(page.locator("#toast")).to_contain_text("Not sent")
     expect(page.locator("#message")).to_have_value(REFUNDS)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query
 
 from memory_plugins._entry import digest
-from memory_plugins._errors import MemoryPluginsError, NotFoundError
+from memory_plugins._errors import LLMError, MemoryPluginsError, NotFoundError
 from memory_plugins._records import Record
 from memory_plugins._user import UserMemory
 from memory_plugins._web import schemas
@@ -109,6 +109,8 @@ def _answer(site: Site, user: UserMemory, turn: Record) -> Iterator[schemas.Even
     for piece in site.llm._stream(_prompt(earlier, context.text, turn.content)):
         reply += piece
         yield schemas.Text(text=piece)
+    if not reply.strip():
+        raise LLMError("The LLM's reply was blank. Try again.")
     if not user.get(turn.id):  # After a reset, the reply would bring back what it quotes.
         raise NotFoundError("The message was forgotten, so its reply was not stored.")
     yield schemas.Stored(

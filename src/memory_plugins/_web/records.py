@@ -3,10 +3,11 @@
 from fastapi import APIRouter
 
 from memory_plugins._analysis import ConversationSummary
-from memory_plugins._errors import NotFoundError
+from memory_plugins._core import listing
+from memory_plugins._errors import LLMError, NotFoundError
 from memory_plugins._records import Context, Hit, Record, Turn
 from memory_plugins._web import schemas
-from memory_plugins._web.callers import User
+from memory_plugins._web.callers import Served, User
 
 router = APIRouter(tags=["Memory"])
 
@@ -36,12 +37,20 @@ def context(user: User, question: schemas.ContextQuestion) -> Context:
 
 
 @router.get("/records/{id:path}")
-def read_record(user: User, id: str) -> schemas.History:
+def read_record(site: Served, user: User, id: str) -> schemas.History:
     """Return a record with its sources and its earlier versions."""
     if (record := user.get(id)) is None:
         raise NotFoundError("There is no such record. It may have been forgotten.")
-    sources = [source for source in map(user.get, record.sources) if source]
-    return schemas.History(record=record, sources=sources, versions=user.versions(id))
+    runtime = site.store._runtime
+    with runtime.user(user.user_id) as held:
+        grounds = listing.existing(held, id, runtime.now()).grounds or record.sources
+    seen = [source for source in map(user.get, record.sources) if source]
+    return schemas.History(
+        record=record,
+        sources=[source for source in seen if source.id in grounds],
+        background=[source for source in seen if source.id not in grounds],
+        versions=user.versions(id),
+    )
 
 
 @router.patch("/records/{id:path}")
@@ -69,8 +78,13 @@ def end_session(user: User, session: schemas.SessionId) -> list[Record]:
 
 
 @router.post("/analyze")
-def analyze(user: User, session: schemas.SessionId) -> ConversationSummary:
+def analyze(site: Served, user: User, session: schemas.SessionId) -> ConversationSummary:
     """Write, store and return a conversation's structured summary. Needs a model."""
+    if site.llm is None:
+        raise LLMError(
+            "Analysis needs a model. Restart the server with GROQ_API_KEY or OPENAI_API_KEY set, "
+            "or with --base-url."
+        )
     return user.analyze(session.session_id)
 
 

@@ -129,10 +129,11 @@ class Overview(BaseModel):
 
 
 class History(BaseModel):
-    """A record, what it was derived from, and what it replaced."""
+    """A record, where it was said, what else its author was shown, and what it replaced."""
 
     record: Record
     sources: list[Record]
+    background: list[Record]
     versions: list[Record]
 
 

@@ -8,8 +8,10 @@ export const rating = (score) =>
   h("span", { class: "rating", "data-score": score }, score ? `${score} of 5` : "Not rated");
 
 export async function openAnalysis() {
-  const { body } = openDialog("Conversation analysis",
-    h("p", { class: "status", "data-state": "busy", role: "status" }, "Reading the conversation"));
+  const { body } = openDialog(
+    "Conversation analysis",
+    h("p", { class: "status", "data-state": "busy", role: "status" }, "Reading the conversation"),
+  );
   try {
     body.replaceChildren(...draw(await call("POST", "analyze", { session_id: viewing.sessionId })));
     dispatchEvent(new Event("analysed"));
@@ -30,7 +32,12 @@ function draw(analysis) {
   };
   return [
     h("p", { class: "lead", dir: "auto", role: "status" }, analysis.summary),
-    h("dl", {}, Object.entries(rows).flatMap(([name, value]) =>
-      value ? [h("dt", {}, name), h("dd", { dir: "auto" }, value)] : [])),
+    h(
+      "dl",
+      {},
+      Object.entries(rows).flatMap(([name, value]) =>
+        value ? [h("dt", {}, name), h("dd", { dir: "auto" }, value)] : [],
+      ),
+    ),
   ];
 }

@@ -8,7 +8,8 @@ export const saved = {
 // crypto.randomUUID is missing on plain HTTP away from localhost.
 export const randomId = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
-    byte.toString(16).padStart(2, "0")).join("");
+    byte.toString(16).padStart(2, "0"),
+  ).join("");
 
 export function savedId(name) {
   if (!saved.get(name)) saved.set(name, randomId());
@@ -46,7 +47,7 @@ export async function* stream(path, fields) {
   const response = await request("POST", path, fields);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     yield* lines.map((line) => JSON.parse(line));

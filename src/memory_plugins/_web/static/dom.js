@@ -66,13 +66,16 @@ export function when(at) {
 
 export const speaker = (record) => record.name ?? record.role ?? record.kind;
 
-export function meter(value, label) {
+export function meter(value) {
   const bar = h("span");
   bar.style.width = `${value * 100}%`;
-  return h("span", { class: "meter", title: label },
-    h("span", { class: "unseen" }, `${label} `),
+  return h(
+    "span",
+    { class: "meter", title: "Importance" },
+    h("span", { class: "unseen" }, "Importance "),
     h("span", { class: "track" }, bar),
-    value.toFixed(2));
+    value.toFixed(2),
+  );
 }
 
 /** The parts of a score that counted, largest first. */

@@ -5,7 +5,7 @@ import { $, h, plural, svg } from "./dom.js";
 const PLOT = { left: 24, right: 374, top: 6, bottom: 86 };
 
 export function startFading(server) {
-  $("fading").open = innerHeight >= 760 && innerWidth > 900;
+  $("fading").open = innerHeight >= 680 && innerWidth > 900;
   const curves = Object.entries(server.fading);
   const span = curves[0][1].length - 1;
   const x = (day) => PLOT.left + ((PLOT.right - PLOT.left) * day) / span;
@@ -17,21 +17,37 @@ export function startFading(server) {
       svg("line", { x1: x(0), x2: x(span), y1: y(level), y2: y(level) }),
       svg("text", { x: x(0) - 7, y: y(level) + 3, "text-anchor": "end" }, level),
     ]),
-    ...[[0, "start"], [span / 3, "middle"], [(2 * span) / 3, "middle"], [span, "end"]].map(
-      ([day, anchor]) =>
-        svg("text", { x: x(day), y: 101, "text-anchor": anchor }, day ? `${day} days` : "new")),
+    ...[
+      [0, "start"],
+      [span / 3, "middle"],
+      [(2 * span) / 3, "middle"],
+      [span, "end"],
+    ].map(([day, anchor]) =>
+      svg("text", { x: x(day), y: 101, "text-anchor": anchor }, day ? `${day} days` : "new"),
+    ),
     ...curves.map(([kind, curve]) =>
-      svg("polyline", { class: kind, points: curve.map((value, day) => [x(day), y(value)]).join(" ") })),
-    cursor);
+      svg("polyline", {
+        class: kind,
+        points: curve.map((value, day) => [x(day), y(value)]).join(" "),
+      }),
+    ),
+    cursor,
+  );
 
   function moveCursor() {
     const day = $("ahead").valueAsNumber;
     $("ahead-value").value = $("ahead").ariaValueText = day ? `In ${plural(day, "day")}` : "Today";
     cursor.replaceChildren(
       svg("line", { class: "cursor", x1: x(day), x2: x(day), y1: y(0), y2: y(1) }),
-      ...curves.map(([kind, curve]) => svg("circle", { class: kind, cx: x(day), cy: y(curve[day]), r: 3.5 })));
-    $("legend").replaceChildren(...curves.map(([kind, curve]) =>
-      h("li", { class: kind }, `${kind} `, h("b", {}, curve[day].toFixed(2)))));
+      ...curves.map(([kind, curve]) =>
+        svg("circle", { class: kind, cx: x(day), cy: y(curve[day]), r: 3.5 }),
+      ),
+    );
+    $("legend").replaceChildren(
+      ...curves.map(([kind, curve]) =>
+        h("li", { class: kind }, `${kind} `, h("b", {}, curve[day].toFixed(2))),
+      ),
+    );
   }
 
   $("ahead").max = span;

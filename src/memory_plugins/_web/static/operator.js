@@ -10,10 +10,13 @@ const MOST_LISTED = 200;
 let users = [];
 
 const refreshMessages = refresher(loadMessages, drawMessages);
-const refreshAnalyses = refresher(() => call("GET", "analyses"), (analyses) => {
-  show($("analyses"), analyses, drawAnalysis);
-  markCurrent();
-});
+const refreshAnalyses = refresher(
+  () => call("GET", "analyses"),
+  (analyses) => {
+    show($("analyses"), analyses, drawAnalysis);
+    markCurrent();
+  },
+);
 
 export async function startOperator() {
   showPane("people");
@@ -32,18 +35,32 @@ function drawUsers() {
   $("user-count").textContent =
     found.length < users.length ? `${found.length} of ${users.length}` : users.length;
   show($("users"), found, (id) =>
-    h("li", {}, h("button", { "data-user": id, onclick: () => open(id) }, h("bdi", { class: "grow" }, id))));
+    h(
+      "li",
+      {},
+      h("button", { "data-user": id, onclick: () => open(id) }, h("bdi", { class: "grow" }, id)),
+    ),
+  );
   markCurrent();
 }
 
 function drawAnalysis({ chat_id, metadata: { user_id }, summary, user_frustration }) {
   const attributes = {
-    "data-user": user_id, "data-session": chat_id, onclick: () => open(user_id, chat_id),
+    "data-user": user_id,
+    "data-session": chat_id,
+    onclick: () => open(user_id, chat_id),
   };
-  return h("li", {}, h("button", attributes,
-    h("bdi", { class: "grow" }, user_id),
-    rating(user_frustration),
-    h("span", { class: "text meta", dir: "auto" }, summary)));
+  return h(
+    "li",
+    {},
+    h(
+      "button",
+      attributes,
+      h("bdi", { class: "grow" }, user_id),
+      rating(user_frustration),
+      h("span", { class: "text meta", dir: "auto" }, summary),
+    ),
+  );
 }
 
 function markCurrent() {
@@ -60,9 +77,15 @@ async function open(userId, sessionId) {
   viewing.sessionId ??= sessions[0]?.session_id;
   $("chat-title").textContent = userId;
   $("session").hidden = !sessions.length;
-  $("session").replaceChildren(...sessions.map(({ session_id, at, turns, opening }) =>
-    h("option", { value: session_id, selected: session_id === viewing.sessionId },
-      `${when(at)} · ${plural(turns, "turn")} · ${opening}`)));
+  $("session").replaceChildren(
+    ...sessions.map(({ session_id, at, turns, opening }) =>
+      h(
+        "option",
+        { value: session_id, selected: session_id === viewing.sessionId },
+        `${when(at)} · ${plural(turns, "turn")} · ${opening}`,
+      ),
+    ),
+  );
   markCurrent();
   showPane("chat");
   changed();

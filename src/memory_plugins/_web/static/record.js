@@ -32,38 +32,65 @@ export async function openRecord({ id, kind }) {
   }
 
   async function forget() {
-    if (await confirmed(`Forget this ${kind}?`, FORGETTING[kind], "Forget")) apply("DELETE", pathOf(id));
+    if (await confirmed(`Forget this ${kind}?`, FORGETTING[kind], "Forget"))
+      apply("DELETE", pathOf(id));
   }
 
   const restoreButton = (version) =>
     h("button", { onclick: () => apply("POST", "restore", { id: version.id }) }, "Restore");
 
-  function draw({ record, sources, versions }) {
+  function draw({ record, sources, background, versions }) {
     const focused = dialog.body.querySelector(":focus")?.name;
-    const save = h("button", {
-      class: "primary", disabled: true, onclick: () => apply("PATCH", pathOf(id), { content: text.value }),
-    }, "Save");
-    const text = h("textarea", {
-      name: "text", "aria-label": "Text", dir: "auto", readonly: Boolean(record.superseded_by),
-      oninput: () => (save.disabled = text.value === record.content),
-    }, record.content);
-    const pin = h("button", {
-      name: "pin", title: "A pinned memory never fades",
-      onclick: () => apply("PATCH", pathOf(id), { pinned: !record.pinned }),
-    }, record.pinned ? "Unpin" : "Pin");
+    const save = h(
+      "button",
+      {
+        class: "primary",
+        disabled: true,
+        onclick: () => apply("PATCH", pathOf(id), { content: text.value }),
+      },
+      "Save",
+    );
+    const text = h(
+      "textarea",
+      {
+        name: "text",
+        "aria-label": "Text",
+        dir: "auto",
+        readonly: Boolean(record.superseded_by),
+        oninput: () => (save.disabled = text.value === record.content),
+      },
+      record.content,
+    );
+    const pin = h(
+      "button",
+      {
+        name: "pin",
+        title: "A pinned memory never fades",
+        onclick: () => apply("PATCH", pathOf(id), { pinned: !record.pinned }),
+      },
+      record.pinned ? "Unpin" : "Pin",
+    );
     const about = [
-      record.role, when(record.at), record.memory_type,
-      `stored importance ${record.importance.toFixed(2)}`, ...record.tags,
+      record.role,
+      when(record.at),
+      record.memory_type,
+      `stored importance ${record.importance.toFixed(2)}`,
+      ...record.tags,
       record.superseded_by && "since replaced",
     ];
     dialog.body.replaceChildren(
       text,
       h("p", { class: "meta" }, about.filter(Boolean).join(" · ")),
-      h("div", { class: "actions" },
+      h(
+        "div",
+        { class: "actions" },
         h("button", { class: "danger apart", onclick: forget }, "Forget"),
-        record.superseded_by ? restoreButton(record) : [pin, save]),
+        record.superseded_by ? restoreButton(record) : [pin, save],
+      ),
       ...section("Came from", sources),
-      ...section("Earlier versions", versions.toReversed(), restoreButton));
+      ...section("Earlier versions", versions.toReversed(), restoreButton),
+      ...section("Read as background", background),
+    );
     if (!focused || focused === "pin") pin.focus();
     else text.focus();
   }
@@ -80,11 +107,27 @@ function section(title, records, action) {
   if (!records.length) return [];
   return [
     h("h3", { class: "label" }, title),
-    h("ul", { class: "related", "aria-label": title }, records.map((record) =>
-      h("li", { class: record.kind },
-        h("div", { class: "grow" },
-          h("p", { dir: "auto" }, record.content),
-          h("p", { class: "meta" }, h("span", { class: "who" }, speaker(record)), ` · ${when(record.at)}`)),
-        action?.(record)))),
+    h(
+      "ul",
+      { class: "related", "aria-label": title },
+      records.map((record) =>
+        h(
+          "li",
+          { class: record.kind },
+          h(
+            "div",
+            { class: "grow" },
+            h("p", { dir: "auto" }, record.content),
+            h(
+              "p",
+              { class: "meta" },
+              h("span", { class: "who" }, speaker(record)),
+              ` · ${when(record.at)}`,
+            ),
+          ),
+          action?.(record),
+        ),
+      ),
+    ),
   ];
 }

@@ -1,7 +1,7 @@
 // A conversation's messages, each reply with the memories that it used.
 
 import { call, viewing } from "./api.js";
-import { $, h, meter, plural, reasons, show, speaker, when } from "./dom.js";
+import { $, h, plural, reasons, show, speaker, when } from "./dom.js";
 import { openRecord } from "./record.js";
 
 export const loadMessages = () =>
@@ -25,26 +25,40 @@ export const bubble = (side, text, ...more) =>
 
 function drawMessage({ record, from_user, used }) {
   const who = from_user && !viewing.userId ? "You" : speaker(record);
-  return bubble(from_user ? "mine" : "theirs", record.content,
+  return bubble(
+    from_user ? "mine" : "theirs",
+    record.content,
     h("p", { class: "meta" }, h("span", { class: "who" }, who), ` · ${when(record.at)}`),
-    used && drawUsed(used, "Used"));
+    used && drawUsed(used, "Used"),
+  );
 }
 
 export function drawUsed(used, verb) {
   if (!used.length) return h("p", { class: "meta" }, `${verb} no memories`);
-  return h("details", { class: "used" },
+  const ontoggle = ({ target }) => target.open && target.scrollIntoView({ block: "nearest" });
+  const items = used.map((memory) => h("li", {}, drawMemory(memory)));
+  return h(
+    "details",
+    { class: "used", ontoggle },
     h("summary", {}, `${verb} ${plural(used.length, "memory", "memories")}`),
-    h("ul", {}, used.map((memory) => h("li", {}, drawMemory(memory)))));
+    h("ul", {}, items),
+  );
 }
 
 function drawMemory({ record, score, why }) {
   if (!record) return h("p", { class: "meta" }, "A memory that has since been forgotten");
-  const rule = record.pinned ? "pinned" : record.kind === "fact" && "a known fact";
+  const rule = record.pinned ? "pinned" : record.kind === "fact" && "facts come first";
   const because = [rule, reasons(why), record.superseded_by && "since replaced"].filter(Boolean);
-  return h("button", { class: `card ${record.kind}`, onclick: () => openRecord(record) },
+  return h(
+    "button",
+    { class: `card ${record.kind}`, onclick: () => openRecord(record) },
     h("span", { class: "text", dir: "auto" }, record.content),
-    h("span", { class: "meta" },
+    h(
+      "span",
+      { class: "meta" },
       h("span", { class: "kind" }, record.kind),
       h("span", { class: "grow" }, because.join(" · ")),
-      meter(score, "Relevance")));
+      h("span", { class: "score" }, `Score ${score.toFixed(2)}`),
+    ),
+  );
 }

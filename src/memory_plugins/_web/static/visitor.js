@@ -1,6 +1,16 @@
 // The visitor's side: sending a message, starting anew and resetting.
 
-import { call, changed, onChange, randomId, refresher, saved, savedId, stream, viewing } from "./api.js";
+import {
+  call,
+  changed,
+  onChange,
+  randomId,
+  refresher,
+  saved,
+  savedId,
+  stream,
+  viewing,
+} from "./api.js";
 import { confirmed } from "./dialogs.js";
 import { $, h, toast } from "./dom.js";
 import { bubble, drawMessages, drawUsed, keepingEnd, loadMessages } from "./transcript.js";
@@ -54,12 +64,19 @@ function drawUnanswered(record) {
   if (!hasModel) {
     const recalled = used && drawUsed(used, "A model would be given");
     recalled?.toggleAttribute("open");
-    return h("li", { class: "message theirs" },
-      h("p", { class: "meta" }, "Stored. There is no model to reply."), recalled);
+    return h(
+      "li",
+      { class: "message theirs" },
+      h("p", { class: "meta" }, "Stored. There is no model to reply."),
+      recalled,
+    );
   }
-  return h("li", { class: `notice retry ${failure ? "error" : ""}`, role: "alert" },
+  return h(
+    "li",
+    { class: `notice retry ${failure ? "error" : ""}`, role: "alert" },
     h("span", {}, h("strong", {}, "No reply yet. Your message was kept. "), failure),
-    h("button", { onclick: () => send(record.content, record.id) }, "Try again"));
+    h("button", { onclick: () => send(record.content, record.id) }, "Try again"),
+  );
 }
 
 function submit(event) {
