@@ -114,6 +114,7 @@ def test_a_search_leaves_out_what_is_unrelated_and_reinforces_nothing(site, ann,
     [found] = ann.ok("GET", "memory", query="delayed order")["records"]
     assert found["record"]["content"] == ORDER
     assert found["why"]
+    assert ann.contents("turn", query="weath") == ["Lovely weather"]
     site.store.flush()
     assert importances(ann, query="delayed order")["turn"] == 0.15
 

@@ -10,12 +10,13 @@ from fastapi import APIRouter, Depends, HTTPException, Query
 
 from memory_plugins._entry import digest
 from memory_plugins._errors import LLMError, MemoryPluginsError, NotFoundError
-from memory_plugins._records import Record
+from memory_plugins._records import Hit, Record
 from memory_plugins._user import UserMemory
 from memory_plugins._web import schemas
 from memory_plugins._web.callers import Served, Site, User
 
-WINDOW = 5
+_WINDOW = 5
+_RECALLED = 5  # summaries and turns, beside the facts
 _USED = "memory_plugins.used"  # in a reply's metadata: ids and scores, never text to be forgotten
 _SYSTEM = (
     "You are a friendly customer support assistant. Answer in two or three sentences of plain "
@@ -40,6 +41,11 @@ def read_chat(
         )
         for turn in user.records(kinds=["turn"], session_id=session_id, last=limit)
     ]
+
+
+def _note(hit: Hit) -> dict[str, Any]:
+    why = {name: round(part, 3) for name, part in hit.why.items()}
+    return {"id": hit.record.id, "score": round(hit.score, 3), "why": why}
 
 
 def _used(user: UserMemory, notes: Any) -> list[schemas.Used] | None:
@@ -97,11 +103,13 @@ def _answer(site: Site, user: UserMemory, turn: Record) -> Iterator[schemas.Even
     if answered := user.get(reply_id):
         yield schemas.Stored(record=answered)
         return
-    recent = user.records(kinds=["turn"], session_id=turn.session_id, until=turn.at, last=WINDOW)
+    recent = user.records(kinds=["turn"], session_id=turn.session_id, until=turn.at, last=_WINDOW)
     # With no model there is no prompt to hold the recent turns, so they can be recalled too.
     earlier = [other for other in recent if other.id != turn.id] if site.llm else []
-    context = user.context(turn.content, history=[other.content for other in earlier])
-    notes = [{"id": hit.record.id, "score": hit.score, "why": hit.why} for hit in context.hits]
+    context = user.context(
+        turn.content, top_k=_RECALLED, history=[other.content for other in earlier]
+    )
+    notes = list(map(_note, context.hits))
     yield schemas.Recalled(used=_used(user, notes) or [])
     if site.llm is None:
         return

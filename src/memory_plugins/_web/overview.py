@@ -1,7 +1,7 @@
 """The routes that fill the memory panel."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from itertools import islice
 from typing import Annotated
@@ -9,10 +9,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from memory_plugins._core import listing
+from memory_plugins._core.runtime import Runtime
 from memory_plugins._entry import Entry, to_datetime, to_micros
 from memory_plugins._filters import Selection
-from memory_plugins._policy import Fraction
-from memory_plugins._records import KINDS, Kind
+from memory_plugins._limits import check_text
+from memory_plugins._policy import Fraction, Policy
+from memory_plugins._recall.query import prepare
+from memory_plugins._recall.ranking import Search
+from memory_plugins._records import KINDS, MemoryType
 from memory_plugins._web import schemas
 from memory_plugins._web.callers import Served, User
 
@@ -27,34 +31,22 @@ router = APIRouter(tags=["Memory"])
 def read_server(site: Served) -> schemas.Server:
     """Say which agent and model are served, and how the policy fades each kind of record."""
     policy = site.store.policy
-    new: dict[Kind, Entry] = {
-        "fact": Entry(
-            id="", kind="fact", at=0, memory_type="semantic", importance=policy.fact_importance
-        ),
-        "summary": Entry(
-            id="",
-            kind="summary",
-            at=0,
-            memory_type="semantic",
-            importance=policy.summary_importance,
-        ),
-        "turn": Entry(
-            id="", kind="turn", at=0, memory_type="episodic", importance=policy.turn_importance
-        ),
-    }
-    days = range(0, _CHART_DAYS * _DAY + 1, _DAY)
     return schemas.Server(
         agent_id=site.store.agent_id,
         model=site.llm.model if site.llm else None,
         inspect=site.access.inspect,
         fading={
-            kind: [
-                0 if entry.expired(policy, day) else entry.importance_at(policy, day)
-                for day in days
-            ]
-            for kind, entry in new.items()
+            "fact": _curve(policy, "semantic", policy.fact_importance),
+            "summary": _curve(policy, "semantic", policy.summary_importance),
+            "turn": _curve(policy, "episodic", policy.turn_importance),
         },
     )
+
+
+def _curve(policy: Policy, memory_type: MemoryType, importance: float) -> list[float]:
+    new = Entry(id="", kind="turn", at=0, memory_type=memory_type, importance=importance)
+    days = range(0, _CHART_DAYS * _DAY + 1, _DAY)
+    return [0 if new.expired(policy, day) else new.importance_at(policy, day) for day in days]
 
 
 @router.get("/memory")
@@ -74,25 +66,17 @@ def read_memory(
     runtime, worker = site.store._runtime, site.store._engine.worker
     # Asked first: a caller who polls until nothing is pending must then hold the results.
     pending, failed = worker.pending(user.user_id), worker.failures(user.user_id)
-    whys = (
-        None
-        if query is None
-        else {h.record.id: h.why for h in user.recall(query, top_k=3 * limit) if h.score > 0.15}
-    )
+    whys = _related(runtime, user.user_id, query, min_importance, limit) if query else {}
     with runtime.user(user.user_id) as held:
         policy, now = held.policy, runtime.now()
         entries = listing.select(held, Selection(policy=policy, now=now), None, False)
         then = Selection(policy=policy, now=now + days_ahead * _DAY, min_importance=min_importance)
-        ranked = (
-            entries[::-1]
-            if whys is None
-            else [held.entries[id] for id in whys if id in held.entries]
-        )
+        ranked = _found(entries, query, whys) if query else entries[::-1]
         records = [
             schemas.Weighed(
                 record=held.record(entry),
                 importance=entry.importance_at(policy, then.now),
-                why=whys[entry.id] if whys else None,
+                why=whys.get(entry.id),
             )
             for kind in KINDS
             for entry in islice((e for e in ranked if e.kind == kind and then.admits(e)), limit)
@@ -105,6 +89,28 @@ def read_memory(
         pending=pending,
         failed=failed,
     )
+
+
+def _related(
+    runtime: Runtime, user_id: str, text: str, least: float, limit: int
+) -> dict[str, dict[str, float]]:
+    """Return each match's `why` by its id, best first. `recall` would reinforce them."""
+    query = prepare(
+        check_text(text, "query"), [], frozenset(), runtime.now(), runtime.embed_queries
+    )
+    with runtime.user(user_id) as held:
+        if not held.index.entries:
+            return {}
+        selection = Selection(policy=held.policy, now=runtime.now(), min_importance=least)
+        matches = Search(held.index, query, selection).best(len(KINDS) * limit)
+    return {match.entry.id: match.why for match in matches if match.related}
+
+
+def _found(entries: Sequence[Entry], text: str, related: Iterable[str]) -> list[Entry]:
+    """Add what holds the text: ranking knows whole words, and the box searches as one types."""
+    by_id, part = {entry.id: entry for entry in entries}, text.casefold()
+    holding = (entry.id for entry in reversed(entries) if part in entry.content.casefold())
+    return [by_id[id] for id in dict.fromkeys([*related, *holding]) if id in by_id]
 
 
 def _sessions(entries: Sequence[Entry], limit: int) -> list[schemas.Session]:

@@ -78,10 +78,11 @@ export function meter(value) {
   );
 }
 
-/** The parts of a score that counted, largest first. */
+/** The parts of a score that counted most. */
 export const reasons = (why) =>
   Object.entries(why)
     .filter(([, part]) => Math.abs(part) >= 0.005)
     .sort((one, other) => other[1] - one[1])
-    .map(([name, part]) => `${name.replaceAll("_", " ")} ${part.toFixed(2)}`)
+    .slice(0, 3)
+    .map(([name, part]) => `${name} ${part.toFixed(2)}`)
     .join(" · ");

@@ -41,12 +41,13 @@ export async function openRecord({ id, kind }) {
 
   function draw({ record, sources, background, versions }) {
     const focused = dialog.body.querySelector(":focus")?.name;
+    const edit = () => (save.disabled ? {} : { content: text.value });
     const save = h(
       "button",
       {
         class: "primary",
         disabled: true,
-        onclick: () => apply("PATCH", pathOf(id), { content: text.value }),
+        onclick: () => apply("PATCH", pathOf(id), edit()),
       },
       "Save",
     );
@@ -66,7 +67,7 @@ export async function openRecord({ id, kind }) {
       {
         name: "pin",
         title: "A pinned memory never fades",
-        onclick: () => apply("PATCH", pathOf(id), { pinned: !record.pinned }),
+        onclick: () => apply("PATCH", pathOf(id), { pinned: !record.pinned, ...edit() }),
       },
       record.pinned ? "Unpin" : "Pin",
     );
