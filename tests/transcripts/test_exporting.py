@@ -22,7 +22,9 @@ POLICY = Policy(summarize_every=4, decay={"episodic": Decay(curve="linear")})
 @pytest.fixture
 def store(open_store, clock):
     """An agent with one of everything, and a turn that still waits to be summarised."""
-    llm = ScriptedLLM(facts=['{"facts": ["User keeps bees"]}', '{"facts": []}'])
+    llm = ScriptedLLM(
+        facts=lambda data: json.dumps({"facts": ["User keeps bees"] * ("bees" in data)})
+    )
     store = open_store(llm=llm, policy=POLICY)
     jane = store.user("jane")
     for text in ("I keep bees.", "Zoë\u2028helps.", "My code is 7731.", "Long. " * 900, "Bye"):
@@ -34,7 +36,7 @@ def store(open_store, clock):
     jane.update("allergy", "Allergic to sesame")
     jane.remember("In Oslo", ttl=timedelta(days=7), memory_type="working")
     store.user("bo").add_turn("user", "I row.", session_id="s1")
-    store.user("gone").remember("Erase me", id="erased")
+    store.user("gone").remember("Erase me")
     store.user("gone").forget_all()
     store.flush()
     jane.analyze("s1")
@@ -98,18 +100,17 @@ def test_unfinished_learning_waits_for_learn_and_finished_is_not_repeated(
 
 
 def test_what_was_forgotten_stays_forgotten_in_the_new_store(backup, other):
-    assert b"My code" not in backup.read_bytes()
+    assert not any(text in backup.read_bytes() for text in (b"My code", b"Erase me", b'"gone"'))
     import_history(other, backup)
     assert other.user("jane").add_turn("user", "My code is 7731.", id="My") is None
-    assert other.user("gone").remember("Erase me", id="erased") is None
 
 
 def test_an_older_export_revives_nothing(store, backup):
-    store.user("jane").forget("I ", "allergy")
+    forgotten = store.user("jane").forget("I ", "allergy")
     before = everything(store)
     report = import_history(store, backup)
     assert (report.imported, everything(store)) == (0, before)
-    assert report.skipped["forgotten or expired in this store"] >= 5
+    assert report.skipped["forgotten or expired in this store"] == forgotten == 5
 
 
 def test_nothing_derived_from_a_turn_forgotten_here_comes_in(backup, other):
@@ -132,7 +133,7 @@ def test_an_import_deletes_nothing_and_keeps_the_policy_of_an_agent_in_use(backu
 def test_a_dry_run_changes_nothing(backup, other):
     assert import_history(other, backup, dry_run=True).imported > 0
     assert (other.users(), other.policy.summarize_every) == ([], 15)
-    assert other.user("gone").remember("Erase me", id="erased")
+    assert other.user("jane").add_turn("user", "My own.", id="My")
 
 
 def test_one_user_can_be_renamed_tagged_and_redacted(store, open_store, tmp_path):
@@ -146,6 +147,24 @@ def test_one_user_can_be_renamed_tagged_and_redacted(store, open_store, tmp_path
 def test_a_file_that_was_cut_short_is_pointed_out(backup, other, write):
     cut = write("".join(backup.read_text("utf-8").splitlines(keepends=True)[:-2]))
     assert "cut short" in import_history(other, cut).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"importance": 2},
+        {"content": ""},
+        {"role": None},
+        {"kind": "mark"},
+        {"kind": "analysis", "metadata": {"user_frustration": 9}},
+    ],
+)
+def test_a_damaged_line_is_reported_and_never_stored(other, write, damage):
+    line = {"kind": "turn", "user_id": "jane", "role": "user", "session_id": "s1", "content": "Hi"}
+    line |= {"at": "2025-03-01", "memory_type": "episodic", "importance": 0.3}
+    report = import_history(other, write([line | {"id": "a"} | damage, line | {"id": "b"}]))
+    assert report.skipped == {"unreadable": 1}
+    assert [record.id for record in other.user("jane").records()] == ["b"]
 
 
 def test_a_newer_version_is_refused(backup, other, write):

@@ -114,8 +114,30 @@ def test_the_responses_api_is_read(load, said):
 
 
 def test_text_under_an_unknown_key_is_a_fault_and_not_an_empty_message(load):
-    with pytest.raises(InvalidInputError, match="no 'content'.*'utterance'"):
+    with pytest.raises(InvalidInputError, match=r"no 'content'.*'utterance'"):
         load([{"role": "user", "utterance": "I keep bees."}])
+
+
+@pytest.mark.parametrize("role", ["Human", " USER: ", "ｕｓｅｒ"])
+def test_a_role_is_known_however_it_was_typed(load, jane, role):
+    load([{"role": role, "content": "Hi"}])
+    assert jane.records()[0].role == "user"
+
+
+def test_a_message_with_no_text_is_skipped_by_its_type(load):
+    image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}
+    assert load([image]).skipped == {"content of type 'image_url'": 1}
+
+
+@pytest.mark.parametrize("at", [1740816000, "1740816000.0", 1740816000000, "2025-03-01 08:00"])
+def test_epoch_and_iso_times_are_read(load, jane, at):
+    load([{"role": "user", "content": "Hi", "timestamp": at}])
+    assert jane.records()[0].at == datetime(2025, 3, 1, 8, tzinfo=UTC)
+
+
+def test_an_ambiguous_date_is_not_guessed(load):
+    with pytest.raises(InvalidInputError, match=r"line 1: .* write '01/02/2025' as an ISO time"):
+        load([{"role": "user", "content": "Hi", "timestamp": "01/02/2025"}])
 
 
 def test_an_older_chat_store_is_encoded_twice(load, jane):

@@ -47,6 +47,20 @@ def test_a_conversation_that_has_grown_is_continued(load, jane, fields):
     assert sessions(jane) == [texts]
 
 
+def test_a_file_that_was_saved_again_adds_nothing(load):
+    load(chat("Zo\u00eb\nkeeps bees"))
+    assert load(chat("Zoe\u0308\r\nkeeps\u00a0bees")).already_stored == 1
+
+
+def test_ids_stay_the_same_between_releases(load, jane, samples):
+    load(chat("Hi"))
+    load(samples / "mem0.json")
+    load(samples / "chatgpt.json")
+    assert jane.get("7550ba819d2e4642f3931c18eae85178").content == "Hi"
+    assert jane.get("1b3fef6cd0f1c1ea563173a7de39d6ac").content == "Has three hives"
+    assert jane.get("970565ef9a8acc49e8d6b1ac3f053d9e").content == "Thanks."
+
+
 def test_conversations_that_only_open_alike_stay_apart(load, jane):
     load(chat("Hi", "Hello", "Bees?"))
     load(chat("Hi", "Hello", "Boats?"))

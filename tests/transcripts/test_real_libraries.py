@@ -82,7 +82,7 @@ def test_kura_loads_our_exports(open_store, tmp_path, clock):
         ("assistant", "Go on.", clock.now),
     ]
     checkpoints = JSONLCheckpointManager(str(tmp_path))
-    summaries = checkpoints.load_checkpoint("summaries.jsonl", ConversationSummary)
+    summaries = checkpoints.load_checkpoint("summaries", ConversationSummary)
     assert [s.chat_id for s in summaries] == [c.chat_id for c in chats] == ["bo/s1", "jane/s1"]
     assert (summaries[0].summary, summaries[0].user_frustration) == ("A question about cafés.", 4)
     assert (tmp_path / "summaries.jsonl").read_bytes().isascii()

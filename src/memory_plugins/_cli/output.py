@@ -66,7 +66,7 @@ def fields(values: Mapping[str, object]) -> None:
 
 
 def record_cells(record: "Record", importance: float, shown: str, *notes: str) -> list[object]:
-    """When, who, importance, and the `shown` part of the content above its id and other notes."""
+    """Importance, who and when, and the `shown` part of the content above its id and notes."""
     shown = shown[:_CELL_CHARS].strip()
     is_part = shown != record.content.strip()
     details = [
@@ -79,7 +79,8 @@ def record_cells(record: "Record", importance: float, shown: str, *notes: str) -
     ]
     below = "\n".join(["  ".join(filter(None, details)), *notes])
     content = Text.assemble(text(shown), "\n", text(below, "dim"))
-    return [record.at.date(), record.role or record.kind, f"{importance:.2f}", content]
+    origin = Text.assemble(text(record.role or record.kind), "\n", text(record.at.date(), "dim"))
+    return [f"{importance:.2f}", origin, content]
 
 
 def fail_on(failures: Sequence["Failure"]) -> None:

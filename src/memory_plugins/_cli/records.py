@@ -44,7 +44,7 @@ MinImportance = Annotated[
     float | None, _filter(metavar="0..1", help="The least importance, after decay.")
 ]
 
-_COLUMNS = ("Date", "From", "Importance", "Content")
+_COLUMNS = ("Importance", "From", "Content")
 
 
 def _known(memory: "MemoryStore", user_id: str) -> "UserMemory":

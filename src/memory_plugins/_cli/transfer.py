@@ -109,7 +109,8 @@ def _show(report: ImportReport, learn: bool, dry_run: bool) -> None:
             output.say(f"{number:>9,}  {reason}")
     calls = count(report.llm_calls, "LLM call")
     if not learn:
-        output.say("No LLM calls. To have these turns summarised, add --learn.", "dim")
+        hint = " To summarise these turns and extract facts, add --learn."
+        output.say("No LLM calls." + ("" if report.formats == ["mem0"] else hint), "dim")
     elif dry_run:
         output.say(f"With a model, learning would take about {calls}.")
     else:

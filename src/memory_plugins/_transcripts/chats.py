@@ -1,16 +1,16 @@
 """What the formats' readers yield, and the rules that they share."""
 
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, WrapValidator
 
 from memory_plugins._limits import check_text, check_time
 
 TOOL_TRAFFIC = "tool call or result"
-NO_TEXT = "message with no text"
 
 _ROLES = {
     "user": ("user", "human"),
@@ -24,11 +24,19 @@ _TEXT_PARTS = ("text", "input_text", "output_text", "audio_transcription")
 Content = str | list[str | dict[str, Any] | None] | None
 Label = Annotated[str | None, AfterValidator(lambda text: (text or "").strip() or None)]
 Id = Annotated[Label, AfterValidator(lambda text: text and check_text(text, "It"))]
-Time = Annotated[
-    datetime | None,
-    BeforeValidator(lambda value: value or None),
-    AfterValidator(lambda time: time and check_time(time, "A time")),
-]
+
+
+def _time(value: object, parse: Callable[[object], datetime]) -> datetime | None:
+    """Only ISO and epoch times are taken, since 01/02/2025 would have to be guessed."""
+    try:
+        return check_time(parse(value), "A time") if value else None
+    except ValidationError:
+        raise ValueError(
+            f"write {str(value)[:40]!r} as an ISO time, like 2025-03-31T08:00Z"
+        ) from None
+
+
+Time = Annotated[datetime | None, WrapValidator(_time)]
 
 
 class Shape(BaseModel):
@@ -86,9 +94,13 @@ def keys_of(item: Mapping[str, object]) -> str:
     return ", ".join(repr(key[:30]) for key in list(item)[:6]) or "none"
 
 
+def _keyword(typed: object) -> str:
+    return unicodedata.normalize("NFKC", str(typed)).casefold().strip(" \t.:")
+
+
 def role_of(name: str) -> str:
     """Return user, assistant, system or tool for their usual names, and any other as it is."""
-    return _ROLE_OF.get(name.strip().casefold(), name.strip())
+    return _ROLE_OF.get(_keyword(name), name.strip())
 
 
 def message(role: str, content: Content, **fields: Any) -> Message | Skipped:
@@ -98,7 +110,16 @@ def message(role: str, content: Content, **fields: Any) -> Message | Skipped:
         return Skipped("system prompt")
     if role == "tool":
         return Skipped(TOOL_TRAFFIC)
-    return Message(role, text, **fields) if text.strip() else Skipped(NO_TEXT)
+    if text.strip():
+        return Message(role, text, **fields)
+    parts = content if isinstance(content, list) else ()
+    kinds = (_kind(part) for part in parts if isinstance(part, dict))
+    other = next((kind for kind in kinds if kind not in _TEXT_PARTS), None)
+    return not_text(other) if other else Skipped("message with no text")
+
+
+def not_text(kind: str) -> Skipped:
+    return Skipped(f"content of type {kind[:40]!r}")
 
 
 def text_of(content: Content) -> str:
@@ -109,8 +130,12 @@ def text_of(content: Content) -> str:
 
 
 def _part_text(part: dict[str, Any]) -> object:
-    kind = part.get("type") or part.get("block_type") or part.get("content_type") or "text"
-    return part.get("text") if str(kind).strip().lower() in _TEXT_PARTS else None
+    return part.get("text") if _kind(part) in _TEXT_PARTS else None
+
+
+def _kind(part: dict[str, Any]) -> str:
+    named = part.get("type") or part.get("block_type") or part.get("content_type")
+    return _keyword(named or "text")
 
 
 def final_branch(

@@ -39,7 +39,7 @@ def export_history(
         StorageError: The file could not be written.
     """
     write = _WRITERS[check_choice(format, "format", get_args(ExportFormat))]
-    users = store._runtime.every_user()
+    users = store.users()
     if user_id is not None:
         if check_text(user_id, "user_id") not in users:
             raise NotFoundError(f"There is no user {user_id!r} to export. Check the id.")

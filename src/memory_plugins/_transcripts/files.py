@@ -82,7 +82,7 @@ def write_whole(path: Path, pieces: Iterable[str]) -> None:
         path = path.resolve()
         descriptor, draft = tempfile.mkstemp(prefix=".export-", dir=path.parent)
         try:
-            with open(descriptor, "w", encoding="utf-8", newline="\n") as file:
+            with os.fdopen(descriptor, "w", encoding="utf-8", newline="\n") as file:
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(descriptor)

@@ -141,6 +141,7 @@ def _learn(store: MemoryStore, job: Job) -> None:
     with suppress(LLMError):
         for user_id, session_id in job.bar.track(sessions, description="Learning"):
             store.user(user_id).end_session(session_id)
+    job.bar.add_task("Finishing", total=None)
     status = store.flush()
     job.llm_calls, job.failed = status.llm_calls - before, status.failed
     if status.pending and not status.failed:

@@ -60,4 +60,4 @@ class Job:
     def report(self) -> ImportReport:
         fields = {name: getattr(self, name) for name in ImportReport.model_fields}
         ordered = {"formats": list(self.formats), "skipped": dict(self.skipped.most_common())}
-        return ImportReport(**fields | ordered)
+        return ImportReport.model_validate(fields | ordered)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from memory_plugins._core.backlog import is_learnable
 from memory_plugins._entry import Change, Entry, Tombstone
 from memory_plugins._limits import check_tags
 from memory_plugins._transcripts import costs
@@ -95,17 +96,14 @@ class Restorer:
         for start in range(0, len(entries), BATCH):
             embedded = self._job.runtime.embed(entries[start : start + BATCH])
             with self._job.runtime.user(self._user_id) as held:
-                # Another thread may have forgotten some while they were being embedded.
-                live = [item for item in embedded if not _buried(item.entry, held.tombstones)]
-                held.commit(Change(put=live))
-            self._job.wrote(len(live))
+                held.commit(Change(put=embedded))
+            self._job.wrote(len(embedded))
 
     def _cost(self, wanted: list[Entry], everything: Iterable[Entry]) -> int:
         done = {(entry.kind, source) for entry in everything for source in entry.sources}
         sessions = defaultdict(list)
-        for turn in wanted:
-            if turn.kind == "turn" and turn.learn and turn.recallable:
-                sessions[turn.session_id].append(turn)
+        for turn in filter(is_learnable, wanted):
+            sessions[turn.session_id].append(turn)
         policy = self._job.runtime.read_policy()
         return sum(
             costs.of_summaries([t for t in turns if ("summary", t.id) not in done], policy)
@@ -114,18 +112,14 @@ class Restorer:
         )
 
 
-def _buried(entry: Entry, tombstones: Mapping[str, Tombstone]) -> bool:
-    stone = tombstones.get(entry.id)
-    return stone is not None and entry.generation <= stone.generation
-
-
 def _forgotten(entries: Mapping[str, Entry], tombstones: Mapping[str, Tombstone]) -> set[str]:
     """Return the ids that were deleted here, and of all that comes from a forgotten one."""
     offspring = defaultdict(list)
     for entry in entries.values():
-        for parent in (*entry.sources, entry.superseded_by):
+        sources = () if entry.origin == "given" else entry.sources
+        for parent in (*sources, entry.superseded_by):
             offspring[parent].append(entry.id)
-    gone = {id for id, entry in entries.items() if _buried(entry, tombstones)}
+    gone = {id for id, entry in entries.items() if entry.buried_by(tombstones)}
     spreading = [id for id in gone if tombstones[id].reason == "forgotten"]
     reached = set(spreading)
     while spreading:

@@ -54,12 +54,11 @@ class Storer:
             if ttl <= max(now - at, timedelta(0)):
                 self._job.skipped["expired memory"] += 1
                 return
-        categories = {"categories": memory.categories} if memory.categories else {}
         id = digest("mem0", memory.id, memory.memory)
         fact = writing.Fact(
             content=memory.memory,
             tags=self._job.tags,
-            metadata=categories | memory.metadata,
+            metadata=memory.metadata,
             session_id=memory.run_id,
             at=at,
             ttl=ttl,

@@ -1,5 +1,6 @@
 """From a conversation to turns, with ids that come out the same at every import."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
@@ -62,4 +63,8 @@ def name_session(
 
 
 def _key(sent: Message) -> str:
-    return sent.id or digest(sent.role, sent.text, sent.at and sent.at.isoformat())
+    """Stored ids depend on this. It ignores what saving a file again can change."""
+    if sent.id:
+        return sent.id
+    role, text = (unicodedata.normalize("NFC", each).split() for each in (sent.role, sent.text))
+    return digest(role, text, sent.at and sent.at.isoformat())

@@ -76,8 +76,8 @@ def _message(id: str, sent: _Message) -> Message | Skipped:
     if any(map((sent.metadata or {}).get, _HIDDEN)):
         return Skipped("hidden message")
     if content.content_type not in ("text", "multimodal_text"):
-        return Skipped(f"content of type {content.content_type[:40]!r}")
-    text = chats.text_of(content.parts)
+        return chats.not_text(content.content_type)
+    parts = content.parts
     if role == "assistant":
-        text = _CITATION.sub("", _ENTITY.sub(r"\1", text))
-    return chats.message(role, text, at=sent.create_time, id=id)
+        parts = _CITATION.sub("", _ENTITY.sub(r"\1", chats.text_of(parts)))
+    return chats.message(role, parts, at=sent.create_time, id=id)

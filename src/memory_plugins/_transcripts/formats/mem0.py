@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, model_validator
 
 from memory_plugins._errors import InvalidInputError, checking_input
 from memory_plugins._limits import MAX_CONTENT_CHARS, check_metadata, check_text
@@ -20,11 +20,17 @@ class Memory(Shape):
     id: Label = None
     user_id: Id = None
     run_id: Id = None
-    metadata: Annotated[dict[str, Any], BeforeValidator(check_metadata)] = {}  # noqa: RUF012
+    metadata: dict[str, Any] | None = None
     categories: list[str] | None = None
     created_at: Time = None
     updated_at: Time = None
     expiration_date: Time = None
+
+    @model_validator(mode="after")
+    def _keep_categories(self) -> Self:
+        categories = {"categories": self.categories} if self.categories else {}
+        self.metadata = check_metadata(categories | (self.metadata or {}))
+        return self
 
 
 class _Page(Shape):

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from memory_plugins import _limits as limits
+from memory_plugins._analysis import GeneratedSummary
 from memory_plugins._entry import (
     Entry,
     EntryKind,
@@ -55,6 +56,10 @@ class End(BaseModel):
     end: Literal["memory-plugins"] = "memory-plugins"
 
 
+class _Analysis(GeneratedSummary, extra="forbid"):
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+
 class Line(BaseModel):
     """A record, an analysis, or a mark that a turn has been searched for facts."""
 
@@ -89,21 +94,29 @@ class Line(BaseModel):
             limits.check_text(self.content, "content", limits.MAX_CONTENT_CHARS)
         if self.kind == "turn" and not (self.role and self.session_id):
             raise ValueError("a turn needs a role and a session_id")
+        if self.kind == "mark" and not self.sources:
+            raise ValueError("a mark needs a source")
+        if self.kind == "analysis":
+            _Analysis.model_validate({"summary": self.content, **self.metadata})
         return self
 
     @classmethod
     def of(cls, user_id: str, entry: Entry) -> Self:
-        shared = {name: getattr(entry, name) for name in _SHARED}
-        times = {name: getattr(entry, inner) for name, inner in _TIMES.items()}
-        dated = {name: to_datetime(time) for name, time in times.items() if time is not None}
-        own = {"metadata": entry.metadata or {}, "learn": entry.learn or entry.paused}
-        return cls(user_id=user_id, **shared | dated | own)
+        """Nothing is checked, since whatever is stored must be able to leave."""
+        fields = {name: getattr(entry, name) for name in _SHARED}
+        for name, inner in _TIMES.items():
+            if (time := getattr(entry, inner)) is not None:
+                fields[name] = to_datetime(time)
+        fields.update(metadata=entry.metadata or {}, learn=entry.learn or entry.paused)
+        return cls.model_construct(user_id=user_id, **fields)
 
     def entry(self) -> Entry:
-        shared = {name: getattr(self, name) for name in _SHARED}
-        times = {inner: getattr(self, name) for name, inner in _TIMES.items()}
-        dated = {inner: to_micros(time) for inner, time in times.items() if time is not None}
-        return Entry(**shared | dated)
+        fields = {name: getattr(self, name) for name in _SHARED}
+        for name, inner in _TIMES.items():
+            if (time := getattr(self, name)) is not None:
+                fields[inner] = to_micros(time)
+        fields.update(metadata=self.metadata or None, seq=fields.get("seq", fields["at"]))
+        return Entry(**fields)
 
 
 _SHARED = Line.model_fields.keys() - _TIMES.keys() - {"user_id"}
@@ -143,7 +156,7 @@ def recognises(item: dict[str, Any]) -> bool:
 
 
 def read(item: dict[str, Any]) -> Iterator[Header | Line | Deleted | End]:
-    if item.get("version", VERSION) != VERSION:
+    if str(item.get("version", VERSION)) != str(VERSION):
         raise NewerFormatError(
             f"This export is not of version {VERSION}, which is the one that this release reads. "
             "Upgrade memory-plugins."
