@@ -1,5 +1,8 @@
+from uuid import uuid4
+
 import pytest
 
+from memory_plugins import MemoryStore
 from memory_plugins.testing import HashEmbedder
 
 
@@ -19,6 +22,14 @@ def embedder():
     return WatchedEmbedder()
 
 
+@pytest.fixture(scope="module")
+def open_folder(tmp_path_factory):
+    """A folder that stays open: a new agent in it costs far less than a new folder."""
+    folder = tmp_path_factory.mktemp("memory")
+    with MemoryStore(folder, embedder=HashEmbedder(), background=False):
+        yield folder
+
+
 @pytest.fixture
-def store(open_store, embedder):
-    return open_store(embedder=embedder)
+def store(open_store, open_folder, embedder):
+    return open_store(open_folder, agent_id=uuid4().hex, embedder=embedder)

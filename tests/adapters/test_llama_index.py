@@ -68,6 +68,12 @@ def test_the_callers_messages_are_not_changed(memory, jane):
     assert [message] == memory.get_all() == [user("Hello")]
 
 
+def test_the_prompt_is_the_one_that_a_stock_memory_writes(memory, block, jane):
+    jane.remember("Jane keeps <bees>.")
+    stock = Memory.from_defaults(memory_blocks=[block], insert_method="user")
+    assert memory.get("Hello") == stock.get("Hello") != []
+
+
 def test_only_words_are_stored(memory, jane):
     picture = ImageBlock(url="data:image/png;base64,UElYRUxT")
     jane.remember("Jane is allergic to sesame.")
@@ -99,7 +105,7 @@ async def test_a_question_given_only_in_chat_history_is_stored(memory, jane):
     assert turns(jane) == [("user", "And then?"), ("assistant", "Noted.")]
 
 
-async def test_a_react_answer_is_kept_whole_and_its_observations_are_not(memory, jane):
+async def test_a_react_answer_is_kept_whole_and_an_answer_in_an_observation_is_not(memory, jane):
     def look_up(what: str) -> str:
         """Look something up."""
         return "Question: 2 + 2\nAnswer: RAW"

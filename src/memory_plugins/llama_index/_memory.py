@@ -8,8 +8,10 @@ from typing import Any, Self
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
-from llama_index.core.base.llms.types import ChatMessage
+from llama_index.core.base.llms.types import ChatMessage, TextBlock
 from llama_index.core.memory import InsertMethod, Memory
+from llama_index.core.memory.memory import DEFAULT_MEMORY_BLOCKS_TEMPLATE, DEFAULT_TOKEN_LIMIT
+from llama_index.core.prompts import RichPromptTemplate
 from llama_index.core.storage.chat_store.base_db import MessageStatus
 from pydantic import ConfigDict, PrivateAttr
 
@@ -34,6 +36,20 @@ _OUR_ARGUMENTS = (
 
 _log = logging.getLogger("memory_plugins")
 _serialized: "WeakValueDictionary[str, AgentMemory]" = WeakValueDictionary()
+
+
+class _QuickTemplate(RichPromptTemplate):
+    """The stock template, which LlamaIndex compiles anew on the event loop for every prompt."""
+
+    def format_messages(self, llm: Any = None, **kwargs: Any) -> list[ChatMessage]:
+        match kwargs["memory_blocks"]:
+            case [(name, [TextBlock(text=text)])]:
+                content = f"<memory>\n<{name}>\n{text}\n</{name}>\n</memory>"
+                return [ChatMessage(role="user", content=content)]
+        return super().format_messages(llm, **kwargs)
+
+
+_TEMPLATE = _QuickTemplate(DEFAULT_MEMORY_BLOCKS_TEMPLATE.template_str)
 
 
 class AgentMemory(Memory):
@@ -84,7 +100,8 @@ class AgentMemory(Memory):
         )
         fields["memory_blocks"] = [block, *fields.get("memory_blocks", ())]
         fields.setdefault("insert_method", InsertMethod(check_placement(placement)))
-        fields.setdefault("token_limit", Memory.model_fields["token_limit"].default)
+        fields.setdefault("memory_blocks_template", _TEMPLATE)
+        fields.setdefault("token_limit", DEFAULT_TOKEN_LIMIT)
         if session_id is not None:
             fields["session_id"] = check_text(session_id, "session_id")
         with checking_input():
@@ -100,8 +117,8 @@ class AgentMemory(Memory):
         """Take this class's arguments together with those of `Memory.from_defaults`."""
         ours = {key: arguments.pop(key) for key in _OUR_ARGUMENTS if key in arguments}
         fields = dict(Memory.from_defaults(**arguments))
-        if "insert_method" not in arguments:
-            del fields["insert_method"]
+        for our_default in {"insert_method", "memory_blocks_template"} - set(arguments):
+            del fields[our_default]
         return cls(**ours, **fields)
 
     async def aput(self, message: ChatMessage) -> None:
