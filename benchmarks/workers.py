@@ -28,7 +28,7 @@ again = Retrying(
 
 
 def open_store(url: str, background: bool) -> MemoryStore:
-    llm = ScriptedLLM(summary=lambda prompt: time.sleep(0.1) or "Parcels arrived.")
+    llm = ScriptedLLM(summary=lambda prompt: time.sleep(0.1) or prompt[-1000:])
     return MemoryStore(url, embedder=HashEmbedder(64), llm=llm, background=background)
 
 

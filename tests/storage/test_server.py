@@ -113,11 +113,11 @@ def test_a_job_done_twice_yields_one_fact(connect, monkeypatch):
 
 def test_the_lease_of_a_dead_worker_runs_out(connect, monkeypatch):
     table = connect()._runtime.collection.table
-    with leases.lease(table, "work") as first:
-        with leases.lease(table, "work") as second:
+    with leases.lease(table, "a", "work") as first:
+        with leases.lease(table, "b", "work") as second:
             assert (first, second) == (True, False)
         monkeypatch.setattr(leases, "time", SimpleNamespace(time=lambda: 2**40))
-        with leases.lease(table, "work") as third:
+        with leases.lease(table, "b", "work") as third:
             assert third
 
 

@@ -5,6 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from uuid import uuid4
 from weakref import WeakValueDictionary
 
 from memory_plugins._analysis import ConversationSummary, GeneratedSummary
@@ -36,6 +37,7 @@ class Learner:
         self.warnings: deque[str] = deque(maxlen=_MAX_WARNINGS)
         self._runtime = runtime
         self._given_llm = llm
+        self._id = uuid4().hex
         self._lock = threading.Lock()
         self._lanes: WeakValueDictionary[tuple[str, Lane], threading.RLock] = WeakValueDictionary()
         self._ended: dict[str, dict[str | None, int]] = {}
@@ -69,7 +71,8 @@ class Learner:
             ours = not (self._runtime.collection.shared and self.has_llm)
             while not ours:
                 self._runtime.check_open()
-                ours = stack.enter_context(lease(self._runtime.collection.table, user_id, lane))
+                table = self._runtime.collection.table
+                ours = stack.enter_context(lease(table, self._id, user_id, lane))
                 if not wait:
                     break
                 time.sleep(0 if ours else _LEASE_POLL_SECONDS)

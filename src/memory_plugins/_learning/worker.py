@@ -41,6 +41,7 @@ class Worker:
         self._wake: dict[tuple[str, Lane], tuple[float, float]] = {}
         self._chores = {self._scan: 0.0, self._reinforce: 0.0}
         self._chores[self._maintain_if_due] = time.monotonic() + _SETTLING_SECONDS
+        self._last_error = ""
         self._stopped = threading.Event()
         self._ticker = threading.Thread(target=self._tick, name="memory-worker", daemon=True)
         runtime.on_change = self._notice
@@ -226,6 +227,7 @@ class Worker:
             self.maintain(dry_run=False)
 
     def _report(self, error: Exception) -> None:
-        if not (self._stopped.is_set() or self._runtime.agent.closed):
+        reported, self._last_error = self._last_error == str(error), str(error)
+        if not (reported or self._stopped.is_set() or self._runtime.agent.closed):
             expected = isinstance(error, MemoryPluginsError)
             log.warning("Background learning will try again. %s", error, exc_info=not expected)

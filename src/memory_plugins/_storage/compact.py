@@ -11,11 +11,9 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from chromadb.api.shared_system_client import SharedSystemClient
-
 from memory_plugins._errors import InvalidInputError, NotFoundError, StorageError, StoreLockedError
-from memory_plugins._storage import catalog, codec, header, heads, items, repair
-from memory_plugins._storage.connection import embedded_client, folder_of
+from memory_plugins._storage import catalog, codec, header, heads, index_files, items, repair
+from memory_plugins._storage.connection import embedded_client, folder_of, has_client
 from memory_plugins._storage.failures import using_chroma
 from memory_plugins._storage.folder import DATABASE, FolderLock
 from memory_plugins._storage.table import Row, Table
@@ -52,7 +50,7 @@ def compact(folder: str | os.PathLike[str]) -> None:
     with using_chroma(str(path)):
         lock = FolderLock.acquire(path, alone=True)
         try:
-            if any(Path(key).resolve() == path for key in SharedSystemClient._identifier_to_system):
+            if has_client(path):
                 raise StoreLockedError(f"A Chroma client has {path} open. Close it first.")
             _rewrite(path, path / _WORKSHOP)
         finally:
@@ -73,6 +71,7 @@ def _rewrite(folder: Path, workshop: Path) -> None:
             for listed in old.list_collections():
                 copy = _copy_agent if catalog.agent_name(listed.name) else _copy_other
                 copy(*(c.get_collection(listed.name, embedding_function=None) for c in (old, new)))
+    index_files.clear_unused_space(workshop)
     _swap(folder, workshop)
 
 

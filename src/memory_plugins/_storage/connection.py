@@ -1,7 +1,7 @@
 """From a location to a Chroma client."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,9 +9,11 @@ from urllib.parse import urlsplit
 import chromadb
 import httpx
 from chromadb.api import ClientAPI
+from chromadb.api.shared_system_client import SharedSystemClient
 from chromadb.config import Settings
 
 from memory_plugins._errors import InvalidInputError, NotFoundError
+from memory_plugins._storage import index_files
 from memory_plugins._storage.failures import using_chroma
 from memory_plugins._storage.folder import DATABASE, FolderLock, check_not_forked
 
@@ -24,6 +26,11 @@ TIMEOUT = httpx.Timeout(30, connect=5)
 
 def embedded_client(folder: Path, **database: str) -> ClientAPI:
     return chromadb.PersistentClient(folder, Settings(anonymized_telemetry=False), **database)
+
+
+def has_client(folder: Path) -> bool:
+    """Whether any Chroma client in this process has the folder open, however it is spelt."""
+    return any(Path(key).resolve() == folder for key in [*SharedSystemClient._identifier_to_system])
 
 
 def folder_of(location: Location) -> Path | None:
@@ -87,6 +94,7 @@ class Connection:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = FolderLock.acquire(folder)
         self._opened.callback(self._lock.release)
+        self._opened.callback(_tidy, folder)
 
     def _connect(self, location: str) -> ClientAPI:
         if self.folder:
@@ -105,6 +113,12 @@ class Connection:
             if httpx.get(f"{base}/api/v2/heartbeat", timeout=TIMEOUT).status_code == 404:
                 raise NotFoundError(f"Something else answers for {self.place}. Check the URL.")
             return chromadb.HttpClient(base, settings=Settings(anonymized_telemetry=False))
+
+
+def _tidy(folder: Path) -> None:
+    if not has_client(folder):
+        with suppress(OSError):
+            index_files.clear_unused_space(folder)
 
 
 def _set_timeout(client: Any) -> None:

@@ -1,5 +1,6 @@
 """Chroma's failures, as errors that say what to do next."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -28,7 +29,7 @@ def using_chroma(place: str) -> Iterator[None]:
         # A panic in Chroma's Rust code arrives as a BaseException.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
-        raise StorageError(_explain(error, place)) from error
+        raise StorageError(re.sub("^the ", "The ", _explain(error, place))) from error
 
 
 def _explain(error: BaseException, place: str) -> str:

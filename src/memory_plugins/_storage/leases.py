@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from uuid import uuid4
 
 from memory_plugins._entry import digest
 from memory_plugins._errors import StorageError
@@ -13,9 +12,12 @@ _SECONDS = 60
 
 
 @contextmanager
-def lease(table: Table, *work: str) -> Iterator[bool]:
-    """Yield whether the work is ours. Nothing but cost depends on the answer being right."""
-    id, holder = f"lease-{digest(*work)}", uuid4().hex
+def lease(table: Table, holder: str, *work: str) -> Iterator[bool]:
+    """Yield whether the work is ours. Nothing but cost depends on the answer being right.
+
+    A holder that could not give its lease back, because the server was down, gets it again.
+    """
+    id = f"lease-{digest(*work)}"
     current = table.fetch_one(id)
     if current and current.metadata["until"] < time.time():
         table.delete([id])

@@ -1,10 +1,8 @@
 """Noticing a vector index that a crash has broken. Chroma rewrites its files in place."""
 
 import logging
-import sqlite3
-import struct
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
@@ -12,13 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from memory_plugins._errors import StorageError
-from memory_plugins._storage.folder import DATABASE
+from memory_plugins._storage import index_files
 from memory_plugins._storage.table import Table
 
 log = logging.getLogger("memory_plugins")
 
 DAMAGED = "damaged-"
-_INDEX_HEADER = struct.Struct("<20x2Q64x")  # The number of vectors, and the bytes that each takes.
 
 
 class Watch:
@@ -41,8 +38,7 @@ class Watch:
 
     def finds_damage(self) -> bool:
         """Check every vector after a crash, and otherwise the first and the last."""
-        # Files come first: Chroma reads some torn ones without complaint, and crashes later.
-        torn = [path.parent for path in self._folder.glob("*/header.bin") if _is_torn(path.parent)]
+        torn = list(filter(index_files.is_torn, index_files.indexes(self._folder)))
         if torn and self._index() in torn:
             return True
         table = self._table
@@ -68,18 +64,4 @@ class Watch:
         )
 
     def _index(self) -> Path:
-        # Immutable, as SQLite's locks do not work between Chroma's copy of it and Python's.
-        address = f"{(self._folder / DATABASE).as_uri()}?mode=ro&immutable=1"
-        query = "SELECT id FROM segments WHERE scope = 'VECTOR' AND collection = ?"
-        with closing(sqlite3.connect(address, uri=True)) as database:
-            (segment,) = database.execute(query, [str(self._table.collection.id)]).fetchone()
-        return self._folder / str(segment)
-
-
-def _is_torn(index: Path) -> bool:
-    try:
-        count, size = _INDEX_HEADER.unpack_from((index / "header.bin").read_bytes())
-        least = {"data_level0.bin": count * size, "length.bin": count * 4}
-        return any((index / name).stat().st_size < bytes_ for name, bytes_ in least.items())
-    except (struct.error, FileNotFoundError):
-        return True
+        return index_files.index_of(self._folder, self._table.collection.id)
