@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from memory_plugins import EmbedderError, InvalidInputError, Policy
+from memory_plugins import EmbedderError, InvalidInputError, Policy, StorageError
 from memory_plugins.testing import ScriptedLLM
 from tests.adapters import bots
 from tests.adapters.scripted import Call, turns
@@ -163,6 +163,16 @@ def test_a_failing_store_raises_or_warns(store, jane, embedder, make, caplog):
     bot.settle()
     assert "Hello" in bot.script.prompt
     assert "without long-term memory" in caplog.text
+
+
+@every_class
+def test_a_store_that_is_gone_raises_or_warns(store, make):
+    strict, lenient = make(store), make(store, session_id=None, on_error="warn")
+    store.close()
+    with pytest.raises(StorageError):
+        strict.say("Hello")
+    lenient.say("Hello")
+    assert "Hello" in lenient.script.prompt
 
 
 @pytest.mark.parametrize("make", [bots.Chain, bots.Resending, bots.PerRequest])
