@@ -1,0 +1,59 @@
+"""format_1/ was written by the first release. It must never be regenerated."""
+
+import json
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+import chromadb
+import pytest
+
+from memory_plugins import StorageError, compact
+from memory_plugins.testing import HashEmbedder, ScriptedLLM
+
+FIXTURE = Path(__file__).parent / "format_1"
+
+
+@pytest.fixture
+def open_old(open_store, folder, clock):
+    shutil.copytree(FIXTURE / "store", folder)
+    clock.now = datetime(2026, 1, 7, 9, 2, tzinfo=UTC)
+    return lambda **options: open_store(agent_id="guide", embedder=HashEmbedder(16), **options)
+
+
+def test_a_format_1_store_opens_whole(open_old):
+    store = open_old()
+    records = [r for id in store.users() for r in store.user(id).records(include_superseded=True)]
+    lines = (FIXTURE / "records.jsonl").read_text().splitlines()
+    assert len(records) == len(lines)
+    for record, line in zip(records, lines, strict=True):
+        assert record.model_dump(mode="json").items() >= json.loads(line).items()
+    jane = store.user("jane")
+    assert store.policy.decay["episodic"].curve == "linear"
+    assert [old.content for old in jane.versions("home")] == ["Lives in Leeds"]
+    assert "Łódź" in jane.recall("It ends in Łódź")[0].passage
+    assert jane.recall("Stop 3", kinds=["turn"])[0].importance == 0.3  # It was just reinforced.
+    assert jane.add_turn("user", "Forgotten", id="gone") is None
+    assert [analysis.user_frustration for analysis in store.analyses()] == [2]
+
+
+def test_learning_in_a_format_1_store_goes_on_where_it_stopped(open_old):
+    llm = ScriptedLLM()
+    assert open_old(llm=llm).maintain().learned == 1
+    [call] = llm.calls
+    assert "Not summarised yet." in call.user
+
+
+def test_a_newer_format_is_refused_untouched(open_old, folder):
+    def rows():
+        with chromadb.PersistentClient(folder) as client:
+            [collection] = client.list_collections()
+            return collection.id, collection.metadata, collection.get()
+
+    with chromadb.PersistentClient(folder) as client:
+        client.list_collections()[0].modify(metadata={"format": 2})
+    before = rows()
+    for attempt in (open_old, lambda: compact(folder)):
+        with pytest.raises(StorageError, match=r"format 2.*Upgrade"):
+            attempt()
+    assert rows() == before
