@@ -31,6 +31,7 @@ class Agent:
         self._cache_bytes = cache_bytes
         self._cache: OrderedDict[str, tuple[WorkingSet, int]] = OrderedDict()
         self._user_locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
+        self._in_use: dict[str, WorkingSet] = {}
         self._lock = threading.Lock()
         self._stores = 1
 
@@ -84,10 +85,14 @@ class Agent:
         with self._lock:
             user_lock = self._user_locks.setdefault(user_id, threading.RLock())
         with user_lock:
-            held = self._current(user_id, ask)
+            if user_id in self._in_use:  # By this thread, which must not get a second copy.
+                yield self._in_use[user_id]
+                return
+            held = self._in_use[user_id] = self._current(user_id, ask)
             try:
                 yield held
             finally:
+                del self._in_use[user_id]
                 self._keep(held)
 
     def _current(self, user_id: str, ask: bool) -> WorkingSet:
@@ -99,7 +104,7 @@ class Agent:
         if held is None or arrived is None:
             del held
             held = WorkingSet(self.collection, user_id)
-        if arrived is None or arrived.put or arrived.buried:
+        if arrived is None or (ask and self.collection.shared):
             with suppress(StorageError):  # Reading goes on where writing cannot.
                 held.commit(lineage.repairs(held, arrived))
         return held

@@ -96,8 +96,9 @@ def repairs(held: WorkingSet, arrived: Change | None) -> Change:
         held: The user's entries, with those that have just arrived.
         arrived: What other processes have changed; `None` if the whole user was just loaded.
     """
-    suspects = list(held.notes.values())
-    if arrived is not None and not arrived.buried:
+    if arrived is None or arrived.buried:
+        suspects = list(held.notes.values())
+    else:
         suspects = [held.notes[entry.id] for entry, _ in arrived.put if entry.id in held.notes]
     losers = {entry.id for entry in suspects if _outlived_its_source(held, entry)}
     for thread in {thread_of(entry) for entry in suspects if is_segment_summary(entry)}:

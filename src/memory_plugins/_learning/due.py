@@ -61,6 +61,9 @@ class Planner:
             yield from self._overviews()
             yield from self._analyses()
 
+    def depends_on_llm(self, lane: Lane) -> bool:
+        return lane == "facts" or self._llm_summarizes
+
     @property
     def _llm_summarizes(self) -> bool:
         return self.with_llm and self.held.policy.summarizer == "auto"

@@ -36,7 +36,7 @@ class Retries:
         self._alone: dict[str, set[str]] = defaultdict(set)
         self._strikes = 0
         self._pauses = 0
-        self._paused_until = 0.0
+        self.paused_until = 0.0
         self._last_reason = ""
 
     def alone(self, user_id: str) -> set[str]:
@@ -45,7 +45,7 @@ class Retries:
 
     def ready_at(self, user_id: str, job: Job) -> float:
         failed = self._failed.get(user_id, {}).get(job.key)
-        return max(failed.retry_at if failed else 0, self._paused_until * job.needs_llm)
+        return max(failed.retry_at if failed else 0, self.paused_until * job.needs_llm)
 
     def failures(self, user_id: str, jobs: list[Job]) -> list[Failure]:
         """Return the failures of a user's jobs, given all that are due, and drop any others."""
@@ -72,7 +72,7 @@ class Retries:
             self._strikes += (_STRIKES_PER_OUTAGE if outage else 1) * job.needs_llm
             if job.needs_llm and self._strikes >= _STRIKES_TO_PAUSE:
                 self._pauses = min(self._pauses + 1, 10)
-                self._paused_until = time.monotonic() + min(2**self._pauses, _MAX_PAUSE)
+                self.paused_until = time.monotonic() + min(2**self._pauses, _MAX_PAUSE)
             reported, self._last_reason = self._last_reason == reason, reason
         if not reported:
             log.warning("Learning (%s) failed and stays pending. %s", job.task, reason)
@@ -93,7 +93,7 @@ class Retries:
 
     def _lift(self, only_outages: bool) -> None:
         self._strikes = self._pauses = 0
-        self._paused_until = 0
+        self.paused_until = 0
         for failures in self._failed.values():
             for failed in failures.values():
                 if not only_outages or (failed.outage and failed.retry_at == float("inf")):

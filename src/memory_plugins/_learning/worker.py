@@ -17,12 +17,11 @@ from memory_plugins._learning import upkeep
 from memory_plugins._learning.due import LANES, Job, Lane
 from memory_plugins._learning.learner import Learner
 from memory_plugins._learning.pool import Pool
+from memory_plugins._learning.timer import Timer
 from memory_plugins._records import Failure, Maintenance, Status
 
 log = logging.getLogger("memory_plugins")
 
-_TICK_SECONDS = 0.5
-_AFTER_ERROR_SECONDS = 5
 _SETTLING_SECONDS = 60  # A short script does not start maintenance that it would cut off.
 _CHORE_SECONDS = 10
 _JOBS_PER_TURN = 16  # Then a user with a long backlog goes to the back of the queue.
@@ -37,20 +36,19 @@ class Worker:
         self._lock = threading.Lock()
         self._in_use: set[str] = set()
         self._held: Counter[str] = Counter()
-        # When to look at a user's lane again: by the store's clock, or in monotonic seconds.
-        self._wake: dict[tuple[str, Lane], tuple[float, float]] = {}
-        self._chores = {self._scan: 0.0, self._reinforce: 0.0}
-        self._chores[self._maintain_if_due] = time.monotonic() + _SETTLING_SECONDS
         self._last_error = ""
-        self._stopped = threading.Event()
-        self._ticker = threading.Thread(target=self._tick, name="memory-worker", daemon=True)
+        self._stopped = False
+        self._timer = Timer(runtime.now, self._report)
+        self._timer.set("reinforce", self._reinforce, after=_CHORE_SECONDS)
+        self._timer.set("maintain", self._maintain_if_due, after=_SETTLING_SECONDS)
+        self.look_again()
         runtime.on_change = self._notice
         if background:
-            self._ticker.start()
+            self._timer.start()
 
     def look_again(self) -> None:
-        """The policy has changed, and with it what is due."""
-        self._chores[self._scan] = 0
+        """Go through all who may be owed work: the store is new, or its policy or its LLM is."""
+        self._timer.set("scan", lambda: list(map(self._notice, self._users())), after=0)
 
     @contextmanager
     def held(self, user_id: str) -> Iterator[None]:
@@ -98,22 +96,20 @@ class Worker:
         return upkeep.maintain(self._runtime, self._learner, catch_up, dry_run)
 
     def stop(self) -> None:
-        self._stopped.set()
+        self._stopped = True
         self._pool.close(timeout=0.1)
-        if self._background and self._ticker is not threading.current_thread():
-            self._ticker.join(0.5)
+        self._timer.stop()
 
     def _users(self) -> list[str]:
         """Those whom this store has work in hand for, and those whose heads say they are owed."""
-        policy, lanes = self._runtime.read_policy(), ["summary"]
-        if self._learner.has_llm or self._runtime.collection.header.used_llm:
-            lanes += ["facts"] * policy.extract_facts + ["analysis"] * policy.analyze_sessions
-        owed = {
-            user
-            for lane in lanes[not policy.summarize_every :]
-            for user in self._runtime.users(lane)
+        runtime, policy = self._runtime, self._runtime.read_policy()
+        with_llm = self._learner.has_llm or runtime.collection.header.used_llm
+        wanted = {
+            "summary": policy.summarize_every,
+            "facts": with_llm and policy.extract_facts,
+            "analysis": with_llm and policy.analyze_sessions,
         }
-        return sorted(owed | self._in_use.copy())
+        return sorted(self._in_use.copy().union(*(runtime.users(k) for k in wanted if wanted[k])))
 
     def _force(self, user_id: str) -> list[Future[int]]:
         return [
@@ -132,11 +128,14 @@ class Worker:
     def _look(self, user_id: str, lane: Lane) -> None:
         self._pool.submit((user_id, lane), partial(self._drain, user_id, lane, False))
 
+    def _look_later(self, user_id: str, lane: Lane, **when: float) -> None:
+        self._timer.set((user_id, lane), partial(self._look, user_id, lane), **when)
+
     def _drain(self, user_id: str, lane: Lane, forced: bool) -> int:
         """Run a lane's jobs until none is ready, each at most once. Return how many succeeded."""
         done, tried = 0, set[object]()
         try:
-            while not self._stopped.is_set() and (forced or user_id not in self._held):
+            while not self._stopped and (forced or user_id not in self._held):
                 # A look at what is held in memory saves most writes a request to the server.
                 if not self._ready(user_id, lane, tried, forced, ask=forced):
                     break
@@ -145,13 +144,12 @@ class Worker:
                     break
                 with self._learner.turn_at(user_id, lane, wait=forced) as ours:
                     if not ours:
-                        self._wake[user_id, lane] = inf, time.monotonic() + 1
+                        self._look_later(user_id, lane, after=1)
                         break
                     if jobs := self._ready(user_id, lane, tried, forced, ask=True):
                         done += self._run(user_id, jobs, tried)
         except Exception as error:
-            self._wake[user_id, lane] = inf, time.monotonic() + _AFTER_ERROR_SECONDS
-            self._report(error)
+            self._timer.retry((user_id, lane), partial(self._look, user_id, lane), error)
         return done
 
     def _run(self, user_id: str, jobs: list[Job], tried: set[object]) -> int:
@@ -159,7 +157,7 @@ class Worker:
         try:
             done = self._learner.run_first(user_id, jobs)
         except Exception as error:
-            if self._stopped.is_set():
+            if self._stopped:
                 raise
             tried.add((job.key, len(job.entries)))
             retries.note_failure(user_id, job, error)
@@ -175,6 +173,11 @@ class Worker:
         learner = self._learner
         with self._runtime.user(user_id, ask=ask) as held:
             planner = learner.planner(held, patient=not forced)
+            # A backlog grows during an outage, and listing it after each write would slow them.
+            pause = learner.retries.paused_until - time.monotonic() if learner.has_llm else inf
+            if pause > 0 and planner.depends_on_llm(lane):
+                self._look_later(user_id, lane, after=pause)
+                return []
             due = list(planner.jobs(lane))
             if lane == "summary" and not due:
                 self._in_use.discard(user_id)  # Their head says if they are owed more.
@@ -186,48 +189,28 @@ class Worker:
                     ready.append(job)
                 else:
                     later.append(at)
-        if due or planner.wake_at:
-            self._wake[user_id, lane] = planner.wake_at or inf, min(later, default=inf)
-        else:
-            self._wake.pop((user_id, lane), None)
+        self._look_later(
+            user_id, lane, at=planner.wake_at or inf, after=min(later, default=inf) - now
+        )
         return ready
-
-    def _tick(self) -> None:
-        while not self._stopped.is_set():
-            try:
-                self._start_what_is_due()
-            except Exception as error:
-                self._report(error)
-            self._stopped.wait(_TICK_SECONDS)
-
-    def _start_what_is_due(self) -> None:
-        moment = time.monotonic()
-        for chore, at in self._chores.items():
-            if at <= moment:
-                self._chores[chore] = moment + _CHORE_SECONDS
-                chore()
-        if wake := self._wake.copy():
-            now = self._runtime.now()
-            for key, (by_clock, by_seconds) in wake.items():
-                if by_clock <= now or by_seconds <= moment:
-                    self._wake[key] = inf, inf
-                    self._look(*key)
-
-    def _scan(self) -> None:
-        users = self._users()
-        self._chores[self._scan] = inf
-        for user_id in users:
-            self._notice(user_id)
 
     def _reinforce(self) -> None:
         editing.reinforce(self._runtime)
+        self._timer.set("reinforce", self._reinforce, after=_CHORE_SECONDS)
 
     def _maintain_if_due(self) -> None:
         if upkeep.claim(self._runtime):
+            self._pool.submit("maintain", self._maintain_and_report)
+        self._timer.set("maintain", self._maintain_if_due, after=_CHORE_SECONDS)
+
+    def _maintain_and_report(self) -> None:
+        try:
             self.maintain(dry_run=False)
+        except Exception as error:
+            self._report(error)
 
     def _report(self, error: Exception) -> None:
         reported, self._last_error = self._last_error == str(error), str(error)
-        if not (reported or self._stopped.is_set() or self._runtime.agent.closed):
+        if not (reported or self._stopped or self._runtime.agent.closed):
             expected = isinstance(error, MemoryPluginsError)
             log.warning("Background learning will try again. %s", error, exc_info=not expected)
