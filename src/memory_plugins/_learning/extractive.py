@@ -5,14 +5,14 @@ import re
 from collections.abc import Collection, Sequence
 
 from memory_plugins._entry import Entry
-from memory_plugins._recall.cues import Cues, asks
+from memory_plugins._recall.cues import PLEASANTRIES, Cues, asks
 from memory_plugins._recall.quoting import Said, label, quoted, read_summary, written
 from memory_plugins._recall.words import terms, word_set
 
-# A third of 15 ordinary turns. A shorter segment needs as much room for what matters in it.
-_LEAST_CHARS = 600
+_SHORT_SEGMENT_TURNS, _SHORT_SEGMENT_CHARS = 5, 600
 _MOST_CHARS = 3000
 _OVERVIEW_CHARS = 1200
+_MODEL_DISCOUNT = 2  # A model's replies are long, and it can write them again.
 _MODELS = word_set("assistant ai bot model")
 _NAME = re.compile(r"(?<=[\w,;] )[\"“]?([A-ZÀ-ÞА-Я][^\W\d]+)")
 _DECISIONS = word_set(
@@ -20,21 +20,16 @@ _DECISIONS = word_set(
     signed booked bought started joined moved cancelled canceled confirmed approved refused
     allergic favorite favourite"""
 )
-_FILLER = frozenset(
-    terms(
-        """hi hello hey bye goodbye thanks thank welcome please sorry ok okay yes yeah yep sure wow
-        oh cool nice good great awesome amazing glad sounds really totally definitely absolutely
-        see talk soon later care take help let know morning got right fine lot much well like"""
-    )
-)
 
 
 def summarize(turns: Sequence[Entry]) -> str:
     """Return about a third of the turns' text, in order, with who said it."""
     said = [sentence for turn in turns for sentence in quoted(turn, turn.content)]
     models = {label(turn) for turn in turns if (turn.role or "").casefold() in _MODELS}
-    third = sum(len(turn.content) for turn in turns) // 3
-    return _digest(said, models, min(max(third, _LEAST_CHARS), _MOST_CHARS))
+    chars = sum(len(turn.content) for turn in turns)
+    # A short segment has as much room as a third of a full one, since it has less to spare.
+    least = min(_SHORT_SEGMENT_TURNS * chars // len(turns), _SHORT_SEGMENT_CHARS)
+    return _digest(said, models, min(max(chars // 3, least), _MOST_CHARS))
 
 
 def fold(previous: str | None, summaries: Sequence[Entry]) -> str:
@@ -47,12 +42,15 @@ def fold(previous: str | None, summaries: Sequence[Entry]) -> str:
 def _digest(said: Sequence[Said], models: Collection[str], room: int) -> str:
     said = list(dict.fromkeys(said))
     speakers = {word for speaker, _ in said for word in speaker.split()}
-    idle = _FILLER.union(terms(" ".join(speakers)))
-    worth = {s: _worth(s.sentence, idle, speakers) - W[8] * (s.speaker in models) for s in said}
+    idle = PLEASANTRIES.union(terms(" ".join(speakers)))
+    worth = {
+        s: _worth(s.sentence, idle, speakers) - _MODEL_DISCOUNT * (s.speaker in models)
+        for s in said
+    }
     kept: set[Said] = set()
     for best in sorted(said, key=lambda s: -worth[s]):
         size = len(best.speaker) + len(best.sentence) + 3
-        if size <= room and (worth[best] > -math.inf or not kept):
+        if not kept or (size <= room and worth[best] > -math.inf):
             kept.add(best)
             room -= size
     return "\n".join(written(s for s in said if s in kept))
@@ -64,15 +62,12 @@ def _worth(text: str, idle: frozenset[int], speakers: set[str]) -> float:
         return -math.inf
     cues = Cues(text)
     return (
-        W[0] * math.log(len(content))
-        - W[1] * math.log(len(text) + 20)
-        + W[2] * bool(set(_NAME.findall(text)) - speakers)
-        + W[3] * any(map(str.isdigit, text))
-        + W[4] * cues.timed
-        + W[5] * (cues.standing or not cues.words.isdisjoint(_DECISIONS))
-        + W[6] * cues.personal
-        - W[7] * (asks(text) and not cues.personal)
+        1.1 * math.log(len(content))
+        - 0.6 * math.log(len(text) + 20)
+        + 1.4 * bool(set(_NAME.findall(text)) - speakers)
+        + 1.3 * any(map(str.isdigit, text))
+        + 1.0 * cues.timed
+        + 0.8 * (cues.standing or not cues.words.isdisjoint(_DECISIONS))
+        + 1.0 * cues.personal
+        - 0.8 * (asks(text) and not cues.personal)
     )
-
-
-W = [1, 0.8, 1, 1, 1.2, 0.8, 1, 1.5, 1.5]

@@ -2,8 +2,15 @@
 
 import re
 
-from memory_plugins._recall.words import word_set
+from memory_plugins._recall.words import terms, word_set
 
+PLEASANTRIES = frozenset(
+    terms(
+        """hi hello hey bye goodbye thanks thank welcome please sorry ok okay yes yeah yep sure wow
+        oh cool nice good great awesome amazing glad sounds really totally definitely absolutely
+        see soon later morning got right fine lot much well"""
+    )
+)
 _WORD = re.compile(r"[a-z]+|\d+")
 _FIRST_PERSON = word_set("i me my mine myself we our")
 _TIME = word_set(

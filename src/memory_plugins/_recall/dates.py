@@ -53,6 +53,10 @@ def periods(text: str, now: int) -> list[Period]:
     return []
 
 
+def without_periods(text: str) -> str:
+    return _RELATIVE.sub(" ", _CALENDAR.sub(" ", text))
+
+
 def _calendar(match: re.Match[str], today: datetime) -> Iterator[tuple[datetime, datetime]]:
     if match["whole"]:
         yield _months(today.replace(int(match["whole"]), 1, 1), 12)

@@ -5,7 +5,7 @@ from html import escape
 
 from memory_plugins._entry import to_datetime
 from memory_plugins._recall.passages import sentences
-from memory_plugins._recall.quoting import Said, quoted, read_summary, written
+from memory_plugins._recall.quoting import Said, label, quoted, read_summary, written
 from memory_plugins._recall.ranking import Match
 from memory_plugins._recall.tokens import estimate
 from memory_plugins._recall.words import terms
@@ -85,13 +85,17 @@ def full_cost(match: Match) -> int:
 
 
 def _content(match: Match) -> list[Said]:
-    """A long turn gives the passage that matched. Facts and most summaries are given whole."""
+    """A long record gives the passage that matched. Facts and most summaries are given whole."""
     entry = match.entry
     is_whole = entry.kind != "turn" and len(entry.content) <= _WHOLE_CHARS
     text = entry.content if is_whole else match.passage
-    if entry.kind == "summary":
-        return read_summary(text)
-    return quoted(entry, text)
+    if entry.kind != "summary":
+        return quoted(entry, text)
+    # A passage can start in mid-line, after the name of its speaker.
+    start = entry.content.index(text)
+    line = entry.content[entry.content.rfind("\n", 0, start) + 1 : start]
+    speaker = "".join(f"{said.speaker}: " for said in read_summary(line)[:1] if said.speaker)
+    return read_summary(speaker + text)
 
 
 def _cost(match: Match, said: Sequence[Said]) -> int:
@@ -100,13 +104,14 @@ def _cost(match: Match, said: Sequence[Said]) -> int:
 
 def _line(match: Match, said: Sequence[Said]) -> str:
     entry = match.entry
-    text = " ".join(written(said))
-    is_part = entry.kind != "summary" and (
-        len(entry.content) > _WHOLE_CHARS
-        or "".join(entry.content.split()) != "".join(s.sentence for s in said).replace(" ", "")
-    )
-    if entry.kind != "turn":
-        text = f"{entry.kind}: {text}"
-    if is_part:
-        text += " [...]"
-    return f"- [{to_datetime(entry.at).date()}] {escape(text, quote=False)}"
+    if entry.kind == "summary":
+        speaker, text = entry.kind, " ".join(written(said))
+    else:
+        speaker, text = label(entry) or entry.kind, " ".join(s.sentence for s in said)
+        if len(entry.content) > _WHOLE_CHARS or _letters(text) < _letters(entry.content):
+            speaker += " (excerpt)"
+    return f"- [{to_datetime(entry.at).date()}] " + escape(f"{speaker}: {text}", quote=False)
+
+
+def _letters(text: str) -> int:
+    return sum(map(len, text.split()))

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from memory_plugins._entry import Vectors
-from memory_plugins._recall.dates import Period, periods
+from memory_plugins._recall.cues import PLEASANTRIES
+from memory_plugins._recall.dates import Period, periods, without_periods
 from memory_plugins._recall.speakers import asked_about
 from memory_plugins._recall.words import terms
 
@@ -16,14 +17,18 @@ _READ_CHARS = 8000
 _EARLIER_CHARS = 300
 _EARLIER_WEIGHT = 0.6
 # Words about the act of remembering say nothing of what is to be remembered.
-_FRAMING = frozenset(
-    terms(
-        """remember recall remind mention tell told say said talk discuss conversation chat session
-        brought summary summarize summarise earlier previous previously ever please kind type many
-        much different across throughout likely"""
-    )
+_FRAMING = re.compile(
+    r"\b(?:remember|recall|remind|mention(?:ed)?|tell|told|say|said|talk(?:ed|ing)?|discuss\w*"
+    r"|conversations?|chats|sessions|brought up|summar\w+|earlier|previous(?:ly)?|ever|please"
+    r"|(?:kind|type)s? of|how (?:many|much)|different|across|throughout|likely)\b",
+    re.IGNORECASE,
 )
 _POINTERS = frozenset(terms("one ones first second third last next else thing option"))
+_VAGUE = _POINTERS.union(terms("chat session time far know happen ask left recap anything"))
+_LOOKS_BACK = re.compile(
+    r"\b(?:what (?:did|have|were|happened)|where (?:did|were) we|know about me|remember|remind"
+    r"|recap|summar)"
+)
 _REFERS_BACK = re.compile(
     r"^\W*(?:and|but|so|also|what about|how about|why\W*$)\b"
     r"|\b(?:it|its|that|those|them|they|he|she|him|ones?)\b"
@@ -48,6 +53,7 @@ class Query:
         name: The speaker whom it names.
         role: A word that may be the role asked about, as in "what did my attorney say".
         about_user: From 0 to 1, how surely it asks about the user and not about a reply.
+        is_open: It asks what was said, and names no topic: "what did we discuss last time?"
     """
 
     vector: Vectors
@@ -57,6 +63,8 @@ class Query:
     about_user: float
     periods: list[Period]
     asks_when: bool
+    is_open: bool
+    is_pleasantry: bool
 
 
 def is_follow_up(text: str) -> bool:
@@ -91,8 +99,11 @@ def prepare(
         name=name,
         role=role[1] if role else None,
         about_user=_about_user(lower),
+        is_pleasantry=bool(weights) and PLEASANTRIES.issuperset(weights),
         periods=periods(lower, now),
         asks_when=bool(_ASKS_WHEN.search(lower)),
+        is_open=bool(_LOOKS_BACK.search(lower))
+        and _VAGUE.issuperset(_topic_terms(without_periods(lower))),
     )
 
 
@@ -103,7 +114,7 @@ def _about_user(text: str) -> float:
 
 
 def _topic_terms(text: str) -> list[int]:
-    return [term for term in terms(text) if term not in _FRAMING]
+    return terms(_FRAMING.sub(" ", text))
 
 
 def _own_terms(text: str) -> set[int]:

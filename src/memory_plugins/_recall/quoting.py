@@ -1,14 +1,15 @@
 """Sentences with who said them, as summaries and context write them."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from memory_plugins._entry import Entry
 from memory_plugins._recall.passages import sentences
 
 _LONGEST_LABEL = 60
+_STOPS = tuple(".!?。！？")
 _LINE = re.compile(
     rf"^(?:([^:.\n]{{1,{_LONGEST_LABEL}}}|\S+\. [^:.\n]{{1,30}}): )?(.*)", re.MULTILINE
 )
@@ -28,11 +29,15 @@ def quoted(entry: Entry, text: str) -> list[Said]:
     return [Said(speaker, sentence) for sentence in sentences(text)]
 
 
-def written(said: Iterable[Said]) -> Iterator[str]:
-    """Yield one line for each run of sentences by one speaker."""
-    for speaker, run in groupby(said, key=lambda item: item.speaker):
-        text = " ".join(item.sentence for item in run)
-        yield f"{speaker}: {text}" if speaker else text
+def written(said: Iterable[Said]) -> list[str]:
+    """Return one line for each run of sentences by one speaker, up to one with no full stop."""
+    lines: list[str] = []
+    for last, item in pairwise([None, *said]):
+        if last and last.speaker == item.speaker and last.sentence.endswith(_STOPS):
+            lines[-1] += f" {item.sentence}"
+        else:
+            lines.append(f"{item.speaker}: {item.sentence}" if item.speaker else item.sentence)
+    return lines
 
 
 def read_summary(text: str) -> list[Said]:

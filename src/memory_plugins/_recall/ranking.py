@@ -1,5 +1,6 @@
 """The order of recall: a weighted sum of signals that each have a reason."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,24 +18,26 @@ from memory_plugins._records import KINDS
 
 # benchmarks/tuning.py fits these, but for importance, and checks them on chats left out.
 WEIGHTS = {
-    "meaning": 6.0,
-    "words": 1.5,
-    "all words": 2.0,
-    "nearby words": 2.0,
-    "topic": 1.1,
+    "meaning": 4.3,
+    "words": 1.3,
+    "all words": 1.3,
+    "nearby words": 1.4,
+    "topic": 1.0,
     "reply": 0.4,
-    "date": 4.2,
-    "speaker": 2.8,
+    "date": 3.6,
+    "speaker": 2.9,
     "says when": 2.1,
-    "personal": 0.8,
+    "personal": 1.1,
     "preference": 1.3,
-    "opening": 1.3,
-    "detail": 0.9,
+    "opening": 1.2,
+    "detail": 0.7,
     "importance": 2.0,
 }
-_SHORTLIST = 120
+SHORTLIST = 150
 _DAY = 86_400e6
 _HALF_SCORE_AT = 10
+
+Signals = dict[str, NDArray[np.floating]]
 
 
 class Match(NamedTuple):
@@ -61,16 +64,14 @@ class Search:
         if hidden is not None:
             self.admitted &= ~hidden
         self._matching = Matching(index, query)
-        # Of many passages, one matches by chance.
-        strength = self._matching.strength - np.log(index["passages"], dtype=np.float32)
-        self._strength = np.maximum(strength, 0) * self.admitted
+        self._strength = np.maximum(self._matching.strength, 0) * self.admitted
         self._is_turn = index["kind"] == KINDS.index("turn")
         self._speaker, self._date = self._by_asked_speaker(), self._in_asked_period()
 
     def best(self, count: int, among: Mask | bool = True) -> list[Match]:
         """Return the best matches, and of equals the newest first."""
         index = self._index
-        rows = self.shortlist(max(count, _SHORTLIST), self.admitted & among)
+        rows = self.shortlist(max(count, SHORTLIST), self.admitted & among)
         if not len(rows):
             return []
         signals = self.signals(rows)
@@ -83,7 +84,7 @@ class Search:
             rows[top].tolist(),
             parts.T.tolist(),
             importance(index, rows[top], self._selection).tolist(),
-            _related(signals)[top].tolist(),
+            self._related(rows, signals)[top].tolist(),
             strict=True,
         )
         return [
@@ -113,13 +114,18 @@ class Search:
         rough = WEIGHTS["meaning"] * matching.meaning + WEIGHTS["words"] * matching.words
         rough[index.order] += WEIGHTS["topic"] * around
         rough += WEIGHTS["speaker"] * self._speaker + WEIGHTS["date"] * self._date
-        rough += WEIGHTS["importance"] * index["importance"]
+        rough += (
+            WEIGHTS["importance"] * index["importance"] ** 2
+            + WEIGHTS["personal"] * index["personal"]
+        )
+        if self._query.asks_when:
+            rough += WEIGHTS["says when"] * index["timed"]
         rough = rough[rows]
         close = rough >= np.partition(rough, -count)[-count]
         rows, rough = rows[close], rough[close]
         return rows[np.lexsort((index["seq"][rows], index["at"][rows], rough))[-count:]]
 
-    def signals(self, rows: Rows) -> dict[str, NDArray[np.floating]]:
+    def signals(self, rows: Rows) -> Signals:
         """Return each signal for each row. None is negative."""
         index, matching = self._index, self._matching
         near = Surroundings(index, rows, self.admitted)
@@ -140,12 +146,23 @@ class Search:
             "personal": index["personal"][rows] | written,
             "preference": index["standing"][rows],
             "opening": near.opening(),
-            "detail": np.log1p(np.minimum(index["chars"][rows], 300) / 15),
-            "importance": importance(index, rows, self._selection),
+            "detail": np.log1p(np.minimum(index["terms"][index["first_passage"][rows]], 30)),
+            # Squared, so that a turn's fading counts for little beside a fact's standing.
+            "importance": importance(index, rows, self._selection) ** 2,
         }
         # What makes a record promising counts only so far as it has to do with the query.
         gate = np.minimum(sum(WEIGHTS[name] * part for name, part in relevance.items()) / 5, 1)
         return relevance | {name: gate * values for name, values in promise.items()}
+
+    def _related(self, rows: Rows, signals: Signals) -> Mask:
+        """Whether each row has to do with the query at all, whatever else there is to choose."""
+        if self._query.is_open:
+            return signals["date"] > 0.9
+        own = self._matching.closeness[rows] + 0.2 * self._matching.coverage(rows, of_all=True)
+        # The more there is in memory, the better the best match that is only chance.
+        by_chance = min(0.17 + 0.025 * math.log(len(self._index["vector"])), 0.35)
+        is_known = own.max() > by_chance and not self._query.is_pleasantry
+        return ((own > 0.2) | (signals["reply"] > 1.5)) & is_known
 
     def _by_asked_speaker(self) -> Scores:
         index, query = self._index, self._query
@@ -166,11 +183,10 @@ class Search:
         """People tell of a thing up to a week or so after it, and seldom long before."""
         at = self._index["at"]
         nearness = np.zeros(len(at), np.float32)
-        for start, end in self._query.periods:
+        periods = self._query.periods
+        if self._query.is_open and not periods:
+            periods = [(at.max(initial=at.min(), where=self.admitted),) * 2]
+        for start, end in periods:
             off = np.maximum((start - at) / (2 * _DAY), (at - end) / (7 * _DAY))
             np.maximum(nearness, np.exp(-off.clip(0, 50)) * (off < 5), out=nearness)
         return nearness
-
-
-def _related(signals: dict[str, NDArray[np.floating]]) -> Mask:
-    return signals["meaning"] + signals["words"] / 10 > 0.2
