@@ -37,7 +37,8 @@ def test_a_format_1_store_opens_whole(open_old):
     assert [analysis.user_frustration for analysis in store.analyses()] == [2]
 
 
-def test_learning_in_a_format_1_store_goes_on_where_it_stopped(open_old):
+def test_learning_in_a_format_1_store_goes_on_where_it_stopped(open_old, clock):
+    clock.advance(hours=1)
     llm = ScriptedLLM()
     assert open_old(llm=llm).maintain().learned == 1
     [call] = llm.calls

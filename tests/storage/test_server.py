@@ -132,6 +132,9 @@ def test_a_write_whose_answer_was_lost_can_be_repeated(connect, monkeypatch):
         patch.setattr(Collection, "upsert", landing_unanswered)
         with pytest.raises(StorageError, match="safe to repeat"):
             jane.add_turn("user", "Hello")
+        patch.setattr(Collection, "get", lambda *args, **kwargs: 1 / 0)
+        with pytest.raises(StorageError):
+            jane.add_turn("user", "Hello")
     jane.add_turn("user", "Hello")
     assert contents(jane) == ["Hello"]
     jane.add_turn("user", "Hello")

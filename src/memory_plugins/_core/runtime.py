@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -42,7 +43,7 @@ class Runtime:
         self.now = hooks.now
         self.redacted = hooks.redacted
         self.on_change: Callable[[str], None] = lambda user_id: None
-        self.unconfirmed: dict[str, list[str]] = {}
+        self.unconfirmed: OrderedDict[str, list[str]] = OrderedDict()
         self.closed = False
         self._recalled: dict[str, dict[str, int]] = {}
         self._recalled_lock = threading.Lock()

@@ -15,7 +15,7 @@ from memory_plugins._limits import MAX_RECORDS_PER_USER, check_choice, check_lis
 from memory_plugins._records import MEMORY_TYPES, MemoryType, Record, Turn
 
 _BY_POLICY = -1.0
-_MAX_UNCONFIRMED = 1000
+_MAX_UNCONFIRMED = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,27 +97,34 @@ def _fact(fact: Fact, now: int) -> Entry:
 
 
 def _add(runtime: Runtime, user_id: str, given: list[Entry], revive: bool) -> Added:
-    ids = runtime.unconfirmed.pop(_contents(user_id, given), None) if runtime.unconfirmed else None
+    """A call that repeats a failed one takes its ids, so that it doubles nothing that landed."""
+    unconfirmed = runtime.unconfirmed
+    ids = unconfirmed.pop(_contents(user_id, given), None) if unconfirmed else None
     ids = ids or [entry.id or uuid4().hex for entry in given]
     entries = [replace(entry, id=id) for entry, id in zip(given, ids, strict=True)]
+    try:
+        return _store(runtime, user_id, entries, revive)
+    except StorageError:
+        unconfirmed[_contents(user_id, given)] = ids
+        if len(unconfirmed) > _MAX_UNCONFIRMED:
+            unconfirmed.popitem(last=False)
+        raise
+
+
+def _store(runtime: Runtime, user_id: str, entries: list[Entry], revive: bool) -> Added:
     with runtime.using():
         # A replay is told from news first, and the news is embedded with the user unlocked.
         with runtime.user(user_id, ask=False) as held:
             new = _new(held, entries, revive)
         ready = {item.entry.id: item for item in runtime.embed(new)}
-        try:
-            with runtime.user(user_id) as held:
-                new = _new(held, entries, revive)
-                late = runtime.embed([entry for entry in new if entry.id not in ready])
-                ready |= {item.entry.id: item for item in late}
-                put = _placed(held, [ready[entry.id] for entry in new], runtime.now())
-                held.commit(Change([*put, *_now_to_be_learned(held, entries)]))
-                records = [held.record(held.entries[id]) for id in ids if id in held.entries]
-        except StorageError:
-            if len(runtime.unconfirmed) < _MAX_UNCONFIRMED:
-                runtime.unconfirmed[_contents(user_id, given)] = ids
-            raise
-    return Added(records, len(new), len(ids) - len(records))
+        with runtime.user(user_id) as held:
+            new = _new(held, entries, revive)
+            late = runtime.embed([entry for entry in new if entry.id not in ready])
+            ready |= {item.entry.id: item for item in late}
+            put = _placed(held, [ready[entry.id] for entry in new], runtime.now())
+            held.commit(Change([*put, *_now_to_be_learned(held, entries)]))
+            records = [held.record(held.entries[e.id]) for e in entries if e.id in held.entries]
+    return Added(records, len(new), len(entries) - len(records))
 
 
 def _contents(user_id: str, entries: Sequence[Entry]) -> str:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
@@ -41,6 +41,7 @@ class Learner:
         self._lock = threading.Lock()
         self._lanes: WeakValueDictionary[tuple[str, Lane], threading.RLock] = WeakValueDictionary()
         self._ended: dict[str, dict[str | None, int]] = {}
+        self._leased: set[tuple[str, Lane]] = set()
         self._distinct: set[str] = set()
 
     @property
@@ -67,16 +68,26 @@ class Learner:
         """Keep other threads, and as far as can be other processes, from the same jobs."""
         with self._lock:
             lane_lock = self._lanes.setdefault((user_id, lane), threading.RLock())
-        with lane_lock, ExitStack() as stack:
-            ours = not (self._runtime.collection.shared and self.has_llm)
-            while not ours:
+        with lane_lock:
+            if not (self._runtime.collection.shared and self.has_llm):
+                yield True
+                return
+            while True:
                 self._runtime.check_open()
-                table = self._runtime.collection.table
-                ours = stack.enter_context(lease(table, self._id, user_id, lane))
-                if not wait:
-                    break
-                time.sleep(0 if ours else _LEASE_POLL_SECONDS)
-            yield ours
+                self._leased.add((user_id, lane))
+                with lease(self._runtime.collection.table, self._id, user_id, lane) as ours:
+                    if ours or not wait:
+                        yield ours
+                self._leased.discard((user_id, lane))
+                if ours or not wait:
+                    return
+                time.sleep(_LEASE_POLL_SECONDS)
+
+    def give_back_lease(self, user_id: str, lane: Lane) -> None:
+        """One that an error left with us would keep other processes waiting until it ran out."""
+        if (user_id, lane) in self._leased:
+            with self.turn_at(user_id, lane, wait=False):
+                pass
 
     def run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
         """Run the first job, with any that can share its writes, and return how many were run."""

@@ -135,6 +135,7 @@ class Worker:
         """Run a lane's jobs until none is ready, each at most once. Return how many succeeded."""
         done, tried = 0, set[object]()
         try:
+            self._learner.give_back_lease(user_id, lane)
             while not self._stopped and (forced or user_id not in self._held):
                 # A look at what is held in memory saves most writes a request to the server.
                 if not self._ready(user_id, lane, tried, forced, ask=forced):

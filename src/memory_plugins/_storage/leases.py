@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from memory_plugins._entry import digest
-from memory_plugins._errors import StorageError
 from memory_plugins._storage.table import Row, Table
 
 _SECONDS = 60
@@ -31,5 +30,4 @@ def lease(table: Table, holder: str, *work: str) -> Iterator[bool]:
         yield ours
     finally:
         if ours:
-            with suppress(StorageError):
-                table.delete([id])
+            table.delete([id])
