@@ -71,7 +71,9 @@ def test_forget_counts_asks_and_deletes(run, ids):
     assert [row["user_id"] for row in run("users", "--json").json] == ["bo"]
 
 
-@pytest.mark.parametrize("selectors", [(), ("--all", "bees"), ("--session", ""), ("--tag", "")])
+@pytest.mark.parametrize(
+    "selectors", [(), ("--all", "bees"), ("bees", "typo"), ("--session", ""), ("--tag", "")]
+)
 def test_forget_needs_one_clear_selection(run, ids, selectors):
     assert run("forget", *JANE, "--yes", *selectors).status != 0
     assert len(ids()) == 3

@@ -55,5 +55,6 @@ def test_a_model_without_learn_is_a_mistake(run):
 def test_an_agent_moves_to_another_store(run, seeded):
     assert run("export", "all.jsonl").out == "Exported 4 records to all.jsonl.\n"
     assert run("import", "all.jsonl", "--store", "new", "--json").json["imported"] == 4
+    assert run("export", "-", "--store", "new").out == Path("all.jsonl").read_text("utf-8")
     listing = ("list", "--user", "jane", "--json")
     assert run(*listing, "--store", "new").json == run(*listing).json

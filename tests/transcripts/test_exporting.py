@@ -197,6 +197,14 @@ def test_a_failed_export_leaves_the_old_file(store, backup, monkeypatch):
     assert list(backup.parent.glob(".export-*")) == []
 
 
+def test_an_export_replaces_no_link_or_folder(store, tmp_path, write):
+    (tmp_path / "link").symlink_to(log := write("A log."))
+    for path in (tmp_path / "link", tmp_path):
+        with pytest.raises(InvalidInputError, match="not a plain file"):
+            export_history(store, path)
+    assert log.read_text() == "A log."
+
+
 def test_an_unknown_user_is_an_error_and_not_an_empty_file(store, tmp_path):
     with pytest.raises(NotFoundError, match="jnae"):
         export_history(store, tmp_path / "out.jsonl", user_id="jnae")

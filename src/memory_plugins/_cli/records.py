@@ -184,6 +184,9 @@ def forget(
         raise BadParameter("give ids, --tag, --session or --until; or else --all alone.")
     with open_store(store, agent, embeds=False) as memory:
         handle = _known(memory, user)
+        for id in ids or ():
+            if not handle.forget(id, dry_run=True):
+                raise NotFoundError(f"{user!r} has no record {id!r}, so nothing was forgotten.")
         some = partial(handle.forget, *ids or (), session_id=session, tags=tags, until=until)
         delete = handle.forget_all if everything else some
         number = delete(dry_run=True)

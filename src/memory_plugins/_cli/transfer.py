@@ -1,7 +1,9 @@
 """The commands that bring history in and take it out."""
 
+import sys
 from contextlib import ExitStack
 from pathlib import Path
+from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import Annotated, get_args
 
@@ -99,6 +101,8 @@ def _show(report: ImportReport, learn: bool, dry_run: bool) -> None:
     source = ", ".join(report.formats)
     if report.conversations:
         source = f"{count(report.conversations, 'conversation')} ({source})"
+    else:
+        source = f"a {source} export"
     verb = "Would import" if dry_run else "Imported"
     output.say(f"{verb} {count(report.imported, 'record')} from {source}.", "bold")
     left_out = {"already stored": report.already_stored} | report.skipped
@@ -120,7 +124,10 @@ def _show(report: ImportReport, learn: bool, dry_run: bool) -> None:
 
 
 def export(
-    file: Annotated[Path, Argument(metavar="FILE", help="The file to write or replace.")],
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="The file to write or replace, or - for standard output."),
+    ],
     user: Annotated[
         str | None, Option(metavar="ID", help="Only this user. By default, everyone.")
     ] = None,
@@ -134,6 +141,13 @@ def export(
 ) -> None:
     """Write a user's memory, or the whole agent's, to a file."""
     with open_store(store, agent, embeds=False) as memory:
+        if str(file) == "-":
+            with TemporaryDirectory() as folder:
+                mp.export_history(
+                    memory, draft := Path(folder, "export"), user_id=user, format=format
+                )
+                with draft.open("rb") as written:
+                    return copyfileobj(written, sys.stdout.buffer)
         number = mp.export_history(memory, file, user_id=user, format=format)
     if json:
         return output.print_json({"exported": number})

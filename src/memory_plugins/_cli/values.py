@@ -32,8 +32,12 @@ def changes(current: dict[str, Any], settings: list[str]) -> dict[str, Any]:
     for setting in settings:
         key, equals, typed = setting.partition("=")
         field, *inner = path = key.strip().split(".")
+        if field not in current:
+            raise BadParameter(
+                f"{field!r} is no setting. See them: memory-plugins policy", param_hint="--set"
+            )
         holder = changed
-        holder.setdefault(field, current.get(field))
+        holder.setdefault(field, current[field])
         for name in path[:-1]:
             holder = holder.setdefault(name, {})
             if not isinstance(holder, dict):

@@ -77,9 +77,9 @@ def _chat_files(files: list[File], within: Path) -> list[File]:
 def write_whole(path: Path, pieces: Iterable[str]) -> None:
     """Write a private file beside `path`, and move it there once it is complete."""
     try:
-        if path.exists() and not path.is_file():
-            raise InvalidInputError(f"{path} is not a file. Name the file to write.")
-        path = path.resolve()
+        # Following a link such as /dev/stdout would replace the file that output is sent to.
+        if path.is_symlink() or (path.exists() and not path.is_file()):
+            raise InvalidInputError(f"{path} is not a plain file. Name the file to write.")
         descriptor, draft = tempfile.mkstemp(prefix=".export-", dir=path.parent)
         try:
             with os.fdopen(descriptor, "w", encoding="utf-8", newline="\n") as file:
