@@ -26,7 +26,9 @@ class ScriptedLLM:
 
     Args:
         summary: Prose.
-        facts: JSON, such as `'{"facts": ["User keeps bees"]}'`.
+        facts: JSON, such as `'{"facts": ["User keeps bees"]}'`. An item may also be
+            `{"text": "User keeps wasps", "replaces": [0]}`, with the prompt's numbers for old
+            facts. The checks on a real model's facts apply to these too.
         analysis: JSON with the fields of `GeneratedSummary`.
         duplicates: JSON that says whether two memories mean the same.
 
@@ -78,7 +80,8 @@ class HashEmbedder:
         for vector, text in zip(vectors, texts, strict=True):
             for word in re.findall(r"\w+", text.casefold()) or [text]:
                 vector[zlib.crc32(word.encode()) % self._dimensions] += len(word) or 1
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).astype(np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
 
 
 class FakeClock:

@@ -25,7 +25,7 @@ class Item(BaseModel):
 
 class Ticket(GeneratedSummary):
     outcome: Literal["solved", "open"] = Field(description="Whether the {problem} was solved.")
-    items: list[Item] = []
+    items: list[Item] = Field(default_factory=list)
 
 
 @pytest.fixture
@@ -98,6 +98,10 @@ def test_a_subclasss_fields_are_described_to_the_model_and_go_to_metadata(analys
 )
 def test_the_summary_is_two_sentences_without_padding_or_contact_details(analysed, written, kept):
     assert analysed({"summary": written}).user.analyze("s").summary == kept
+
+
+def test_a_language_is_listed_once(analysed):
+    assert analysed(FIELDS | {"languages": ["en", "en"]}).user.analyze("s").languages == ["en"]
 
 
 def test_a_bad_optional_field_is_left_out_and_the_rest_kept(analysed):

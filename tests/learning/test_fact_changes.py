@@ -25,6 +25,7 @@ BEYOND_DOUBT = [
     ("User does not smoke", "I smoke.", "User smokes"),
     ("User drives a Volvo", "I sold the Volvo and bought a Kia.", "User bought a Kia"),
     ("User lives in Lisbon", "I moved to Porto.", "User lives in Porto"),
+    ("User has 2 cats", "I have 3 cats, not 2.", "User has 3 cats"),
     ("User is 41 years old", "Actually I'm 42.", "User is 42 years old"),
 ]
 UNTOUCHED = [
@@ -76,6 +77,7 @@ def test_a_doubtful_change_is_left_to_the_model(retired):
         ("User drinks coffee", "I don't drink coffee after six.", "User doesn't drink coffee late"),
         ("User lives in Lisbon", "I'm moving to Porto next year.", "User is moving to Porto"),
         ("User lives in a flat", "I moved to Porto.", "User lives in Porto"),
+        ("User lives in Derby", "I no longer like Derby.", "User no longer likes Derby"),
         ("User plays chess", "I row, and I never gave up chess.", "User rows"),
         ("User plays chess", "I row, and my sister gave up chess.", "User rows"),
     ]

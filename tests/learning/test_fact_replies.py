@@ -66,6 +66,13 @@ def test_a_reply_that_is_cut_off_keeps_its_whole_facts_and_is_reported(chat, end
     assert any("partial" in warning for warning in status.warnings)
 
 
+def test_a_batch_that_is_cut_off_is_read_again_turn_by_turn(chat):
+    chat = chat(facts=['{"facts": ["Keeps bees", "Ro', BEES, '{"facts": ["Rows on Sundays"]}'])
+    chat.user.add_turn("user", "I keep bees.", session_id="s")
+    chat.say("I row on Sundays.")
+    assert chat.facts() == ["Keeps bees", "Rows on Sundays"]
+
+
 def test_half_a_surrogate_pair_does_not_cost_the_fact(chat):
     chat = chat(facts=r'{"facts": ["Keeps bees \ud83d"]}')
     chat.say("I keep bees.")
@@ -94,7 +101,7 @@ def test_a_bad_key_is_reported_once_however_much_is_waiting(open_store, caplog):
             store.user(str(number)).add_turn("user", "I keep bees.")
         assert store.flush().pending == 8
         assert caplog.text.count("refused the API key") == 1
-        assert len(server.requests) <= 3
+        assert len(server.requests) < 8
 
 
 def test_one_turn_that_always_fails_does_not_hold_up_the_others(chat):

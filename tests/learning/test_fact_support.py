@@ -121,6 +121,22 @@ def test_inventions_and_other_peoples_facts_are_dropped(learned):
     assert learned(UNSUPPORTED) == []
 
 
+@pytest.mark.parametrize(
+    ("message", "said", "text", "kept"),
+    [
+        ("Hola. Tengo un perro.", "Tengo un perro", "User has a dog", ["Tengo un perro"]),
+        ("我对花生过敏", "我对花生过敏", "User is allergic to peanuts", ["我对花生过敏"]),
+        ("Tengo un perro.", "Tengo un gato", "User has a cat", []),
+        ("Estoy muy cansado.", "Estoy muy cansado", "User is tired", []),
+        ("That was a helpful idea.", "That was a helpful idea", "User has a dog", []),
+    ],
+)
+def test_a_translated_fact_is_kept_in_the_users_own_words(chat, message, said, text, kept):
+    chat = chat(facts=json.dumps({"facts": [{"said": said, "text": text}]}))
+    chat.say(message)
+    assert chat.facts() == kept
+
+
 def test_a_dropped_fact_is_reported_without_its_text(chat, reply):
     status = chat(facts=reply("User keeps wasps")).say("I row on Sundays.")
     [warning] = status.warnings

@@ -47,6 +47,10 @@ def analyze(
     if not isinstance(summary, str) or not (summary := _PADDING.sub("", summary.strip())):
         raise LLMError("The LLM's analysis had no summary. If this persists, use another model.")
     summary = " ".join(_SENTENCE_END.split(_CONTACT.sub("[removed]", summary))[:2]).strip()
+    if isinstance(languages := fields.get("languages"), list):
+        fields["languages"] = [
+            name for i, name in enumerate(languages) if name not in languages[:i]
+        ]
     return _validated(model, fields | {"summary": summary[0].upper() + summary[1:]})
 
 

@@ -84,13 +84,9 @@ def _ends(old: str, clauses: Sequence[Clause]) -> bool:
     """Whether the user says that they quit, sold or gave up what `old` is about."""
     if is_negative(old) or lexicon.ENDING.search(expanded(old)) or _subject(old):
         return False
-    parts = (lexicon.ENDING.split(text, maxsplit=1) for text, about in clauses if not about)
-    ended = (
-        gist(after[0])
-        for before, *after in parts
-        if after and not content(before) and not is_negative(before)
-    )
-    return any(words and words <= gist(old) for words in ended)
+    found = (lexicon.DISOWNING.fullmatch(text) for text, about in clauses if not about)
+    ended = (content(clause[1]) for clause in found if clause)
+    return any(words and words <= content(old) for words in ended)
 
 
 def _on_topic(old: str, new: str, said: str) -> bool:

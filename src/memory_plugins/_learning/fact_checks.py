@@ -63,12 +63,20 @@ class Evidence:
     def said(self, turns: Sequence[Entry]) -> list[Clause]:
         return [clause for turn in turns for clause in self._clauses[turn.id]]
 
-    def sources(self, fact: str) -> list[Entry]:
-        """Return the turns that `fact` rests on, in order, or none if it is not supported."""
+    def check(self, fact: str, quote: str) -> tuple[str, list[Entry]]:
+        """Return the text to store, and the turns that it rests on: none if it is unsupported."""
         undated = lexicon.DATE.sub(" ", fact)
-        passing = gist(undated) <= _MOODS or lexicon.ABOUT_THE_CHAT.match(expanded(fact))
+        passing = gist(undated) <= _MOODS or lexicon.SMALL_TALK.match(expanded(fact))
         if passing and not self._questions:
-            return []
+            return fact, []
+        turns = self._sources(fact)
+        if not turns and _is_translation(fact, quote) and quote in _text(self.turns):
+            # It cannot be checked, but the user's own words need no check.
+            return quote, self._covering(gist(quote))
+        return fact, turns
+
+    def _sources(self, fact: str) -> list[Entry]:
+        undated = lexicon.DATE.sub(" ", fact)
         heard = widened(set().union(*self._words.values()))
         # A date that the model worked out, or the speaker's name, disproves nothing.
         claim = (gist(undated) - self._speakers) | shared(gist(fact), heard)
@@ -112,6 +120,11 @@ class Evidence:
 
 def _text(entries: Sequence[Entry]) -> str:
     return "\n".join(clipped(entry.content, TURN_BYTES) for entry in entries)
+
+
+def _is_translation(fact: str, quote: str) -> bool:
+    foreign = len(tokens(quote)) > 2 and not lexicon.ENGLISH.search(expanded(quote))
+    return foreign and fact.startswith(("User", "The user"))
 
 
 def _changes_a_number(fact: str, clauses: Sequence[Clause]) -> bool:

@@ -52,6 +52,7 @@ def batches(turns: Sequence[Entry]) -> list[list[Entry]]:
 class _Proposal(NamedTuple):
     text: str
     replaces: list[str]
+    quote: str
 
 
 def extract(
@@ -82,15 +83,16 @@ def extract(
     reply = llm(fact_request(evidence.turns, exchange, offered, instructions))
     ids = {str(number): fact.id for number, fact in enumerate(offered)}
     supported = []
-    for proposal in _proposals(reply, result.warnings):
-        if sources := evidence.sources(proposal.text):
-            supported.append((proposal, sources))
+    for proposal in _proposals(reply, len(turns) > 1, result.warnings):
+        text, sources = evidence.check(proposal.text, proposal.quote)
+        if sources:
+            supported.append((sources, text, proposal.replaces))
         else:
             result.warnings.append("Dropped a fact that the user's words do not support.")
 
     live = {fact.id: fact.content for fact in offered}
     ends: list[Entry] = []
-    for (text, numbers), sources in sorted(supported, key=lambda pair: pair[1][-1].order):
+    for sources, text, numbers in sorted(supported, key=lambda item: item[0][-1].order):
         if any(same_words(text, fact.text) for fact in result.facts):
             continue
         if set(numbers) - ids.keys():
@@ -109,14 +111,14 @@ def extract(
     return Extraction(result.facts, list(dict.fromkeys(result.warnings)))
 
 
-def _proposals(reply: Reply, warnings: list[str]) -> list[_Proposal]:
+def _proposals(reply: Reply, batch: bool, warnings: list[str]) -> list[_Proposal]:
     fields, whole = json_object(reply, "facts")
     items = fields["facts"]
     if not isinstance(items, list):
         raise LLMError('The LLM\'s "facts" was not a list. If this persists, use another model.')
     proposals = [proposal for item in items if (proposal := _proposal(item))]
-    if not proposals and not whole:
-        raise LLMError("The LLM's reply was cut off before any fact. Allow it more tokens.")
+    if not whole and (batch or not proposals):  # A failed batch is read again, turn by turn.
+        raise LLMError("The LLM's reply was cut off. Allow it more output tokens.")
     if not proposals and items:
         raise LLMError('No item of the LLM\'s "facts" was a short "text". Try another model.')
     if not whole:
@@ -132,4 +134,5 @@ def _proposal(item: object) -> _Proposal | None:
     if not isinstance(text, str) or not 0 < len(text.strip()) <= _FACT_CHARS:
         return None
     numbers = numbers if isinstance(numbers, list) else [numbers]
-    return _Proposal(storable(text.strip()), [str(n) for n in numbers if n is not None])
+    replaces = [str(number) for number in numbers if number is not None]
+    return _Proposal(storable(text.strip()), replaces, str(fields.get("said") or "")[:_FACT_CHARS])

@@ -77,7 +77,7 @@ def fact_request(
         system=_RULES + own if instructions else _RULES,
         examples=[_example(*example) for example in _EXAMPLES],
         user=_case(facts, lines[: shown[0]], lines[shown[0] : shown[-1] + 1]),
-        max_tokens=min(200 + sum(len(lines[index]) for index in shown), 1500),
+        max_tokens=min(200 + sum(50 + len(lines[index]) for index in shown), 1500),
         schema=_SCHEMA,
     )
 

@@ -57,10 +57,11 @@ FILLER = _set(
 MOODS = _set(
     "bored tired sleepy exhausted hungry thirsty happy glad sad excited angry annoyed frustrated "
     "confused curious sorry grateful busy back away late ready well feel feeling bit little right "
-    "today tonight moment minute day weather"
+    "today tonight moment minute day"
 )
-ABOUT_THE_CHAT = re.compile(
-    r"\A(?:the )?user (?:is )?"
+ENGLISH = re.compile(_any("i my we our the is am are to you it of and that this for with"))
+SMALL_TALK = re.compile(
+    r"\A(?:the )?weather |\A(?:the )?user (?:is )?"
     + _any(r"(?:ask\w*|wonder\w*|wants_to_know)_(?:about|how|what|whether|if|why|who|when|where)")
 )
 
@@ -141,10 +142,8 @@ ASKING = re.compile(
     )
 )
 SUPPOSING = re.compile(
-    r"\A"
-    + _any(
-        r"if_(?:i|we)_(?:were|was|had|could|won|\w+[^e]ed) what_if suppose imagine pretend i_wish"
-    )
+    r"\A(?:if (?:i|we) (?:were|was|had|could|won|\w+[^e]ed)|what if|suppose|imagine|pretend)\b"
+    r"|\Ai wish\b"
 )
 TAG_QUESTION = re.compile(r", (?:right|correct|no|yes|\w+ not (?:it|he|she|they|there))\?")
 LASTING = re.compile(_any("always never from_now_on in_(?:the_)?future going_forward remember"))
@@ -171,6 +170,10 @@ POINTING = re.compile(
 
 ENDING = re.compile(
     _any("no_longer g[ai]ven?_up quit stopped(?!_by|_at) sold used_to cancell?ed instead_of")
+)
+DISOWNING = re.compile(
+    rf"(?:(?:(?:i|we|have|just|finally) )*{ENDING.pattern}|not|(?:i|we) (?:do )?not(?=.* anymore))"
+    " (.*)"
 )
 PAST = re.compile(_any(r"was were had once former(?:ly)? previously user_\w+ed"))
 SWAP = re.compile(_any("instead switched swapped traded replaced changed"))

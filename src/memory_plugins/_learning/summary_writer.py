@@ -16,7 +16,8 @@ _TURN_BYTES = 4 * INPUT_BYTES
 _PIECE_CHARS = 2000
 
 _REFUSAL = re.compile(
-    r"(?:(?:I.m |I am )?sorry,? (?:but )?)?I(?: can.?t| cannot| won.t|(?:.m| am) (?:un|not )able to) "
+    r"(?:(?:I.m |I am )?sorry,? (?:but )?)?"
+    r"I(?: can.?t| cannot| won.t|(?:.m| am) (?:un|not )able to) "
     r"(?:help|assist|summari[sz]e|provide|comply|do that)",
     re.IGNORECASE,
 )

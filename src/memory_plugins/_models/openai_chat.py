@@ -155,7 +155,7 @@ def _read(response: Any) -> tuple[Reply, bool]:
         not text.strip()
         or "<think" in text
         or any(getattr(choice.message, name, None) for name in ("reasoning", "reasoning_content"))
-        or getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", 0)
+        or getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", None)
     )
     used = (getattr(usage, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
     return Reply(text, next(used), next(used), choice.finish_reason == "length"), bool(thought)
