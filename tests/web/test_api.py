@@ -166,6 +166,7 @@ def test_bad_input_is_refused_with_its_cause_and_stores_nothing(serve, subtests)
             response = ann.request(*route.split(), content=body, headers=headers)
             assert response.status_code == 422
             assert cause in response.json()["detail"]
+    assert "Content-Type" in ann.post("facts", content='{"content": "Hi"}').json()["detail"]
     assert site.store.users() == []
 
 

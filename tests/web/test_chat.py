@@ -105,11 +105,11 @@ def test_a_reset_during_a_reply_leaves_nothing(site, ann, gate):
 
 def test_a_reply_is_stored_even_if_the_caller_leaves(ann, gate):
     with ann.stream("POST", "chat", json={"content": ORDER, "session_id": "s1"}) as response:
-        lines = response.iter_lines()
-        next(lines)
-        [replying] = [one for one in threading.enumerate() if one.name == "memory-plugins-reply"]
+        next(response.iter_lines())
     gate.set()
-    replying.join()
+    for thread in threading.enumerate():
+        if thread.name == "memory-web-call":
+            thread.join()
     assert said(ann) == [ORDER, REPLY]
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from memory_plugins._cli import main
 from memory_plugins._web import listen
+from tests.support.openai_server import Hang
 from tests.web.support import ANN, ORDER, REPLY
 
 RUN = "from memory_plugins._cli import main; main()"
@@ -42,20 +43,25 @@ def command(folder, llm_server):
                     base_url=base, headers=headers, timeout=60, trust_env=False
                 ) as api:
                     yield printed, api
-                process.send_signal(signal.SIGINT)
-                assert process.communicate(timeout=60)[1] == ""
+                    process.send_signal(signal.SIGINT)
+                    assert process.communicate(timeout=60)[1] == ""
             finally:
                 process.kill()
 
     return command
 
 
-def test_it_finds_the_model_in_the_environment_and_names_it(command, llm_server, monkeypatch):
+def test_it_names_and_uses_its_model_and_stops_in_the_middle_of_a_reply(
+    command, llm_server, monkeypatch
+):
     monkeypatch.setenv("OPENAI_BASE_URL", llm_server.url)
     with command("--model", "tiny") as (printed, api):
         assert "Model: tiny at 127.0.0.1" in printed
         assert REPLY in api.post("chat", json={"content": ORDER, "session_id": "s1"}).text
         assert api.get("users").status_code == 403
+        llm_server.script(Hang())
+        request = api.build_request("POST", "chat", json={"content": "Hi", "session_id": "s1"})
+        assert api.send(request, stream=True).status_code == 200
 
 
 def test_no_model_overrides_the_environment(command, llm_server, monkeypatch):

@@ -63,5 +63,7 @@ async def _failed(request: Request, error: _errors.MemoryPluginsError) -> JSONRe
 
 async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:
     """One shape for every error. FastAPI's own echoes the input, and fails on a NaN in it."""
+    if isinstance(error.body, bytes):
+        return JSONResponse({"detail": "Send the header 'Content-Type: application/json'."}, 422)
     problems = (f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors()[:3])
     return JSONResponse({"detail": "; ".join(problems)}, 422)

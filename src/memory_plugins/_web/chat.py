@@ -1,9 +1,7 @@
 """The support chat: store a message, recall for it, and stream the model's reply."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncIterable, Iterator, Sequence
 from itertools import dropwhile, groupby
-from queue import SimpleQueue
-from threading import Thread
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query
@@ -12,7 +10,7 @@ from memory_plugins._entry import digest
 from memory_plugins._errors import LLMError, MemoryPluginsError, NotFoundError
 from memory_plugins._records import Hit, Record
 from memory_plugins._user import UserMemory
-from memory_plugins._web import schemas
+from memory_plugins._web import detached, schemas
 from memory_plugins._web.callers import Served, Site, User
 
 _WINDOW = 5
@@ -72,33 +70,23 @@ def _user_role(site: Site) -> str:
 
 
 @router.post("/chat")
-def send_message(
+async def send_message(
     site: Served, user: User, turn: Annotated[Record, Depends(_stored)]
-) -> Iterable[schemas.Event]:
+) -> AsyncIterable[schemas.Event]:
     """Store a message, and stream the reply as JSON Lines. To retry, send the same `id` again."""
-    yield from _detached(_answer(site, user, turn))
-
-
-def _detached(events: Iterator[schemas.Event]) -> Iterator[schemas.Event]:
-    """Run to the end in a thread, so that a reload does not lose the reply."""
-    queue: SimpleQueue[schemas.Event | None] = SimpleQueue()
-
-    def run() -> None:
-        try:
-            for event in events:
-                queue.put(event)
-        except MemoryPluginsError as error:
-            queue.put(schemas.Failed(detail=str(error)))
-        finally:
-            queue.put(None)
-
-    Thread(target=run, name="memory-plugins-reply", daemon=True).start()
-    while event := queue.get():
+    async for event in detached.iterate(_answer(site, user, turn)):
         yield event
 
 
 def _answer(site: Site, user: UserMemory, turn: Record) -> Iterator[schemas.Event]:
     yield schemas.Stored(record=turn)
+    try:
+        yield from _reply(site, user, turn)
+    except MemoryPluginsError as error:
+        yield schemas.Failed(detail=str(error))
+
+
+def _reply(site: Site, user: UserMemory, turn: Record) -> Iterator[schemas.Event]:
     reply_id = digest("reply", turn.id)  # However often a message is sent, it has one reply.
     if answered := user.get(reply_id):
         yield schemas.Stored(record=answered)

@@ -6,7 +6,7 @@ from memory_plugins._analysis import ConversationSummary
 from memory_plugins._core import listing
 from memory_plugins._errors import LLMError, NotFoundError
 from memory_plugins._records import Context, Hit, Record, Turn
-from memory_plugins._web import schemas
+from memory_plugins._web import detached, schemas
 from memory_plugins._web.callers import Served, User
 
 router = APIRouter(tags=["Memory"])
@@ -72,26 +72,26 @@ def restore(user: User, version: schemas.RecordId) -> Record:
 
 
 @router.post("/end-session")
-def end_session(user: User, session: schemas.SessionId) -> list[Record]:
+async def end_session(user: User, session: schemas.SessionId) -> list[Record]:
     """Summarise the turns that no summary covers yet, and return the summaries."""
-    return user.end_session(session.session_id)
+    return await detached.call(lambda: user.end_session(session.session_id))
 
 
 @router.post("/analyze")
-def analyze(site: Served, user: User, session: schemas.SessionId) -> ConversationSummary:
+async def analyze(site: Served, user: User, session: schemas.SessionId) -> ConversationSummary:
     """Write, store and return a conversation's structured summary. Needs a model."""
     if site.llm is None:
         raise LLMError(
             "Analysis needs a model. Restart the server with GROQ_API_KEY or OPENAI_API_KEY set, "
             "or with --base-url."
         )
-    return user.analyze(session.session_id)
+    return await detached.call(lambda: user.analyze(session.session_id))
 
 
 @router.post("/consolidate")
-def consolidate(user: User) -> schemas.Count:
+async def consolidate(user: User) -> schemas.Count:
     """Merge duplicate facts and summaries, and count those that were superseded."""
-    return schemas.Count(count=user.consolidate())
+    return schemas.Count(count=await detached.call(user.consolidate))
 
 
 @router.delete("/memory")

@@ -1,5 +1,6 @@
 """The listening socket, and the server that runs on it."""
 
+import logging
 import socket
 
 import uvicorn
@@ -25,11 +26,14 @@ def create_server(site: Site) -> uvicorn.Server:
     # An access log would hold user ids and searches.
     return uvicorn.Server(
         uvicorn.Config(
-            create_app(site), log_level="warning", access_log=False, timeout_graceful_shutdown=3
+            create_app(site), log_level="warning", access_log=False, timeout_graceful_shutdown=2
         )
     )
 
 
 def run(site: Site, listener: socket.socket) -> None:
     """Serve until interrupted."""
-    create_server(site).run([listener])
+    server = create_server(site)
+    # Otherwise stopping prints a traceback for each reply that it cuts off.
+    logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
+    server.run([listener])

@@ -19,6 +19,10 @@ export function savedId(name) {
 /** Whose memory the page shows. With no `userId`, which is the operator's, it is the visitor's. */
 export const viewing = { userId: null, sessionId: null };
 
+function unreachable() {
+  throw new Error("The server cannot be reached. Check that it is still running.");
+}
+
 async function request(method, path, fields = {}) {
   const inQuery = method === "GET";
   const query = { ...(inQuery && fields), ...(viewing.userId && { user_id: viewing.userId }) };
@@ -31,9 +35,7 @@ async function request(method, path, fields = {}) {
       ...(token && { Authorization: `Bearer ${token}` }),
     },
     body: inQuery ? null : JSON.stringify(fields),
-  }).catch(() => {
-    throw new Error("The server cannot be reached. Check that it is still running.");
-  });
+  }).catch(unreachable);
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   const error = new Error(detail ?? `The server refused the request (HTTP ${response.status}).`);
@@ -47,7 +49,7 @@ export async function* stream(path, fields) {
   const response = await request("POST", path, fields);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done;) {
+  for (let chunk; !(chunk = await reader.read().catch(unreachable)).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     yield* lines.map((line) => JSON.parse(line));

@@ -73,8 +73,8 @@ function drawUnanswered(record) {
   }
   return h(
     "li",
-    { class: `notice retry ${failure ? "error" : ""}`, role: "alert" },
-    h("span", {}, h("strong", {}, "No reply yet. Your message was kept. "), failure),
+    { class: `notice retry ${failure ? "error" : ""}` },
+    h("span", { role: "alert" }, h("strong", {}, "No reply yet. Your message was kept. "), failure),
     h("button", { onclick: () => send(record.content, record.id) }, "Try again"),
   );
 }
@@ -114,8 +114,10 @@ async function send(content, id = randomId()) {
     if (!latest.failure) $("spoken").textContent = reply.textContent;
   } catch (error) {
     latest.failure = error.message;
-    if (!kept) $("message").value = [content, $("message").value].join("\n").trim();
-    toast(kept ? error.message : `Not sent. ${error.message}`);
+    if (!kept) {
+      $("message").value = [content, $("message").value].join("\n").trim();
+      toast(`Not sent. ${error.message}`);
+    }
   }
   await refresh().catch(() => {}); // The panel says when the server is away.
   setSending(false);
