@@ -13,6 +13,9 @@ from memory_plugins._learning.words import (
     is_negative,
     numbers,
     shared,
+    stem,
+    tokens,
+    topics,
     widened,
 )
 
@@ -44,10 +47,14 @@ def retired(
     """
     said = joined(clauses)
     older = {key: old for key, old in older.items() if _same_subject(old, new, said)}
-    certain = [k for k, old in older.items() if _contradicts(old, new, said) or _ends(old, clauses)]
+    certain = [
+        key
+        for key, old in older.items()
+        if _contradicts(old, new, said) or _ends(old, new, clauses)
+    ]
     if lexicon.ADDING.search(said):
         return certain[:_MOST]
-    related = [key for key, old in older.items() if _on_topic(old, new, said)]
+    related = [key for key, old in older.items() if _may_conflict(old, new, clauses)]
     likely = [key for key in named if key in related and not _adds_to(older[key], new, said)]
     if not (related or certain) and len(named) == 1:
         likely = [key for key in named if key in older and _takes_its_place(older[key], new, said)]
@@ -63,9 +70,8 @@ def _subject(fact: str) -> set[str]:
 
 
 def _same_subject(old: str, new: str, said: str) -> bool:
-    return _subject(old) <= content(f"{new} {said}") and _subject(new) & content(said) <= content(
-        old
-    )
+    named = _subject(new) & content(said)  # A name that they did not say is the speaker's own.
+    return named <= content(old) and _subject(old) <= content(f"{new} {said}")
 
 
 def _contradicts(old: str, new: str, said: str) -> bool:
@@ -80,17 +86,39 @@ def _contradicts(old: str, new: str, said: str) -> bool:
     )
 
 
-def _ends(old: str, clauses: Sequence[Clause]) -> bool:
+def _ends(old: str, new: str, clauses: Sequence[Clause]) -> bool:
     """Whether the user says that they quit, sold or gave up what `old` is about."""
-    if is_negative(old) or lexicon.ENDING.search(expanded(old)) or _subject(old):
+    text = expanded(old)
+    if is_negative(old) or lexicon.ENDING.search(text) or lexicon.AVERSION.search(text):
         return False
-    found = (lexicon.DISOWNING.fullmatch(text) for text, about in clauses if not about)
-    ended = (content(clause[1]) for clause in found if clause)
-    return any(words and words <= content(old) for words in ended)
+    for clause, about in clauses:
+        found = lexicon.DISOWNING.fullmatch(clause)
+        if found and not (about or _subject(old)) and set() < content(found[1]) <= content(old):
+            # "3 cats, not 2" says nothing against "2 children".
+            rest = gist(old) - content(found[1])
+            if not clause.startswith("not ") or rest <= content(new):
+                return True
+    return False
 
 
-def _on_topic(old: str, new: str, said: str) -> bool:
-    return bool(shared(gist(old) - _subject(old), widened(content(f"{new} {said}"))))
+def _may_conflict(old: str, new: str, clauses: Sequence[Clause]) -> bool:
+    """A shared word is not enough: working in Derby does not end living there."""
+    before, after = gist(old) - _subject(old), gist(new) - _subject(old)
+    left = " ".join(rest for c in clauses for rest in lexicon.LEAVING.split(c.text)[1:])
+    if shared(before, content(left)) or topics(before) & topics(after):
+        return True
+    common = shared(before, after)
+    return bool(common) and (
+        (_first(old, before) in common and _first(new, after) in shared(after, before))
+        or is_negative(old) != is_negative(new)
+        or before - numbers(old) == after - numbers(new)
+        or (common != before and bool(lexicon.CHANGE.search(joined(clauses))))
+    )
+
+
+def _first(fact: str, words: set[str]) -> str | None:
+    """Return the first of `words` in it, which is usually what kind of fact it is."""
+    return next((word for word in map(stem, tokens(fact)) if word in words), None)
 
 
 def _adds_to(old: str, new: str, said: str) -> bool:

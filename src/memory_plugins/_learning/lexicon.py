@@ -126,7 +126,8 @@ SPEAKER = re.compile(_any("i me we us myself yo je j ich io eu ik я мне ме
 # In a question, "can I" and "tell me" say nothing of the speaker, but "my dog" does.
 ABOUT_SELF = re.compile(
     _any(
-        "my our i(?!_wonder) we mis? mon ma mes mein\\w* mi[ao] meu minha mijn мо[йяеи]\\w* yo je ich я"
+        "my our i(?!_wonder) we "
+        "mis? mon ma mes mein\\w* mi[ao] meu minha mijn мо[йяеи]\\w* yo je ich я"
     )
     + "|[我私僕제내]"
 )
@@ -175,6 +176,8 @@ DISOWNING = re.compile(
     rf"(?:(?:(?:i|we|have|just|finally) )*{ENDING.pattern}|not|(?:i|we) (?:do )?not(?=.* anymore))"
     " (.*)"
 )
+LEAVING = re.compile(f"{ENDING.pattern}|{NEGATION.pattern}|" + _any("from left dropped swapped"))
+AVERSION = re.compile(_any(r"allerg\w+ intoleran\w+ hates dislikes avoids fears afraid"))
 PAST = re.compile(_any(r"was were had once former(?:ly)? previously user_\w+ed"))
 SWAP = re.compile(_any("instead switched swapped traded replaced changed"))
 CHANGE = re.compile(

@@ -71,9 +71,13 @@ def gist(text: str) -> set[str]:
     return words - _FRAMING or words
 
 
+def topics(words: set[str]) -> set[str]:
+    """Return the words of the same topics, such as "live" for "moved"."""
+    return {word for group in _TOPICS if group & words for word in group}
+
+
 def widened(words: set[str]) -> set[str]:
-    """Add the words of the same topic, such as "live" for "moved"."""
-    return words.union(*(group for group in _TOPICS if group & words))
+    return words | topics(words)
 
 
 def names(text: str) -> set[str]:
