@@ -55,7 +55,7 @@ def test_facts_appear_outlive_a_reload_and_serve_a_new_conversation(serve, visit
     send(page, "What do you know about my order?")
     assert REFUNDS_FACT in prompts(llm_server)[-1][-1]["content"]
     page.locator(".used summary").click()
-    expect(page.locator(".used .card", has_text=ORDER_FACT)).to_contain_text("facts come first")
+    expect(page.locator(".used .card", has_text=ORDER_FACT)).to_contain_text("a known fact")
 
 
 def test_chat_and_memory_outlive_a_restart_of_browser_and_server(serve, visit):

@@ -94,9 +94,8 @@ def _reply(site: Site, user: UserMemory, turn: Record) -> Iterator[schemas.Event
     recent = user.records(kinds=["turn"], session_id=turn.session_id, until=turn.at, last=_WINDOW)
     # With no model there is no prompt to hold the recent turns, so they can be recalled too.
     earlier = [other for other in recent if other.id != turn.id] if site.llm else []
-    context = user.context(
-        turn.content, top_k=_RECALLED, history=[other.content for other in earlier]
-    )
+    in_prompt = [other.content for other in (*earlier, turn)]
+    context = user.context(turn.content, top_k=_RECALLED, history=in_prompt)
     notes = list(map(_note, context.hits))
     yield schemas.Recalled(used=_used(user, notes) or [])
     if site.llm is None:

@@ -47,7 +47,7 @@ export function drawUsed(used, verb) {
 
 function drawMemory({ record, score, why }) {
   if (!record) return h("p", { class: "meta" }, "A memory that has since been forgotten");
-  const rule = record.pinned ? "pinned" : record.kind === "fact" && "facts come first";
+  const rule = record.pinned ? "pinned" : record.kind === "fact" && "included as a known fact";
   const because = [rule, reasons(why), record.superseded_by && "since replaced"].filter(Boolean);
   return h(
     "button",
@@ -56,9 +56,9 @@ function drawMemory({ record, score, why }) {
     h(
       "span",
       { class: "meta" },
-      h("span", { class: "kind" }, record.kind),
+      h("span", { class: "kind" }, speaker(record)),
       h("span", { class: "grow" }, because.join(" · ")),
-      h("span", { class: "score" }, `Score ${score.toFixed(2)}`),
+      score >= 0.005 && h("span", { class: "score" }, `Score ${score.toFixed(2)}`),
     ),
   );
 }
