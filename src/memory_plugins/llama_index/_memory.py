@@ -49,7 +49,7 @@ class _QuickTemplate(RichPromptTemplate):
         return super().format_messages(llm, **kwargs)
 
 
-_TEMPLATE = _QuickTemplate(DEFAULT_MEMORY_BLOCKS_TEMPLATE.template_str)
+_TEMPLATE = _QuickTemplate.model_construct(**dict(DEFAULT_MEMORY_BLOCKS_TEMPLATE))
 
 
 class AgentMemory(Memory):
