@@ -82,6 +82,12 @@ def test_a_bad_line_is_reported_and_the_rest_is_read(load, said):
     assert report.warnings[1].startswith("chats.json, line 3: not valid in the openai format")
 
 
+def test_a_file_is_given_up_after_ten_broken_lines_in_a_row(load, said):
+    report = load(("{bad\n" * 9 + lines(chat("One"))) * 2 + "{bad\n" * 10 + lines(chat("Two")))
+    assert (said(), report.skipped) == (["One", "One"], {"unreadable": 28})
+    assert report.warnings[-1].endswith("the rest of the file was not read")
+
+
 def test_a_conversation_that_is_too_deep_does_not_stop_an_array(load, said):
     deep = json.loads("[" * 200 + "]" * 200)
     report = load([chat("One"), chat("Deep") | {"extra": deep}, chat("Two")])

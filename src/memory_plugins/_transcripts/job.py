@@ -41,6 +41,7 @@ class Job:
     llm_calls: int = 0
     failed: list[Failure] = field(default_factory=list)
     _written: int = 0
+    _last_fault: list[str] = field(default_factory=list)
 
     def wrote(self, number: int) -> None:
         """Keep the bar alive where a file is read long before it is stored."""
@@ -54,10 +55,14 @@ class Job:
 
     def fault(self, where: str, reason: str) -> None:
         self.skipped[UNREADABLE] += 1
+        fault = f"{where}: {reason}"
         if self.skipped[UNREADABLE] <= _MAX_FAULTS_SHOWN:
-            self.warn(f"{where}: {reason}")
+            self.warn(fault)
+        else:  # The last one may say that the rest of a file was given up.
+            self._last_fault = [fault]
 
     def report(self) -> ImportReport:
         fields = {name: getattr(self, name) for name in ImportReport.model_fields}
+        fields["warnings"] = self.warnings + self._last_fault
         ordered = {"formats": list(self.formats), "skipped": dict(self.skipped.most_common())}
         return ImportReport.model_validate(fields | ordered)

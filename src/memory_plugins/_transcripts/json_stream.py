@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
 MAX_DEPTH = 100
+MAX_FAULTS_IN_A_ROW = 10
 MAX_VALUE_CHARS = 100_000_000
 
 _CHUNK = 1 << 16
@@ -32,7 +33,7 @@ class Broken(NamedTuple):
 
 def values(text: TextIO) -> Iterator[Value | Broken | None]:
     """Yield each top-level value, but for an array its items and then `None`."""
-    scanner, in_array = _Scanner(text), False
+    scanner, in_array, faults = _Scanner(text), False, 0
     while mark := scanner.seek(_VALUE_START):
         if mark == ("]" if in_array else "["):
             scanner.advance(scanner.at + 1)
@@ -40,9 +41,10 @@ def values(text: TextIO) -> Iterator[Value | Broken | None]:
                 yield None
             continue
         value = scanner.decode()
+        faults = faults + 1 if isinstance(value, Broken) else 0
         if isinstance(value, Value):
             yield Broken(value.line, _TOO_DEEP) if _too_deep(value.data) else value
-        elif in_array:  # Nothing shows where the next item starts.
+        elif in_array or faults == MAX_FAULTS_IN_A_ROW:  # Nothing shows where to go on.
             yield Broken(value.line, f"{value.reason}, so the rest of the file was not read")
             return
         else:

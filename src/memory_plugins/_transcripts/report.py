@@ -27,7 +27,7 @@ class ImportReport(Frozen):
         imported: New records.
         already_stored: Records that an earlier import had stored.
         skipped: How many things were left out, for each reason. The wording may change.
-        warnings: The first faults, each with its file and line, and anything else to look into.
+        warnings: The first 20 faults and the last, with file and line, and other things to check.
         llm_calls: Calls that learning took. In a dry run, an estimate for a store with an LLM.
         failed: Learning that failed. It stays pending.
     """
