@@ -82,7 +82,8 @@ def test_the_demo_uses_a_model(run):
     assert re.search(r"fact +Halden Freight fired User", out)
 
 
-def test_a_failing_model_is_one_line_of_error(run):
+def test_a_failing_model_is_one_line_of_error(run, caplog):
     with OpenAIServer(Refusal(401)) as server:
         result = run("demo", "--model", "any", "--base-url", server.url)
     assert (result.status, result.err.count("\n"), "API key" in result.err) == (1, 1, True)
+    assert caplog.records == []

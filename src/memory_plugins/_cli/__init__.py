@@ -1,6 +1,7 @@
 """The `memory-plugins` command."""
 
 import io
+import logging
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
@@ -46,12 +47,22 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     _: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """Long-term memory for LangChain and LlamaIndex. Start with: memory-plugins demo"""
+    if context.invoked_subcommand != "serve":
+        log = logging.getLogger("memory_plugins")
+        log.addFilter(_is_news)
+        context.call_on_close(lambda: log.removeFilter(_is_news))
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A command reports failed learning itself, when it ends."""
+    return record.module != "retries"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -84,7 +84,8 @@ def _analyze_new(memory: "MemoryStore", user_id: str | None) -> bool:
         for session in dict.fromkeys(turn.session_id for turn in user.records(kinds=["turn"])):
             try:
                 if session and session not in done:
-                    user.analyze(session)
+                    with output.waiting(f"Analysing session {session!r} of {owner!r}"):
+                        user.analyze(session)
             except LLMUnavailableError:
                 raise
             except (LLMError, NotFoundError) as error:

@@ -65,8 +65,10 @@ def demo(model: Model = None, base_url: BaseUrl = None) -> None:
             every = store.policy.summarize_every
             _step(2, f"A summary is written every {every} turns, and when the session ends.")
             _code('jane.end_session("intake")')
-            jane.end_session("intake")
-            output.fail_on(store.flush().failed)
+            with output.waiting("Learning"):
+                jane.end_session("intake")
+                failed = store.flush().failed
+            output.fail_on(failed)
             _records((kept, kept.importance) for kept in jane.records(kinds=["summary", "fact"]))
 
         clock.advance(days=120)

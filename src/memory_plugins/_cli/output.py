@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
@@ -40,6 +41,12 @@ def say(message: str, style: str = "") -> None:
 def warn(message: str, label: str = "Warning") -> None:
     lead = text(f"{label}: ", "bold red" if label == "Error" else "yellow")
     Console(stderr=True).print(Text.assemble(lead, text(message)), soft_wrap=True)
+
+
+def waiting(message: str) -> AbstractContextManager[object]:
+    """Show a spinner meanwhile, if someone is watching."""
+    errors = Console(stderr=True)
+    return errors.status(text(message, "dim")) if errors.is_terminal else nullcontext()
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -69,7 +69,8 @@ def maintain(
 ) -> None:
     """Finish overdue learning, merge duplicates, and delete what has expired."""
     llm = chat_model(model, base_url)
-    with open_store(store, agent, embedder, embedder_url, embeds=not dry_run, llm=llm) as memory:
+    memory = open_store(store, agent, embedder, embedder_url, embeds=not dry_run, llm=llm)
+    with memory, output.waiting("Maintaining"):
         done = memory.maintain(dry_run)
     if json:
         output.print_json(done)
@@ -95,5 +96,6 @@ def reembed(
 
 def compact(store: Store = DEFAULT_STORE) -> None:
     """Rewrite a folder that is not in use, so that forgotten text is gone from the disk."""
-    mp.compact(store)
+    with output.waiting("Compacting"):
+        mp.compact(store)
     output.say(f"Compacted {store}.")
