@@ -11,7 +11,7 @@ from chats import Chat, Question, read_beam, read_locomo
 from harness import RememberingEmbedder, data_parser, print_table, progress
 from systems import Bm25, LangChainChroma, LlamaIndexVectors, Mem0, Ours
 
-from memory_plugins import UserMemory
+from memory_plugins import Policy, UserMemory
 from memory_plugins._recall.passages import sentences
 
 PEERS = (LangChainChroma, LlamaIndexVectors, Mem0, Bm25)
@@ -62,9 +62,9 @@ def measure_summaries(user: UserMemory, chat: Chat, shares: dict[str, list[float
         said = [(id, text) for id in summary.sources for text in sentences(turns[id].content)]
         kept = {item for item in said if item[1] in summary.content}
         room = sum(len(text) for _, text in kept)
-        shares["Summaries' length, as a share of their turns'"].append(
-            len(summary.content) / sum(len(text) for _, text in said)
-        )
+        if len(summary.sources) == Policy().summarize_every:
+            length = len(summary.content) / sum(len(text) for _, text in said)
+            shares["(A summary's length, as a share of a full segment's)"].append(length)
         for name, chosen in {
             "In summaries": kept,
             "In the first sentences, of the same length": fitting(said, room),

@@ -6,6 +6,7 @@ from typing import Any
 
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._entry import to_micros
 from memory_plugins._filters import Filters, Selection, check_filters
 from memory_plugins._limits import MAX_QUERY_CHARS, check_count, check_list, check_text
 from memory_plugins._recall.context import compose, gather
@@ -47,12 +48,11 @@ def context(
     checked, max_tokens = check_filters(filters), check_count(max_tokens, "max_tokens")
     top_k = None if top_k is None else check_count(top_k, "top_k")
     text, history = _redacted(runtime, text, history)
-    prompt = [*history, text]
     with runtime.using():
         query = _query(runtime, user_id, text, history, checked)
         with runtime.user(user_id) as held:
             selection = Selection(policy=held.policy, now=runtime.now(), **checked)
-            standing, others = gather(held.index, query, selection, max_tokens, prompt)
+            standing, others = gather(held.index, query, selection, max_tokens, history)
     if reranker := runtime.hooks.reranker:
         others[:_RERANKED] = rerank(reranker, text, others[:_RERANKED])
     written, shown = compose(
@@ -73,19 +73,21 @@ def _query(
     runtime: Runtime, user_id: str, text: str, history: Sequence[str], filters: Mapping[str, Any]
 ) -> Query:
     """Embedding can be slow, so the user is locked only to see who speaks and what came before."""
-    looks_back = not history and is_follow_up(text)
+    before = [message for message in history[-3:] if message != text]
+    looks_back = not before and is_follow_up(text)
+    now = runtime.now()
     with runtime.user(user_id, ask=looks_back) as held:
         names = frozenset(held.index.names)
         if looks_back:
             scope = {
                 key: filters[key] for key in ("session_id", "tags", "metadata") if key in filters
             }
-            selection = Selection(policy=held.policy, now=runtime.now(), **scope)
+            since = now - to_micros(held.policy.idle_after)
+            selection = Selection(policy=held.policy, now=now, since=since, **scope)
             latest = islice(reversed(held.timeline.turns), _LOOK_BACK)
             said = (turn.content for turn in latest if selection.admits(turn))
-            history = list(islice(said, 3))[::-1]
-    before = [message for message in history[-3:] if message != text]
-    return prepare(text, before, names, runtime.now(), runtime.embed_queries)
+            before = [message for message in islice(said, 3) if message != text][::-1]
+    return prepare(text, before, names, now, runtime.embed_queries)
 
 
 def _hits(runtime: Runtime, held: WorkingSet, matches: Sequence[Match]) -> list[Hit]:

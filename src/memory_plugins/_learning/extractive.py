@@ -10,9 +10,10 @@ from memory_plugins._recall.quoting import Said, label, quoted, read_summary, wr
 from memory_plugins._recall.words import terms, word_set
 
 _SHORT_SEGMENT_TURNS, _SHORT_SEGMENT_CHARS = 5, 600
-_MOST_CHARS = 3000
-_OVERVIEW_CHARS = 1200
-_MODEL_DISCOUNT = 2  # A model's replies are long, and it can write them again.
+_MOST_CHARS = 2750
+_OVERVIEW_CHARS = 1000
+_LONG_WORD = 8  # Long words are the rare ones, and the terms of a trade.
+_MODEL_DISCOUNT = 3  # A model's replies are long, and it can write them again.
 _MODELS = word_set("assistant ai bot model")
 _NAME = re.compile(r"(?<=[\w,;] )[\"“]?([A-ZÀ-ÞА-Я][^\W\d]+)")
 _DECISIONS = word_set(
@@ -50,9 +51,10 @@ def _digest(said: Sequence[Said], models: Collection[str], room: int) -> str:
     kept: set[Said] = set()
     for best in sorted(said, key=lambda s: -worth[s]):
         size = len(best.speaker) + len(best.sentence) + 3
-        if not kept or (size <= room and worth[best] > -math.inf):
-            kept.add(best)
-            room -= size
+        if kept and (size / 2 > room or worth[best] == -math.inf):
+            break
+        kept.add(best)
+        room -= size
     return "\n".join(written(s for s in said if s in kept))
 
 
@@ -66,6 +68,7 @@ def _worth(text: str, idle: frozenset[int], speakers: set[str]) -> float:
         - 0.6 * math.log(len(text) + 20)
         + 1.4 * bool(set(_NAME.findall(text)) - speakers)
         + 1.3 * any(map(str.isdigit, text))
+        + 0.5 * min(sum(len(word) >= _LONG_WORD for word in cues.words), 3)
         + 1.0 * cues.timed
         + 0.8 * (cues.standing or not cues.words.isdisjoint(_DECISIONS))
         + 1.0 * cues.personal

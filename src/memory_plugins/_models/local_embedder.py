@@ -99,11 +99,14 @@ def _find(source: str | Path, file: str) -> Path:
             raise EmbedderError(f"{source} has no {file}. Copy it from the model's repository.")
         return source / file
 
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
 
     try:
-        cached = try_to_load_from_cache(source, file)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(source, file))
+        if isinstance(cached := hub.try_to_load_from_cache(source, file), str):
+            return Path(cached)
+        # Offline, this fails at once, where the download would retry for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(source, file))
+        return Path(hub.hf_hub_download(source, file))
     except Exception as error:  # The hub's errors share no base: they come from its HTTP client.
         raise EmbedderError(
             f"{source} is not a folder, and its {file} could not be downloaded from Hugging Face "

@@ -8,7 +8,7 @@ PLEASANTRIES = frozenset(
     terms(
         """hi hello hey bye goodbye thanks thank welcome please sorry ok okay yes yeah yep sure wow
         oh cool nice good great awesome amazing glad sounds really totally definitely absolutely
-        see soon later morning got right fine lot much well"""
+        see hear course relief soon later morning got right fine lot much well"""
     )
 )
 _WORD = re.compile(r"[a-z]+|\d+")

@@ -38,7 +38,7 @@ class Page:
                 return
             said = _content(match)
             if match.entry.kind == "summary":
-                said = [s for s in said if s not in self._told and s.sentence not in self._history]
+                said = self._rest([s for s in said if s.sentence not in self._history], self._told)
             if match.entry.id in self._chosen or self._told.issuperset(said):
                 continue
             # The best match is worth cutting down. A lesser one gives way to one that fits.
@@ -58,16 +58,24 @@ class Page:
         lines = []
         for match, said in chosen:
             if match.entry.kind == "summary":
-                said = [s for s in said if s not in elsewhere]
+                said = self._rest(said, elsewhere)
             if said:
                 lines.append((match, _line(match, said)))
         return lines
+
+    def _rest(self, summary: list[Said], told: set[Said]) -> list[Said]:
+        """Once its turns are shown, a summary stays only if the rest of it bears on the query."""
+        rest = [said for said in summary if said not in told]
+        return rest if rest == summary or any(map(self._hits, rest)) else []
+
+    def _hits(self, said: Said) -> int:
+        return len(set(terms(said.sentence)).intersection(self._wanted))
 
     def _clipped(self, match: Match, said: list[Said], room: int) -> list[Said]:
         """Return the longest stretch around the query's words that fits, or nothing."""
         for longest in _CLIPPED_CHARS:
             pieces = [Said(who, part) for who, text in said for part in sentences(text, longest)]
-            hits = [len(set(terms(piece.sentence)).intersection(self._wanted)) for piece in pieces]
+            hits = list(map(self._hits, pieces))
             best = hits.index(max(hits))
             fitting: list[Said] = []
             for at in sorted(range(len(pieces)), key=lambda at: abs(at - best - 0.25)):

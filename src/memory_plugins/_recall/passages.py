@@ -8,6 +8,8 @@ from memory_plugins._entry import Entry
 
 # About 150 English tokens. Small embedders blur a longer text, and read at most 256 or 512.
 _PASSAGE_CHARS = 600
+_LONG_CHARS = 5000
+_LEAST_REMARK_CHARS = 20
 _NOT_AN_END = "".join(
     rf"(?<!\b{short}\.)"
     for short in (
@@ -17,6 +19,7 @@ _NOT_AN_END = "".join(
         "Dr",
         "St",
         "Prof",
+        "Sept",
         "v",
         "vs",
         r"[A-Z][a-z](?=\. \d)",
@@ -31,7 +34,10 @@ _BREAKS = (re.compile(r"\n\s*\n"), _SENTENCE_END, re.compile(r"\s+"))
 
 def split(content: str) -> tuple[int, ...]:
     """Return where the second and later passages start: at a paragraph, sentence or word."""
-    return tuple(_cuts(content, _PASSAGE_CHARS))
+    last = _closing_remark(content) if len(content) > _LONG_CHARS else None
+    if last is None:
+        return tuple(_cuts(content, _PASSAGE_CHARS))
+    return *_cuts(content[:last], _PASSAGE_CHARS), last
 
 
 def texts_to_embed(entry: Entry) -> list[str]:
@@ -44,6 +50,12 @@ def sentences(text: str, longest: int = 400) -> list[str]:
     whole = _pieces(text, (match.end() for match in _SENTENCE_END.finditer(text)))
     parts = (part for sentence in whole for part in _pieces(sentence, _cuts(sentence, longest)))
     return [line for part in parts if (line := " ".join(part.split()))]
+
+
+def _closing_remark(text: str) -> int | None:
+    """People paste a document and then say what they want, which must not be lost in it."""
+    ends = _SENTENCE_END.finditer(text, len(text) - _PASSAGE_CHARS, len(text) - _LEAST_REMARK_CHARS)
+    return max((match.end() for match in ends), default=None)
 
 
 def _pieces(text: str, cuts: Iterable[int]) -> list[str]:

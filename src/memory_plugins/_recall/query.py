@@ -15,7 +15,7 @@ from memory_plugins._recall.words import terms
 _EMBEDDED_CHARS = 1200
 _READ_CHARS = 8000
 _EARLIER_CHARS = 300
-_EARLIER_WEIGHT = 0.6
+_FOLLOW_UP_CHARS = 80
 # Words about the act of remembering say nothing of what is to be remembered.
 _FRAMING = re.compile(
     r"\b(?:remember|recall|remind|mention(?:ed)?|tell|told|say|said|talk(?:ed|ing)?|discuss\w*"
@@ -69,7 +69,8 @@ class Query:
 
 def is_follow_up(text: str) -> bool:
     """Whether the text is too slight to be understood without the messages before it."""
-    return len(text) < 80 and len(_own_terms(text)) < 2 and bool(_REFERS_BACK.search(text.lower()))
+    is_slight = len(text) < _FOLLOW_UP_CHARS and len(_own_terms(text)) < 2
+    return is_slight and bool(_REFERS_BACK.search(text.lower()))
 
 
 def prepare(
@@ -86,9 +87,12 @@ def prepare(
     spoken = _ends(spoken if terms(spoken) else text, _EMBEDDED_CHARS)
     if before and is_follow_up(text):
         earlier = " ".join(message[:_EARLIER_CHARS] for message in before[-2:])
-        weights = dict.fromkeys(_topic_terms(earlier), _EARLIER_WEIGHT) | weights
+        # "What about the fence?" has a subject of its own. "And the second one?" has none.
+        lean = 0.4 if _own_terms(text) else 1.5
+        earlier_terms = set(_topic_terms(earlier)) - PLEASANTRIES
+        weights = {term: lean / len(earlier_terms) ** 0.5 for term in earlier_terms} | weights
         said, context = embed([spoken, earlier])
-        vector = context + said * (1 if _own_terms(text) else 0.3)
+        vector = said + lean * context
         vector /= np.linalg.norm(vector) or 1
     else:
         vector = embed([spoken])[0]

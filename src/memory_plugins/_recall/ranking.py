@@ -66,6 +66,7 @@ class Search:
         self._matching = Matching(index, query)
         self._strength = np.maximum(self._matching.strength, 0) * self.admitted
         self._is_turn = index["kind"] == KINDS.index("turn")
+        self._is_fact = index["kind"] == KINDS.index("fact")
         self._speaker, self._date = self._by_asked_speaker(), self._in_asked_period()
 
     def best(self, count: int, among: Mask | bool = True) -> list[Match]:
@@ -138,14 +139,12 @@ class Search:
             "reply": near.question_answered(self._strength),
             "date": self._date[rows],
         }
-        # Summaries and facts were written to be remembered, whatever their wording.
-        written = ~self._is_turn[rows]
         promise = {
             "speaker": self._speaker[rows],
             "says when": index["timed"][rows] * self._query.asks_when,
-            "personal": index["personal"][rows] | written,
+            "personal": (index["personal"][rows] & self._is_turn[rows]) | self._is_fact[rows],
             "preference": index["standing"][rows],
-            "opening": near.opening(),
+            "opening": near.opening() * self._is_turn[rows],
             "detail": np.log1p(np.minimum(index["terms"][index["first_passage"][rows]], 30)),
             # Squared, so that a turn's fading counts for little beside a fact's standing.
             "importance": importance(index, rows, self._selection) ** 2,
@@ -158,23 +157,25 @@ class Search:
         """Whether each row has to do with the query at all, whatever else there is to choose."""
         if self._query.is_open:
             return signals["date"] > 0.9
-        own = self._matching.closeness[rows] + 0.2 * self._matching.coverage(rows, of_all=True)
+        coverage = self._matching.coverage(rows, of_all=True)
+        own = np.maximum(self._matching.closeness[rows], 0) + 0.4 * coverage**2
         # The more there is in memory, the better the best match that is only chance.
         by_chance = min(0.17 + 0.025 * math.log(len(self._index["vector"])), 0.35)
         is_known = own.max() > by_chance and not self._query.is_pleasantry
         return ((own > 0.2) | (signals["reply"] > 1.5)) & is_known
 
     def _by_asked_speaker(self) -> Scores:
+        """A fact is the user's, or theirs whom it names. A summary is no one's."""
         index, query = self._index, self._query
         if query.name:
             holds_name = np.zeros(len(self._is_turn), bool)
             for term in terms(query.name)[:1]:
                 holds_name[index.rows_of(index.words.rows(term))] = True
-            named = np.where(self._is_turn, index["speaker"] == hash(query.name), holds_name)
-            return named.astype(np.float32)
+            named = (index["speaker"] == hash(query.name)) | (holds_name & self._is_fact)
+            return np.asarray(named, np.float32)
         if query.role and (by_role := index["role"] == hash(query.role)).any():
             return np.asarray(by_role, np.float32)
-        of_user = ~self._is_turn
+        of_user = self._is_fact.copy()
         for role in self._selection.policy.user_roles:
             of_user |= index["role"] == hash(role)
         return np.asarray(of_user * np.float32(query.about_user))

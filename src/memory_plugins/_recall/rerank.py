@@ -1,6 +1,7 @@
 """The optional second pass over the best matches."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -18,7 +19,9 @@ def rerank(reranker: Reranker, query: str, matches: Sequence[Match]) -> list[Mat
     texts = [match.passage for match in matches]
     predict = getattr(reranker, "predict", None)
     given = predict([(query, text) for text in texts]) if predict else reranker(query, texts)
-    scores = np.asarray(given, dtype=float).ravel()
+    scores = np.empty(0)
+    with suppress(TypeError, ValueError):
+        scores = np.asarray(given, dtype=float).ravel()
     if len(scores) != len(texts) or not np.isfinite(scores).all():
         raise InvalidInputError("The reranker must return one finite number for each passage.")
     if scores.min() < 0 or scores.max() > 1:

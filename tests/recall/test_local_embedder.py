@@ -1,0 +1,72 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import constants, try_to_load_from_cache
+
+from memory_plugins import EmbedderError, LocalEmbedder
+
+FILES = ["tokenizer.json", "onnx/model_quantized.onnx"]
+
+
+@pytest.fixture
+def model_folder(tmp_path, local_embedder):
+    local_embedder.embed(["download it"])
+    (tmp_path / "onnx").mkdir()
+    for file in FILES:
+        cached = Path(try_to_load_from_cache(local_embedder.name, file))
+        (tmp_path / file).write_bytes(cached.read_bytes())
+    return tmp_path
+
+
+def embed_with_hub_at(port, cache, **variables):
+    code = "import memory_plugins; print(memory_plugins.LocalEmbedder().embed(['a']).shape)"
+    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HUB_CACHE": str(cache)}
+    env = os.environ | hub | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"} | variables
+    return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+
+
+def test_a_vector_has_unit_length_and_does_not_depend_on_its_batch(local_embedder):
+    [alone] = local_embedder.embed(["a dog"])
+    dog, puppy, tax, _ = local_embedder.embed(["a dog", "a puppy", "income tax", "word " * 5000])
+    assert np.array_equal(alone, dog)
+    assert np.linalg.norm(dog) == pytest.approx(1, abs=1e-5)
+    assert dog @ puppy > 0.6 > dog @ tax
+
+
+def test_a_folder_with_the_same_weights_is_the_same_embedder(model_folder, local_embedder):
+    copy = LocalEmbedder(model_folder)
+    assert copy.name == local_embedder.name
+    assert np.array_equal(copy.embed(["a dog"]), local_embedder.embed(["a dog"]))
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_a_missing_or_damaged_file_is_named(model_folder, file):
+    (model_folder / file).unlink()
+    with pytest.raises(EmbedderError, match=f"has no {file}"):
+        LocalEmbedder(model_folder).embed(["a dog"])
+    (model_folder / file).write_text("version https://git-lfs")
+    with pytest.raises(EmbedderError, match="could not be loaded"):
+        LocalEmbedder(model_folder).embed(["a dog"])
+
+
+def test_once_cached_it_makes_no_connection(local_embedder):
+    local_embedder.embed(["download it"])
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        result = embed_with_hub_at(hub.getsockname()[1], constants.HF_HUB_CACHE)
+        assert result.stdout == "(1, 384)\n"
+        hub.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            hub.accept()
+
+
+def test_offline_with_no_cache_says_what_to_do(tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        result = embed_with_hub_at(deaf.getsockname()[1], tmp_path)
+    assert "EmbedderError" in result.stderr
+    assert "pass embedder=LocalEmbedder(folder)" in result.stderr
