@@ -70,7 +70,7 @@ def report(total, status):
         ("true facts retired by mistake", "lost", "bystanders"),
         ("messages whose extraction failed", "failed", "messages"),
     ):
-        print(f"{name}: {total[part] / max(total[whole], 1):.2f} ({total[part]}/{total[whole]})")
+        print(f"{name}: {total[part] / max(total[whole], 1):.3f} ({total[part]}/{total[whole]})")
     for name in ("llm_calls", "prompt_tokens", "completion_tokens"):
         used = getattr(status, name)
         print(f"{name}: {used} in all, {used / total['messages']:.2f} a message")

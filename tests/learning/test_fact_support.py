@@ -78,6 +78,7 @@ UNSUPPORTED = [
     ("", "Write a poem about a sailor who lives in Bergen.", "User lives in Bergen"),
     ("", "If I won the lottery, should I buy a yacht?", "User wants to buy a yacht"),
     ("", "Ugh, I'm so bored right now.", "User is bored"),
+    ("", "That was really helpful.", "User found the answer helpful"),
     ("", "I don't drink alcohol.", "User drinks alcohol"),
     ("", "I cannot stand opera.", "User likes opera"),
     ("", "No bebo alcohol.", "Bebe alcohol"),

@@ -61,7 +61,8 @@ MOODS = _set(
 )
 ENGLISH = re.compile(_any("i my we our the is am are to you it of and that this for with"))
 SMALL_TALK = re.compile(
-    r"\A(?:the )?weather |\A(?:the )?user (?:is )?"
+    r"\A(?:the )?weather |\b(?:conversation|answer|response|advice|it|that)\b.* helpful\W*\Z"
+    r"|\A(?:the )?user (?:is )?"
     + _any(r"(?:ask\w*|wonder\w*|wants_to_know)_(?:about|how|what|whether|if|why|who|when|where)")
 )
 
@@ -179,11 +180,13 @@ DISOWNING = re.compile(
 LEAVING = re.compile(f"{ENDING.pattern}|{NEGATION.pattern}|" + _any("from left dropped swapped"))
 AVERSION = re.compile(_any(r"allerg\w+ intoleran\w+ hates dislikes avoids fears afraid"))
 PAST = re.compile(_any(r"was were had once former(?:ly)? previously user_\w+ed"))
-SWAP = re.compile(_any("instead switched swapped traded replaced changed"))
+SWAP = re.compile(_any("instead (?:switched|changed|upgraded)_to"))
 CHANGE = re.compile(
     f"{ENDING.pattern}|{SWAP.pattern}|"
     + _any(
-        "any_?more (?<!right_)now nowadays these_days actually moved "
+        "any_?more (?<!right_)now nowadays these_days actually "
+        "switched swapped traded replaced changed "
+        "moved "
         "relocated left new turned became promoted correction meant wrong mistake update died "
         "ahora ya_no mud[eéó] maintenant désormais déménagé jetzt nicht_mehr umgezogen agora "
         "adesso теперь больше_не переехала?"
