@@ -37,6 +37,7 @@ _RELATIVE = re.compile(
     rf"(?:(?P<count>\d{{1,3}}|an?|few|couple(?: of)?|{'|'.join(_COUNTS)}) )?"
     r"(?P<unit>day|week|month|year)s?(?(past)| ago))\b"
 )
+_PAST_TENSE = re.compile(r"\b(?:did|was|were|had|(?:have|has) (?:i|we|you)|said|told|\w+[^e]ed)\b")
 _DAY = timedelta(days=1)
 
 
@@ -80,6 +81,8 @@ def _calendar(match: re.Match[str], today: datetime) -> Iterator[tuple[datetime,
 
 def _relative(match: re.Match[str], today: datetime) -> Iterator[tuple[datetime, datetime]]:
     back = match["which"] == "last"
+    if (match["today"] or match["which"] == "this") and not _PAST_TENSE.search(match.string):
+        return  # "What shall I cook today?" does not ask what was said today.
     if match["today"]:
         yield _days(today)
     elif match["yesterday"]:

@@ -68,19 +68,19 @@ class Index:
         self._rows: dict[str, int] = {}
         self._by_row = {name: Column(kind) for name, kind in Row.__annotations__.items()}
         self._by_row["first_passage"] = Column(int)
-        self._by_passage = {"vector": Column(np.float32), "terms": Column(np.float32)}
+        self._by_passage = {
+            "vector": Column(np.float32),
+            "terms": Column(np.float32),
+            "row": Column(int),
+        }
         self._columns = self._by_row | self._by_passage
         self._vector_sum: Any = 0.0
+        self.nbytes = _EMPTY_BYTES
         self._order: NDArray[np.intp] | None = None
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        """Return a field of `Row`, or `first_passage`, by row; `vector` or `terms` by passage."""
+        """By row: a field of `Row`, or `first_passage`. By passage: `vector`, `terms` or `row`."""
         return self._columns[column].values
-
-    @property
-    def nbytes(self) -> int:
-        arrays = _EMPTY_BYTES + sum(column.nbytes for column in self._columns.values())
-        return arrays + self.words.nbytes + self.labels.nbytes + _SLOT_BYTES * len(self.entries)
 
     @property
     def mean_vector(self) -> Vectors:
@@ -99,9 +99,6 @@ class Index:
     def passages_of(self, row: int) -> slice:
         first = self["first_passage"][row]
         return slice(first, first + self["passages"][row])
-
-    def rows_of(self, passages: NDArray[np.int64]) -> NDArray[np.intp]:
-        return self["first_passage"].searchsorted(passages, "right") - 1
 
     def put(self, items: Iterable[Embedded]) -> None:
         """Add entries, or replace those with the same ids."""
@@ -127,9 +124,10 @@ class Index:
         for column in self._by_passage.values():
             column.keep(kept_passages)
         self["first_passage"][:] = self["passages"].cumsum() - self["passages"]
+        self["row"][:] = np.arange(len(self["passages"])).repeat(self["passages"])
         first = min(gone)
         self.entries[first:] = [entry for entry in self.entries[first:] if entry.id in self._rows]
-        self._number_from(first)
+        self._settle(first)
 
     def _amend(self, item: Embedded) -> bool:
         """Change a held entry in its row, which is possible when what is searched is the same."""
@@ -152,16 +150,21 @@ class Index:
             self._columns[name].extend(values)
         counts = self["passages"][first_row:]
         self._columns["first_passage"].extend(first_passage + counts.cumsum() - counts)
+        self._columns["row"].extend(np.arange(first_row, first_row + len(counts)).repeat(counts))
         self._columns["terms"].extend(list(map(len, passage_terms)))
         self._columns["vector"].extend(vectors)
         self._vector_sum += vectors.sum(axis=0, dtype=float)
         self.names.update(_names(entries))
         self.entries += entries
-        self._number_from(first_row)
+        self._settle(first_row)
 
-    def _number_from(self, first: int) -> None:
+    def _settle(self, first: int) -> None:
+        """Take note that the rows from `first` on have changed."""
         self._rows.update((entry.id, row) for row, entry in enumerate(self.entries[first:], first))
         self._order = None
+        arrays = sum(column.nbytes for column in self._columns.values())
+        postings = self.words.nbytes + self.labels.nbytes
+        self.nbytes = _EMPTY_BYTES + arrays + postings + _SLOT_BYTES * len(self.entries)
 
 
 def labels(tags: Iterable[str], metadata: Mapping[str, Any] | None) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,14 @@ from numpy.typing import NDArray
 _ROW_BITS = 31
 _ROW_MASK = (1 << _ROW_BITS) - 1
 _MERGE_AT = 16_384
+
+
+class Found(NamedTuple):
+    """One item for each row that holds a term. A term is given by its place among those asked."""
+
+    terms: NDArray[np.int64]
+    rows: NDArray[np.int64]
+    repeats: NDArray[np.int64]
 
 
 class Postings:
@@ -34,19 +43,21 @@ class Postings:
         keys = keys[kept[keys & _ROW_MASK]]
         self._settled, self._recent = keys - np.cumsum(~kept)[keys & _ROW_MASK], keys[:0].copy()
 
-    def rows(self, term: int) -> NDArray[np.int64]:
-        """Return the row of each occurrence, in rising order."""
-        bounds = (term << _ROW_BITS, (term + 1) << _ROW_BITS)
-        runs = [keys[slice(*keys.searchsorted(bounds))] for keys in (self._settled, self._recent)]
-        return np.concatenate(runs) & _ROW_MASK
-
-    def counts(self, term: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Return the rows that hold the term, and how often each does."""
-        rows = self.rows(term)
-        edges = np.ones(len(rows) + 1, bool)
-        edges[1:-1] = rows[1:] != rows[:-1]
+    def find(self, terms: Sequence[int]) -> Found:
+        """Return the rows that hold each term, and how often."""
+        bounds = np.array([(term, term + 1) for term in terms], np.int64) << _ROW_BITS
+        settled, recent = self._settled, self._recent
+        spans = zip(
+            settled.searchsorted(bounds).tolist(), recent.searchsorted(bounds).tolist(), strict=True
+        )
+        runs = [np.concatenate([settled[a:b], recent[c:d]]) for (a, b), (c, d) in spans]
+        keys = np.concatenate([recent[:0], *runs])
+        edges = np.ones(len(keys) + 1, bool)
+        edges[1:-1] = keys[1:] != keys[:-1]
         starts = edges.nonzero()[0]
-        return rows[starts[:-1]], starts[1:] - starts[:-1]
+        firsts = starts[:-1]
+        places = np.arange(len(runs)).repeat([len(run) for run in runs])
+        return Found(places[firsts], keys[firsts] & _ROW_MASK, starts[1:] - firsts)
 
 
 def _merged(one: NDArray[np.int64], other: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,13 +1,11 @@
 """How well each record matches a query by itself, in meaning and in words."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.query import Query
-from memory_plugins._recall.selecting import Rows
+from memory_plugins._recall.selecting import Mask, Rows
 
 Scores = NDArray[np.float32]
 
@@ -23,26 +21,24 @@ _STRENGTH_OF_MEANING, _STRENGTH_OF_WORDS = 5.6, 0.4
 
 
 class Matching:
-    """The query against every row, whatever the filters.
+    """The query against the admitted rows. What is usual or rare is judged by all the rows.
 
     Attributes:
         closeness: By row, the best passage's cosine above what is usual for this query.
             It is 0 for usual and about 1 for identical.
         meaning: The same, less a little when the row's other passages are about something else.
-        by_term: By term and row, the term's best BM25 score in a passage.
         words: By row, the best passage's BM25 score.
+        by_term: By term and row, the term's best BM25 score in a passage.
         strength: By row, the best passage's meaning and words together.
     """
 
-    def __init__(self, index: Index, query: Query) -> None:
+    def __init__(self, index: Index, query: Query, admitted: Mask) -> None:
         self._index = index
-        closeness = _closeness(index, query)
-        by_term, self._weights, self._unknown = _bm25(index, query)
-        self.words = by_term.sum(axis=0)
-        self._by_passage = _STRENGTH_OF_MEANING * closeness + _STRENGTH_OF_WORDS * self.words
-        self.closeness = self.meaning = closeness
-        self.by_term, self.strength = by_term, self._by_passage
-        if len(closeness) > len(index.entries):
+        self._match_words(query)
+        self.closeness = self.meaning = _closeness(index, query, admitted)
+        self.strength = _STRENGTH_OF_MEANING * self.closeness + _STRENGTH_OF_WORDS * self.words
+        self._by_passage = self.strength
+        if len(self._by_passage) > len(index.entries):
             self._gather_passages()
 
     def best_passage(self, row: int) -> str:
@@ -53,48 +49,60 @@ class Matching:
 
     def coverage(self, rows: Rows, *, of_all: bool = False) -> Scores:
         """Return the share that each row holds of the query's terms: all, or those ever used."""
-        whole = self._weights.sum() + self._unknown * of_all
-        return (self._weights / (whole or 1)) @ (self.by_term[:, rows] > 0)
+        whole = self._all_weight if of_all else self._weights.sum()
+        return np.asarray((self._weights / (whole or 1)) @ (self.by_term[:, rows] > 0))
+
+    def _match_words(self, query: Query) -> None:
+        index, count = self._index, len(self._index["row"])
+        terms, passages, repeats = index.words.find(list(query.terms))
+        holders = np.bincount(terms, minlength=len(query.terms))
+        rarity = np.log((count + _FEW_PASSAGES) / (np.maximum(holders, 1) + 0.5))
+        weights = rarity * list(query.terms.values())
+        used = np.argsort(-weights * (holders > 0))[: min(np.count_nonzero(holders), _MOST_TERMS)]
+        self._weights = weights[used]
+        self._all_weight = self._weights.sum() + weights[holders == 0].sum()
+
+        places = np.full(len(weights), -1)
+        places[used] = np.arange(len(used))
+        counted = places[terms] >= 0
+        terms, passages, repeats = places[terms[counted]], passages[counted], repeats[counted]
+        length = 1 - _BY_LENGTH + _BY_LENGTH / _USUAL_TERMS * index["terms"][passages]
+        # A long query has more words to match, and would drown the other signals.
+        scaled = self._weights * (1 + _SATURATION) / (np.sqrt(self._weights.sum()) or 1)
+        scores = (scaled[terms] * repeats / (repeats + _SATURATION * length)).astype(np.float32)
+        self.words = np.bincount(passages, scores, count).astype(np.float32)
+        self.by_term = np.zeros((len(used), len(index.entries)), np.float32)
+        cells = terms * len(index.entries) + index["row"][passages]
+        np.maximum.at(self.by_term.ravel(), cells, scores)
 
     def _gather_passages(self) -> None:
-        """Of many passages one matches by chance, so a long row has to match better."""
-        first, counts = self._index["first_passage"], self._index["passages"].astype(np.float32)
-        mean = np.add.reduceat(self.closeness, first) / counts
-        self.closeness = np.maximum.reduceat(self.closeness, first)
-        self.meaning = self.closeness - np.minimum((self.closeness - mean) / 2, _MOST_DILUTION)
-        self.by_term = np.maximum.reduceat(self.by_term, first, axis=1)
-        self.words = np.maximum.reduceat(self.words, first)
-        self.strength = np.maximum.reduceat(self.strength, first) - np.log(counts)
+        """Go from passages to rows, allowing that one passage of many matches by chance."""
+        index = self._index
+        long = np.flatnonzero(index["passages"] > 1)
+        counts = index["passages"][long]
+        starts = counts.cumsum() - counts
+        passages = np.arange(counts.sum()) + (index["first_passage"][long] - starts).repeat(counts)
+
+        def best(scores: Scores) -> Scores:
+            by_row: Scores = scores[index["first_passage"]]
+            by_row[long] = np.maximum.reduceat(scores[passages], starts)
+            return by_row
+
+        mean = np.add.reduceat(self.closeness[passages], starts) / counts
+        self.closeness, self.words = best(self.closeness), best(self.words)
+        self.meaning, self.strength = self.closeness.copy(), best(self.strength)
+        self.meaning[long] -= np.minimum((self.closeness[long] - mean) / 2, _MOST_DILUTION)
+        self.strength[long] -= np.log(counts)
 
 
-def _closeness(index: Index, query: Query) -> Scores:
+def _closeness(index: Index, query: Query, admitted: Mask) -> Scores:
     """Embedders differ in how alike they find unrelated texts, and users in how they range."""
-    count = len(index["vector"])
-    mean = index.mean_vector * (count / (count + _FEW_PASSAGES))
+    vectors = index["vector"]
+    mean = index.mean_vector * (len(vectors) / (len(vectors) + _FEW_PASSAGES))
     distinctive = query.vector - _COMMON_GROUND * mean
+    few = np.count_nonzero(admitted) < len(admitted) / 4
+    wanted = np.flatnonzero(admitted[index["row"]]) if few else slice(None)
+    cosines = np.zeros(len(vectors), np.float32)
     # Not `@`, which wakes BLAS's threads: they go on spinning, and slow the next embedding.
-    cosines: Scores = np.vecdot(index["vector"], distinctive)
-    return (cosines - distinctive @ mean) / (1 - query.vector @ mean)
-
-
-def _bm25(index: Index, query: Query) -> tuple[Scores, Scores, float]:
-    """Return each term's score in each passage, its weight, and the weight of the unknown terms."""
-    count = len(index["terms"])
-    found, unknown = [], 0.0
-    for term, weight in query.terms.items():
-        passages, repeats = index.words.counts(term)
-        weight *= math.log((count + _FEW_PASSAGES) / (max(len(passages), 1) + 0.5))
-        if len(passages):
-            found.append((weight, passages, repeats))
-        else:
-            unknown += weight
-    found = sorted(found, key=lambda item: -item[0])[:_MOST_TERMS]
-    weights = np.array([weight for weight, _, _ in found], np.float32)
-    scores = np.zeros((len(found), count), np.float32)
-    # A long query has more words to match, and would drown the other signals.
-    for row, weight, (_, passages, repeats) in zip(
-        scores, weights / np.sqrt(weights.sum()), found, strict=True
-    ):
-        length = 1 - _BY_LENGTH + _BY_LENGTH * index["terms"][passages] / _USUAL_TERMS
-        row[passages] = weight * repeats * (1 + _SATURATION) / (repeats + _SATURATION * length)
-    return scores, weights, unknown
+    cosines[wanted] = np.vecdot(vectors[wanted], distinctive)
+    return np.asarray((cosines - distinctive @ mean) / (1 - query.vector @ mean))

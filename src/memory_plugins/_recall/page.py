@@ -113,7 +113,7 @@ def _cost(match: Match, said: Sequence[Said]) -> int:
 def _line(match: Match, said: Sequence[Said]) -> str:
     entry = match.entry
     if entry.kind == "summary":
-        speaker, text = entry.kind, " ".join(written(said))
+        speaker, text = "summary", " ".join(written(said))
     else:
         speaker, text = label(entry) or entry.kind, " ".join(s.sentence for s in said)
         if len(entry.content) > _WHOLE_CHARS or _letters(text) < _letters(entry.content):

@@ -10,24 +10,9 @@ from memory_plugins._entry import Entry
 _PASSAGE_CHARS = 600
 _LONG_CHARS = 5000
 _LEAST_REMARK_CHARS = 20
-_NOT_AN_END = "".join(
-    rf"(?<!\b{short}\.)"
-    for short in (
-        "[A-Z]",
-        "M[rs]",
-        "Mrs",
-        "Dr",
-        "St",
-        "Prof",
-        "Sept",
-        "v",
-        "vs",
-        r"[A-Z][a-z](?=\. \d)",
-        r"[A-Z][a-z]{2}(?=\. \d)",
-        r"e\.g",
-        r"i\.e",
-    )
-)
+_ABBREVIATIONS = r"[A-Z] M[rs] Mrs Dr St Prof Sept v vs e\.g i\.e"
+_BEFORE_A_NUMBER = r"(?<!\b[A-Z][a-z]\.(?= \d))(?<!\b[A-Z][a-z]{2}\.(?= \d))"  # No. 5, Jan. 5
+_NOT_AN_END = "".join(rf"(?<!\b{short}\.)" for short in _ABBREVIATIONS.split()) + _BEFORE_A_NUMBER
 _SENTENCE_END = re.compile(rf"""[.!?…؟।]{_NOT_AN_END}["'”’)]*\s+|[。！？]\s*|\n\s*""")
 _BREAKS = (re.compile(r"\n\s*\n"), _SENTENCE_END, re.compile(r"\s+"))
 

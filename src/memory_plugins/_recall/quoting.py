@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import NamedTuple
 
 from memory_plugins._entry import Entry
@@ -32,11 +31,13 @@ def quoted(entry: Entry, text: str) -> list[Said]:
 def written(said: Iterable[Said]) -> list[str]:
     """Return one line for each run of sentences by one speaker, up to one with no full stop."""
     lines: list[str] = []
-    for last, item in pairwise([None, *said]):
+    last: Said | None = None
+    for item in said:
         if last and last.speaker == item.speaker and last.sentence.endswith(_STOPS):
             lines[-1] += f" {item.sentence}"
         else:
             lines.append(f"{item.speaker}: {item.sentence}" if item.speaker else item.sentence)
+        last = item
     return lines
 
 

@@ -63,14 +63,14 @@ class Search:
         self.admitted = admitted(index, selection)
         if hidden is not None:
             self.admitted &= ~hidden
-        self._matching = Matching(index, query)
+        self._matching = Matching(index, query, self.admitted)
         self._strength = np.maximum(self._matching.strength, 0) * self.admitted
         self._is_turn = index["kind"] == KINDS.index("turn")
         self._is_fact = index["kind"] == KINDS.index("fact")
         self._speaker, self._date = self._by_asked_speaker(), self._in_asked_period()
 
     def best(self, count: int, among: Mask | bool = True) -> list[Match]:
-        """Return the best matches, and of equals the newest first."""
+        """Return the best matches, best first."""
         index = self._index
         rows = self.shortlist(max(count, SHORTLIST), self.admitted & among)
         if not len(rows):
@@ -78,7 +78,7 @@ class Search:
         signals = self.signals(rows)
         parts = np.array([WEIGHTS[name] * values for name, values in signals.items()])
         totals = parts.sum(axis=0)
-        top = np.lexsort((index["seq"][rows], index["at"][rows], totals))[: -count - 1 : -1]
+        top = self._ranked(rows, totals, count)
         # From 0 to 1, with the parts scaled so that they add up to it.
         parts = parts[:, top] * (totals / (totals**2 + _HALF_SCORE_AT**2))[top]
         found = zip(
@@ -115,16 +115,14 @@ class Search:
         rough = WEIGHTS["meaning"] * matching.meaning + WEIGHTS["words"] * matching.words
         rough[index.order] += WEIGHTS["topic"] * around
         rough += WEIGHTS["speaker"] * self._speaker + WEIGHTS["date"] * self._date
-        rough += (
-            WEIGHTS["importance"] * index["importance"] ** 2
-            + WEIGHTS["personal"] * index["personal"]
-        )
+        rough += WEIGHTS["importance"] * index["importance"] ** 2
+        rough += WEIGHTS["personal"] * index["personal"]
         if self._query.asks_when:
             rough += WEIGHTS["says when"] * index["timed"]
         rough = rough[rows]
         close = rough >= np.partition(rough, -count)[-count]
         rows, rough = rows[close], rough[close]
-        return rows[np.lexsort((index["seq"][rows], index["at"][rows], rough))[-count:]]
+        return rows[self._ranked(rows, rough, count)]
 
     def signals(self, rows: Rows) -> Signals:
         """Return each signal for each row. None is negative."""
@@ -153,6 +151,11 @@ class Search:
         gate = np.minimum(sum(WEIGHTS[name] * part for name, part in relevance.items()) / 5, 1)
         return relevance | {name: gate * values for name, values in promise.items()}
 
+    def _ranked(self, rows: Rows, scores: NDArray[np.floating], count: int) -> Rows:
+        """Return the places of the highest scores, and of equal ones the newest first."""
+        rising: Rows = np.lexsort((self._index["seq"][rows], self._index["at"][rows], scores))
+        return rising[: -count - 1 : -1]
+
     def _related(self, rows: Rows, signals: Signals) -> Mask:
         """Whether each row has to do with the query at all, whatever else there is to choose."""
         if self._query.is_open:
@@ -162,15 +165,14 @@ class Search:
         # The more there is in memory, the better the best match that is only chance.
         by_chance = min(0.17 + 0.025 * math.log(len(self._index["vector"])), 0.35)
         is_known = own.max() > by_chance and not self._query.is_pleasantry
-        return ((own > 0.2) | (signals["reply"] > 1.5)) & is_known
+        return np.asarray(((own > 0.2) | (signals["reply"] > 1.5)) & is_known)
 
     def _by_asked_speaker(self) -> Scores:
         """A fact is the user's, or theirs whom it names. A summary is no one's."""
         index, query = self._index, self._query
         if query.name:
             holds_name = np.zeros(len(self._is_turn), bool)
-            for term in terms(query.name)[:1]:
-                holds_name[index.rows_of(index.words.rows(term))] = True
+            holds_name[index["row"][index.words.find(terms(query.name)[:1]).rows]] = True
             named = (index["speaker"] == hash(query.name)) | (holds_name & self._is_fact)
             return np.asarray(named, np.float32)
         if query.role and (by_role := index["role"] == hash(query.role)).any():

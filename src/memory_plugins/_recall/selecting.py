@@ -28,8 +28,8 @@ def admitted(index: Index, selection: Selection) -> Mask:
         mask &= index["at"] >= selection.since
     if selection.until is not None:
         mask &= index["at"] <= selection.until
-    for label in labels(selection.tags, selection.metadata):
-        mask &= np.bincount(index.labels.rows(label), minlength=len(mask)) > 0
+    if wanted := labels(selection.tags, selection.metadata):
+        mask &= np.bincount(index.labels.find(wanted).rows, minlength=len(mask)) == len(wanted)
     for memory_type, lifetime in selection.policy.lifetime.items():
         mask &= (
             (index["memory_type"] != MEMORY_TYPES.index(memory_type))
@@ -57,4 +57,4 @@ def importance(index: Index, rows: Rows, selection: Selection) -> NDArray[np.flo
 
 
 def _among(codes: NDArray[Any], names: tuple[str, ...], wanted: tuple[str, ...]) -> Mask:
-    return np.array([name in wanted for name in names])[codes]
+    return np.array([name in wanted for name in names]).take(codes)

@@ -7,6 +7,7 @@ from memory_plugins._recall.words import STOP_WORDS
 # Consonants in a long row, like capitals in a row, are a code or noise and not a word.
 _WORD = re.compile(r" ?\b(?![a-zA-Z]{0,20}?[b-df-hj-np-tv-xz]{5})([A-Za-z][a-z]{0,19})\b")
 _CHEAP = re.compile(r"[а-яА-Я]| (?=[A-Za-z])")
+_ENGLISH = frozenset(word for word in STOP_WORDS if len(word) > 1 or word in "ai")
 _ENGLISH_SHARE = 0.3
 
 
@@ -18,7 +19,7 @@ def estimate(text: str) -> int:
     """
     parts = _WORD.split(text)
     words, rest = parts[1::2], "".join(parts[::2])
-    common = sum(len(word) > 1 and word.lower() in STOP_WORDS for word in words)
+    common = sum(map(_ENGLISH.__contains__, map(str.lower, words)))
     letters_a_token = 6 if common >= _ENGLISH_SHARE * len(words) else 2
-    in_words = sum(1 + (len(word) - 1) // letters_a_token for word in words)
+    in_words = sum([1 + (len(word) - 1) // letters_a_token for word in words])
     return in_words + len(rest.encode()) - len(_CHEAP.findall(rest))
