@@ -54,8 +54,9 @@ class Entry:
         generation: How many entries with this id were deleted before it.
         cuts: Where in `content` the second and later passages start.
         grounds: The sources in which a fact was said; the others were only context.
-        learn: False for a turn that is never summarised or searched for facts.
-        paused: `learn` is False only because the turn came from an export, imported to be kept.
+        learn: False for a turn that is never learned from, or a record that no LLM is shown
+            as a possible duplicate.
+        paused: `learn` is False only because it came from an export, imported to be kept.
         kept: True once restored by hand, after which consolidation leaves it alone.
         strength: How often it has been reinforced.
     """
@@ -163,6 +164,7 @@ class Tombstone:
     Attributes:
         generation: It buries entries with this id up to this generation, however late they land.
         sources: What the entry was derived from, so that it is not derived again.
+        at: When an expired entry was said, since what was derived from it lives on.
     """
 
     id: str
@@ -170,6 +172,7 @@ class Tombstone:
     generation: int
     reason: Reason
     sources: tuple[str, ...] = ()
+    at: int | None = None
 
 
 def latest_tombstones(tombstones: Iterable[Tombstone]) -> dict[str, Tombstone]:

@@ -74,7 +74,7 @@ def check_count(value: object, what: str) -> int:
 
 
 def check_time(value: object, what: str) -> datetime:
-    if not isinstance(value, datetime):
+    if not isinstance(value, datetime) or value != value:  # pandas' NaT passes for a datetime.
         raise InvalidInputError(f"{what} must be a datetime, not {type(value).__name__}.")
     try:
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)

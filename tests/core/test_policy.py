@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from memory_plugins import Decay, InvalidInputError, Policy, Turn
+from memory_plugins.testing import ScriptedLLM
 
 WEEK = timedelta(days=7)
 
@@ -112,7 +113,28 @@ def test_an_expired_record_is_hidden_at_once_and_deleted_by_maintain(store, jane
     assert store.maintain(dry_run=True).expired == store.maintain().expired == 1
     clock.now = record.at
     assert jane.get(record.id) is None
-    assert jane.remember("In Oslo this week", id="oslo") is None
+
+
+@pytest.mark.parametrize("maintained", [False, True])
+def test_an_expired_id_takes_a_new_fact_but_no_replayed_turn(open_store, clock, maintained):
+    store = open_store(policy=Policy(lifetime={"episodic": WEEK}, summarize_every=None))
+    jane = store.user("jane")
+    jane.remember("In Oslo", ttl=WEEK, id="where")
+    jane.add_turn("user", "Hello", id="m1")
+    clock.advance(WEEK)
+    if maintained:
+        store.maintain()
+    assert jane.add_turn("user", "Hello", id="m1") is None
+    assert [jane.remember("In Rome", id="where")] == jane.records()
+
+
+def test_a_turn_is_not_pruned_before_its_facts_are_learned(open_store, clock):
+    llm = ScriptedLLM(facts=["", '{"facts": ["User is allergic to sesame"]}'])
+    store = open_store(llm=llm, policy=Policy(prune_below=0.2))
+    store.user("jane").add_turn("user", "I am allergic to sesame")
+    clock.advance(days=60)
+    assert [store.maintain().pruned for _ in range(2)] == [0, 1]
+    assert len(store.user("jane").records(kinds=["fact"])) == 1
 
 
 def test_a_lifetime_removes_turns_and_leaves_their_summary(open_store, clock):

@@ -101,11 +101,11 @@ def test_the_automatic_session_starts_anew_after_a_quiet_spell(open_store, clock
         first = store.user("jane").add_turn("user", "One").session_id
     jane = open_store().user("jane")
     clock.advance(minutes=29)
-    jane.add_turn("user", "Elsewhere", session_id="other")
+    jane.add_turn("user", "Elsewhere", session_id="auto-loan")
     assert jane.add_turn("user", "Two").session_id == first == jane.current_session()
     clock.advance(minutes=30)
     assert jane.current_session() is None
-    assert jane.add_turn("user", "Three").session_id not in (first, "other")
+    assert jane.add_turn("user", "Three").session_id not in (first, "auto-loan")
 
 
 def test_importance_comes_from_the_caller_then_the_scorer_then_the_policy(open_store):

@@ -78,7 +78,7 @@ def test_without_create_a_missing_folder_or_agent_is_an_error(open_store, folder
         open_store(agent_id="typo", create=False)
 
 
-@pytest.mark.parametrize("bad", ["", None, "redis://127.0.0.1", __file__])
+@pytest.mark.parametrize("bad", ["", None, "redis://127.0.0.1", "127.0.0.1:8000", __file__])
 def test_a_bad_location_is_refused(open_store, bad):
     with pytest.raises(InvalidInputError):
         open_store(bad)

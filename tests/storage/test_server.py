@@ -53,6 +53,12 @@ def test_the_later_of_two_writers_still_sees_the_earlier(connect, monkeypatch):
     assert sorted(contents(here)) == sorted(contents(there)) == ["Earlier", "Later"]
 
 
+def test_an_id_that_another_worker_forgot_can_be_revived(connect):
+    here, there = connect().user("jane"), connect().user("jane")
+    there.forget(here.remember("Old", id="x").id)
+    assert here.remember("New", id="x", revive=True).content == "New"
+
+
 def test_a_long_line_of_writers_does_not_lose_a_reader(connect):
     reader, writer = connect().user("jane"), connect(cache_bytes=1)
     for number in range(45):

@@ -53,6 +53,7 @@ class Backlog:
         uncovered: The ids of the other turns.
         unfolded: The ids of the summaries that a long thread's overview lacks.
         unread: By role, the ids of the turns that have not been searched for facts.
+        guarded: The ids of the turns that a forgotten or expired fact was said in.
     """
 
     def __init__(self, entries: Mapping[str, Entry], tombstones: Iterable[Tombstone]) -> None:
@@ -61,6 +62,7 @@ class Backlog:
         self.uncovered: dict[Thread, set[str]] = {}
         self.unfolded: dict[Thread, set[str]] = {}
         self.unread: dict[str, set[str]] = {}
+        self.guarded: set[str] = set()
         self._entries = entries
         self._folded: set[str] = set()
         self._read: set[str] = set()
@@ -71,7 +73,7 @@ class Backlog:
                 self.covered.update(tombstone.sources)
                 self._unwanted.add(tombstone.id)
             elif tombstone.reason != "dropped" and tombstone.kind == "fact":
-                self._read.update(tombstone.sources)
+                self.guarded.update(tombstone.sources)
         for entry in entries.values():
             self.add(entry)
 

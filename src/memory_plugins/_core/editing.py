@@ -57,11 +57,24 @@ def _edit(runtime: Runtime, held: WorkingSet, old: Entry, fields: Mapping[str, A
         put = [Embedded(held.stamped(copy, runtime.now()), held.vectors(old.id))]
         put += runtime.embed([new])
     stale = Change()
-    if new.content != old.content or set(new.tags) != set(old.tags):
+    if (retagged := set(new.tags) != set(old.tags)) or new.content != old.content:
         derived = lineage.derived_from(held, [old.id])
+        if not retagged:
+            derived -= _irreplaceable(held)
         stale = lineage.removal(held, dict.fromkeys(derived, "dropped"))
     held.commit(Change([*stale.put, *put], stale.buried))
     return held.record(new)
+
+
+def _irreplaceable(held: WorkingSet) -> set[str]:
+    """Return what cannot be derived again: someone's own choices, or all that is left of turns."""
+    edited = {entry.superseded_by for entry in held.notes.values() if entry.origin == "edit"}
+    expired = {tombstone.id for tombstone in held.expired()}
+    return {
+        entry.id
+        for entry in held.notes.values()
+        if entry.pinned or entry.kept or entry.id in edited or expired.intersection(entry.sources)
+    }
 
 
 def restore(runtime: Runtime, user_id: str, id: str) -> Record:

@@ -58,13 +58,29 @@ def forget(runtime: Runtime, user_id: str, selector: Selector, dry_run: bool) ->
         matched = (e for e in held.entries.values() if everything or e.kind != "mark")
         ids = {entry.id for entry in matched if selector.matches(entry)}
         # What goes along with its source may be derived again from the turns that are left.
-        along = lineage.derived_from(held, ids) - selector.ids
-        chosen: dict[str, Reason] = {id: "dropped" if id in along else "forgotten" for id in ids}
-        return _delete(held, lineage.removal(held, chosen), dry_run)
+        along = (lineage.derived_from(held, ids) | _outliving(held, selector)) - selector.ids
+        chosen: dict[str, Reason] = {
+            id: "dropped" if id in along else "forgotten" for id in ids | along
+        }
+        return _delete(held, lineage.removal(held, chosen, ids & selector.ids), dry_run)
 
 
-def expire(runtime: Runtime, user_id: str, dry_run: bool) -> tuple[int, int]:
-    """Delete what is past its lifetime, and faded turns that a summary covers. Count both."""
+def _outliving(held: WorkingSet, selector: Selector) -> set[str]:
+    """Return what still holds the words of records that would match, had they not expired."""
+    if not selector.ids and selector.until is None:
+        return set()
+    gone = [
+        tombstone.id
+        for tombstone in held.expired()
+        if (not selector.ids or tombstone.id in selector.ids)
+        and (selector.until is None or (tombstone.at or 0) <= selector.until)
+    ]
+    rest = Selector(session_id=selector.session_id, tags=selector.tags)
+    return {id for id in lineage.derived_from(held, gone) if rest.matches(held.entries[id])}
+
+
+def expire(runtime: Runtime, user_id: str, unlearned: set[str], dry_run: bool) -> tuple[int, int]:
+    """Delete what is past its lifetime, and faded turns that learning is done with. Count both."""
     with runtime.user(user_id) as held:
         policy, now = held.policy, runtime.now()
         expired = {entry.id for entry in held.entries.values() if entry.expired(policy, now)}
@@ -76,10 +92,10 @@ def expire(runtime: Runtime, user_id: str, dry_run: bool) -> tuple[int, int]:
                 turn.id
                 for turn in held.timeline.turns
                 if turn.id in covered
-                and not turn.pinned
+                and not (turn.pinned or turn.id in unlearned)
                 and turn.importance_at(policy, now) < policy.prune_below
             }
-        change = lineage.removal(held, dict.fromkeys(expired | faded, "expired"))
+        change = lineage.removal(held, dict.fromkeys(expired | faded, "expired"), expired | faded)
         return _delete(held, change, dry_run) - len(faded), len(faded)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 
 from memory_plugins._core.backlog import is_segment_summary, thread_of
 from memory_plugins._core.working_set import WorkingSet
@@ -10,24 +11,25 @@ from memory_plugins._entry import Change, Entry, Reason, Tombstone
 
 
 def tombstone(entry: Entry, reason: Reason) -> Tombstone:
-    sources = entry.grounds or entry.sources if entry.origin == "learned" else ()
+    sources = entry.grounds or (entry.sources if entry.origin == "learned" else ())
     return Tombstone(
         id=entry.id,
         kind=entry.kind,
         generation=entry.generation,
         reason=reason,
         sources=() if reason == "dropped" else sources,
+        at=entry.at if reason == "expired" else None,
     )
 
 
 def derived_from(held: WorkingSet, ids: Iterable[str]) -> set[str]:
-    """Return the ids of what was learned from these entries, directly or not."""
+    """Return the ids of what was learned from these entries, even by way of expired ones."""
+    learned = (entry for entry in held.notes.values() if entry.origin in ("learned", "overview"))
     children = defaultdict(list)
-    for entry in held.notes.values():
-        if entry.origin in ("learned", "overview"):
-            for source in entry.sources:
-                children[source].append(entry.id)
-    return _reachable(ids, children)
+    for child in chain(learned, held.expired()):
+        for source in child.sources:
+            children[source].append(child.id)
+    return _reachable(ids, children) & held.entries.keys()
 
 
 def earlier_versions(held: WorkingSet, ids: Iterable[str]) -> set[str]:
@@ -48,15 +50,18 @@ def _reachable(starts: Iterable[str], links: Mapping[str, list[str]]) -> set[str
     return found
 
 
-def removal(held: WorkingSet, chosen: Mapping[str, Reason]) -> Change:
+def removal(held: WorkingSet, chosen: Mapping[str, Reason], whole: Iterable[str] = ()) -> Change:
     """Return the change that deletes the chosen entries and leaves nothing pointing at them.
 
-    Forgetting or expiry takes a record's earlier versions with it. A record that is only dropped
-    gives way to what it had replaced. Expiry leaves derived records alone.
+    Args:
+        held: The user's entries.
+        chosen: What to delete, and why. Expiry leaves derived records alone.
+        whole: Those among them that take their earlier versions along. The others give way to
+            what they had replaced.
     """
     going = dict(chosen)
-    for reason in {*chosen.values()} - {"dropped"}:
-        versions = earlier_versions(held, [id for id in chosen if chosen[id] == reason])
+    for reason in set(chosen.values()):
+        versions = earlier_versions(held, [id for id in whole if chosen[id] == reason])
         going = dict.fromkeys(versions, reason) | going
     erased = {id for id, reason in going.items() if reason != "expired"}
     for id in derived_from(held, erased):
@@ -68,6 +73,10 @@ def removal(held: WorkingSet, chosen: Mapping[str, Reason]) -> Change:
         is_copy = entry.origin == "edit" and entry.superseded_by in going
         if is_copy or (entry.kind == "mark" and entry.sources[0] in reread):
             going.setdefault(entry.id, "dropped")
+    for entry in (held.entries[id] for id in going if going[id] == "dropped"):
+        # Reading its turn again must not bring back a fact that still stands corrected.
+        if entry.grounds and _successor(held, entry, going):
+            going[entry.id] = "forgotten"
     survivors = (entry for entry in held.notes.values() if entry.id not in going)
     relinked = [new for old in survivors if (new := _relinked(held, old, going, erased)) is not old]
     return Change(
@@ -76,14 +85,18 @@ def removal(held: WorkingSet, chosen: Mapping[str, Reason]) -> Change:
     )
 
 
+def _successor(held: WorkingSet, entry: Entry, going: Mapping[str, Reason]) -> str | None:
+    successor = entry.superseded_by
+    while successor is not None and successor in going:
+        successor = held.entries[successor].superseded_by
+    return successor
+
+
 def _relinked(
     held: WorkingSet, entry: Entry, going: Mapping[str, Reason], erased: set[str]
 ) -> Entry:
     if entry.superseded_by in going:
-        successor = entry.superseded_by
-        while successor is not None and successor in going:
-            successor = held.entries[successor].superseded_by
-        entry = replace(entry, superseded_by=successor)
+        entry = replace(entry, superseded_by=_successor(held, entry, going))
     if not erased.isdisjoint(entry.sources):  # A given fact, which turns had merely repeated.
         entry = replace(entry, sources=tuple(id for id in entry.sources if id not in erased))
     return entry

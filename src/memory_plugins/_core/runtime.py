@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,6 +9,7 @@ from dataclasses import replace
 from memory_plugins._core.agent import Agent
 from memory_plugins._core.embedding import EntryEmbedder
 from memory_plugins._core.hooks import Hooks
+from memory_plugins._core.unconfirmed import Unconfirmed
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._entry import Embedded, Entry, Vectors
 from memory_plugins._errors import EmbedderError, StorageError
@@ -25,7 +25,6 @@ class Runtime:
 
     Attributes:
         on_change: Called with a user's id after this store has changed that user.
-        unconfirmed: By their contents, the ids of writes that failed and yet may have landed.
     """
 
     def __init__(
@@ -43,7 +42,7 @@ class Runtime:
         self.now = hooks.now
         self.redacted = hooks.redacted
         self.on_change: Callable[[str], None] = lambda user_id: None
-        self.unconfirmed: OrderedDict[str, list[str]] = OrderedDict()
+        self.unconfirmed = Unconfirmed()
         self.closed = False
         self._recalled: dict[str, dict[str, int]] = {}
         self._recalled_lock = threading.Lock()

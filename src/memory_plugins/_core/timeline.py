@@ -1,12 +1,13 @@
 """A user's turns in the order in which they were said."""
 
+import re
 from bisect import bisect_left, bisect_right, insort
 from operator import attrgetter
 
 from memory_plugins._entry import Entry, to_datetime
 
 ORDER = attrgetter("order")
-_AUTOMATIC = "auto-"
+_AUTOMATIC = re.compile(r"auto-\d+T\d{6}")
 
 
 class Timeline:
@@ -33,10 +34,10 @@ class Timeline:
             turn = self.turns[index]
             if at - turn.at >= idle:
                 break
-            if (turn.session_id or "").startswith(_AUTOMATIC):
+            if _AUTOMATIC.fullmatch(turn.session_id or ""):
                 return turn.session_id
         return None
 
 
 def new_session(at: int) -> str:
-    return f"{_AUTOMATIC}{to_datetime(at):%Y%m%dT%H%M%S}"
+    return f"auto-{to_datetime(at):%Y%m%dT%H%M%S}"

@@ -93,6 +93,11 @@ class WorkingSet:
         tombstone = self.tombstones.get(id)
         return tombstone is not None and tombstone.reason != "dropped" and id not in self.entries
 
+    def expired(self) -> list[Tombstone]:
+        """Return what is left of the entries that were deleted for their age."""
+        tombstones = self.tombstones.values()
+        return [t for t in tombstones if t.reason == "expired" and t.id not in self.entries]
+
     def unanalyzed(self) -> Iterator[Entry]:
         """Yield the last turn of each session whose analysis is missing or older, newest first."""
         for session_id, turns in reversed(self.timeline.sessions.items()):

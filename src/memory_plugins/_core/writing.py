@@ -1,21 +1,20 @@
 """Adding turns and facts."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
-from uuid import uuid4
 
 from memory_plugins._core import lineage, timeline
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Change, Embedded, Entry, digest, to_micros
-from memory_plugins._errors import ConflictError, InvalidInputError, StorageError
+from memory_plugins._entry import Change, Embedded, Entry, to_micros
+from memory_plugins._errors import ConflictError, InvalidInputError
 from memory_plugins._limits import MAX_RECORDS_PER_USER, check_choice, check_list
 from memory_plugins._records import MEMORY_TYPES, MemoryType, Record, Turn
 
 _BY_POLICY = -1.0
-_MAX_UNCONFIRMED = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +45,8 @@ def add_turns(
     runtime: Runtime, user_id: str, turns: Iterable[Turn], *, learn: bool, revive: bool
 ) -> Added:
     now, hooks = runtime.now(), runtime.hooks
-    entries = []
-    for turn in check_list(turns, "turns"):
+    given, entries = check_list(turns, "turns"), []
+    for turn in given:
         if not isinstance(turn, Turn):
             raise InvalidInputError(
                 f"Each turn must be a Turn(role=..., content=...), not {type(turn).__name__}."
@@ -58,12 +57,17 @@ def add_turns(
             importance = hooks.score(replace(turn, content=entry.content, metadata=entry.metadata))
         importance = _BY_POLICY if importance is None else importance
         entries.append(replace(entry, importance=importance, learn=bool(learn)))
-    return _add(runtime, user_id, entries, revive)
+    with runtime.unconfirmed.ids(user_id, given) as ids:
+        return _add(runtime, user_id, entries, ids, revive)
 
 
-def add_facts(runtime: Runtime, user_id: str, facts: Iterable[Fact], *, revive: bool) -> Added:
+def add_facts(
+    runtime: Runtime, user_id: str, facts: Sequence[Fact], *, revive: bool, learn: bool = True
+) -> Added:
     now = runtime.now()
-    return _add(runtime, user_id, [runtime.redacted(_fact(fact, now)) for fact in facts], revive)
+    entries = [replace(runtime.redacted(_fact(fact, now)), learn=learn) for fact in facts]
+    with runtime.unconfirmed.ids(user_id, facts) as ids:
+        return _add(runtime, user_id, entries, ids, revive)
 
 
 def _entry(turn: Turn, now: int) -> Entry:
@@ -96,28 +100,16 @@ def _fact(fact: Fact, now: int) -> Entry:
     )
 
 
-def _add(runtime: Runtime, user_id: str, given: list[Entry], revive: bool) -> Added:
-    """A call that repeats a failed one takes its ids, so that it doubles nothing that landed."""
-    unconfirmed = runtime.unconfirmed
-    ids = unconfirmed.pop(_contents(user_id, given), None) if unconfirmed else None
-    ids = ids or [entry.id or uuid4().hex for entry in given]
+def _add(runtime: Runtime, user_id: str, given: list[Entry], ids: list[str], revive: bool) -> Added:
     entries = [replace(entry, id=id) for entry, id in zip(given, ids, strict=True)]
-    try:
-        return _store(runtime, user_id, entries, revive)
-    except StorageError:
-        unconfirmed[_contents(user_id, given)] = ids
-        if len(unconfirmed) > _MAX_UNCONFIRMED:
-            unconfirmed.popitem(last=False)
-        raise
-
-
-def _store(runtime: Runtime, user_id: str, entries: list[Entry], revive: bool) -> Added:
     with runtime.using():
         # A replay is told from news first, and the news is embedded with the user unlocked.
-        with runtime.user(user_id, ask=False) as held:
+        new: list[Entry] = []
+        with runtime.user(user_id, ask=False) as held, suppress(ConflictError):
             new = _new(held, entries, revive)
         ready = {item.entry.id: item for item in runtime.embed(new)}
         with runtime.user(user_id) as held:
+            _clear_expired(held, entries, runtime.now())
             new = _new(held, entries, revive)
             late = runtime.embed([entry for entry in new if entry.id not in ready])
             ready |= {item.entry.id: item for item in late}
@@ -127,8 +119,11 @@ def _store(runtime: Runtime, user_id: str, entries: list[Entry], revive: bool) -
     return Added(records, len(new), len(entries) - len(records))
 
 
-def _contents(user_id: str, entries: Sequence[Entry]) -> str:
-    return digest(user_id, [(e.id, e.role, e.session_id, e.tags, e.content) for e in entries])
+def _clear_expired(held: WorkingSet, entries: Sequence[Entry], now: int) -> None:
+    """An expired record's id behaves the same whether or not `maintain` has come by."""
+    stored = filter(None, (held.entries.get(entry.id) for entry in entries))
+    if ids := [entry.id for entry in stored if entry.expired(held.policy, now)]:
+        held.commit(lineage.removal(held, dict.fromkeys(ids, "expired"), ids))
 
 
 def _new(held: WorkingSet, entries: Sequence[Entry], revive: bool) -> list[Entry]:
@@ -136,7 +131,7 @@ def _new(held: WorkingSet, entries: Sequence[Entry], revive: bool) -> list[Entry
     for entry in entries:
         if same := held.entries.get(entry.id) or new.get(entry.id):
             _check_replay(held, same, entry)
-        elif revive or not held.is_forgotten(entry.id):
+        elif revive or not held.is_forgotten(entry.id) or _is_renewal(held, entry):
             new[entry.id] = entry
     if new and held.record_count + len(new) > MAX_RECORDS_PER_USER:
         raise InvalidInputError(
@@ -144,6 +139,11 @@ def _new(held: WorkingSet, entries: Sequence[Entry], revive: bool) -> list[Entry
             "Forget old ones, or set a lifetime in the policy and run maintain."
         )
     return list(new.values())
+
+
+def _is_renewal(held: WorkingSet, entry: Entry) -> bool:
+    """A fact that has expired can be remembered again. A turn that comes again is a replay."""
+    return entry.kind == "fact" and held.tombstones[entry.id].reason == "expired"
 
 
 def _check_replay(held: WorkingSet, stored: Entry, given: Entry) -> None:

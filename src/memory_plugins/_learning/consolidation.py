@@ -86,7 +86,8 @@ def _same(
         if duplicates.same_words(entry.content, other.content):
             return other
     for other in similar[:_QUESTIONS_PER_RECORD]:
-        if llm and (pair := digest(entry.content, other.content)) not in distinct:
+        may_ask = entry.learn and other.learn  # An import that spent no calls spends none later.
+        if llm and may_ask and (pair := digest(entry.content, other.content)) not in distinct:
             if duplicates.confirm(llm, entry.content, other.content):
                 return other
             distinct.add(pair)
@@ -104,7 +105,9 @@ def _merge(runtime: Runtime, user_id: str, keeper: Entry, other: Entry) -> bool:
         if keeper.kind == "fact":  # A summary's sources are the turns that it alone covers.
             keeper = replace(
                 keeper,
-                sources=tuple(dict.fromkeys(other.sources + keeper.sources)),
+                sources=tuple(
+                    s for s in dict.fromkeys(other.sources + keeper.sources) if s != keeper.id
+                ),
                 grounds=tuple(dict.fromkeys(other.grounds + keeper.grounds)),
             )
         other = replace(other, superseded_by=keeper.id)

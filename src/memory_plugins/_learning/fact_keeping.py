@@ -15,10 +15,11 @@ from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._entry import Change, Embedded, Entry, digest
 from memory_plugins._learning import fact_extractor
-from memory_plugins._learning.deriving import derived, unchanged
+from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
 from memory_plugins._learning.duplicates import fact_key
 from memory_plugins._learning.fact_extractor import Found
 from memory_plugins._models.chat import Complete
+from memory_plugins._recall.words import terms
 
 _TURNS_BEFORE = 2
 _TURNS_SEARCHED = 30
@@ -39,15 +40,16 @@ def learn(runtime: Runtime, user_id: str, llm: Complete, turns: Sequence[Entry])
         grounds = [turn for turn in exchange if turn.id in found.sources]
         text = runtime.hooks.redacted_text(found.text)
         fact = derived(digest("fact", grounds[0].id, fact_key(text)), "fact", text, grounds)
-        seen = tuple(turn.id for turn in exchange)
+        seen = tuple(entry.id for entry in (*exchange, *_borrowed_from(known, text, exchange)))
         facts.append(
             replace(fact, grounds=fact.sources, sources=seen, importance=policy.fact_importance)
         )
+    used = [old for old in known if any(old.id in fact.sources for fact in facts)]
     marks = [derived(digest("mark", t.id), "mark", "", [t], metadata=None, tags=()) for t in turns]
     with runtime.using():
         embedded = runtime.embed([*facts, *marks])
         with runtime.user(user_id) as held:
-            if not (_still_unread(held, turns) and unchanged(held, exchange)):
+            if not (_still_unread(held, turns) and unchanged(held, [*exchange, *used])):
                 return []
             revision = _Revision(held, turns[0], runtime.now())
             for found, item in zip(extraction.facts, embedded, strict=False):
@@ -56,6 +58,12 @@ def learn(runtime: Runtime, user_id: str, llm: Complete, turns: Sequence[Entry])
                 revision.add(mark)
             held.commit(Change(list(revision.put.values())))
     return extraction.warnings
+
+
+def _borrowed_from(known: Sequence[Entry], text: str, exchange: Sequence[Entry]) -> list[Entry]:
+    """Return the known facts that gave a new one words which were not in the conversation."""
+    unsaid = set(terms(text)).difference(terms("user"), *(terms(t.content) for t in exchange))
+    return [fact for fact in known if not unsaid.isdisjoint(terms(fact.content))]
 
 
 def _still_unread(held: WorkingSet, turns: Sequence[Entry]) -> bool:
@@ -115,19 +123,29 @@ class _Revision:
         reference = f"#{len(self._taken)}"
         self._taken[reference] = id = same.id if same else new.id
         if same:
+            given = same.origin == "given"
             self._change(
                 id,
                 at=max(same.at, new.at),
-                sources=tuple(dict.fromkeys(same.sources + new.sources)),
+                metadata=same.metadata if given else shared_metadata([same, new]) or None,
+                sources=tuple(s for s in dict.fromkeys(same.sources + new.sources) if s != id),
                 grounds=tuple(dict.fromkeys(same.grounds + new.grounds)),
             )
-        elif id in self._held.entries or id in self.put or self._held.is_forgotten(id):
+        elif id in self._held.entries or id in self.put or self._is_unwanted(new):
             return
         else:
             self._live[id] = self.add(item)
         for replaced in (self._taken.get(other, other) for other in found.replaces):
             if replaced != id and replaced in self._live and id in self._live:
                 self._supersede(self._live[replaced], self._live[id])
+
+    def _is_unwanted(self, fact: Entry) -> bool:
+        """A turn that held a forgotten fact could yield it again in other words. So when it is
+        read again, it gives back only the very facts that were dropped.
+        """
+        held = self._held
+        guarded = not held.backlog.guarded.isdisjoint(fact.grounds)
+        return held.is_forgotten(fact.id) or (guarded and fact.id not in held.tombstones)
 
     def _supersede(self, old: Entry, new: Entry) -> None:
         """The later statement wins, in whichever order the two were learned."""

@@ -5,6 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
@@ -16,6 +17,7 @@ from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._errors import ConflictError, InvalidInputError, LLMError, NotFoundError
 from memory_plugins._learning import consolidation, fact_keeping, summarizing
+from memory_plugins._learning.deriving import unchanged
 from memory_plugins._learning.due import LANES, Job, Lane, Planner
 from memory_plugins._learning.retries import Retries
 from memory_plugins._models.chat import Complete, Reply, Request
@@ -94,9 +96,13 @@ class Learner:
         job, runtime = jobs[0], self._runtime
         llm = self._llm() if job.needs_llm else None
         together = [job]
+        if llm:  # It may have been listed a while ago, and forgotten text must not be sent out.
+            with runtime.user(user_id) as held:
+                if not unchanged(held, job.entries):
+                    return 1
         if job.task == "summary":
             if llm is None:
-                together = [other for other in jobs if other.task == "summary"]
+                together = list(takewhile(lambda other: other.task == "summary", jobs))
             for some in chunks(together, _SEGMENTS_PER_WRITE):
                 summarizing.summarize(runtime, user_id, llm, [each.entries for each in some])
         elif job.task == "overview":

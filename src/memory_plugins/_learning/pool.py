@@ -29,7 +29,8 @@ class Pool:
                 future.set_result(None)
                 return future
             self._queued[key] = task if urgent else waiting, future
-            if len(self._threads) < min(len(self._running | self._queued.keys()), _THREADS):
+            keys = len(self._running) + len(self._queued) - (key in self._running)
+            if len(self._threads) < min(keys, _THREADS):
                 thread = threading.Thread(target=self._serve, name="memory-learning", daemon=True)
                 thread.start()
                 self._threads.add(thread)

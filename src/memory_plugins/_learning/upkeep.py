@@ -35,18 +35,22 @@ def maintain(
     if not dry_run:
         learner.retries.allow_all()
     for user_id in users:
-        if dry_run:
-            learned += sum(learner.has_llm or not job.needs_llm for job in learner.due(user_id))
-        else:
+        if not dry_run:
             learned += catch_up(user_id)
-            failed += learner.retries.failures(user_id, learner.due(user_id, ask=False))
+        due = learner.due(user_id)
+        if dry_run:
+            stuck = [job for job in due if job.needs_llm and not learner.has_llm]
+            learned, due = learned + len(due) - len(stuck), stuck
+        else:
+            failed += learner.retries.failures(user_id, due)
         try:
             merged += learner.consolidate(user_id, dry_run=dry_run)
         except LLMError as error:
             failed.append(
                 Failure(user_id=user_id, task="duplicates", reason=str(error), attempts=1)
             )
-        gone, faded = forgetting.expire(runtime, user_id, dry_run)
+        unlearned = {entry.id for job in due for entry in job.entries}
+        gone, faded = forgetting.expire(runtime, user_id, unlearned, dry_run)
         expired, pruned = expired + gone, pruned + faded
     if not dry_run:
         runtime.note_in_header(maintained_at=runtime.now())

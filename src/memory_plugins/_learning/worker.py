@@ -12,7 +12,7 @@ from math import inf
 
 from memory_plugins._core import editing
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._errors import MemoryPluginsError
+from memory_plugins._errors import InvalidInputError, MemoryPluginsError
 from memory_plugins._learning import upkeep
 from memory_plugins._learning.due import LANES, Job, Lane
 from memory_plugins._learning.learner import Learner
@@ -24,7 +24,7 @@ log = logging.getLogger("memory_plugins")
 
 _SETTLING_SECONDS = 60  # A short script does not start maintenance that it would cut off.
 _CHORE_SECONDS = 10
-_JOBS_PER_TURN = 16  # Then a user with a long backlog goes to the back of the queue.
+_SECONDS_PER_TURN = 10  # Then a user with a long backlog goes to the back of the queue.
 
 
 class Worker:
@@ -63,9 +63,12 @@ class Worker:
             self._notice(user_id)
 
     def flush(self, timeout: float | None) -> None:
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
+            raise InvalidInputError(f"timeout must be a number of seconds, not {timeout!r}.")
         self._learner.retries.allow_all()
         editing.reinforce(self._runtime)
-        wait([future for user in self._users() for future in self._force(user)], timeout)
+        futures = [future for user in self._users() for future in self._force(user)]
+        wait(futures, None if timeout == inf else timeout)
 
     def status(self) -> Status:
         pending, failed = 0, []
@@ -136,35 +139,41 @@ class Worker:
         done, tried = 0, set[object]()
         try:
             self._learner.give_back_lease(user_id, lane)
-            while not self._stopped and (forced or user_id not in self._held):
+            while self._may_work(user_id, forced):
                 # A look at what is held in memory saves most writes a request to the server.
                 if not self._ready(user_id, lane, tried, forced, ask=forced):
-                    break
-                if not forced and len(tried) + done >= _JOBS_PER_TURN:
-                    self._look(user_id, lane)
                     break
                 with self._learner.turn_at(user_id, lane, wait=forced) as ours:
                     if not ours:
                         self._look_later(user_id, lane, after=1)
                         break
-                    if jobs := self._ready(user_id, lane, tried, forced, ask=True):
-                        done += self._run(user_id, jobs, tried)
+                    jobs = self._ready(user_id, lane, tried, forced, ask=True)
+                    done += self._run(user_id, jobs, tried, forced)
+                if not forced:
+                    self._look(user_id, lane)
+                    break
         except Exception as error:
             self._timer.retry((user_id, lane), partial(self._look, user_id, lane), error)
         return done
 
-    def _run(self, user_id: str, jobs: list[Job], tried: set[object]) -> int:
-        job, retries = jobs[0], self._learner.retries
-        try:
-            done = self._learner.run_first(user_id, jobs)
-        except Exception as error:
-            if self._stopped:
-                raise
-            tried.add((job.key, len(job.entries)))
-            retries.note_failure(user_id, job, error)
-            return 0
-        if retries.note_success(user_id, job):
-            self.look_again()
+    def _may_work(self, user_id: str, forced: bool) -> bool:
+        return not self._stopped and (forced or user_id not in self._held)
+
+    def _run(self, user_id: str, jobs: list[Job], tried: set[object], forced: bool) -> int:
+        """Go through the jobs until one fails or the user's turn is up."""
+        retries, deadline, done = self._learner.retries, time.monotonic() + _SECONDS_PER_TURN, 0
+        while done < len(jobs) and time.monotonic() < deadline and self._may_work(user_id, forced):
+            job = jobs[done]
+            try:
+                done += self._learner.run_first(user_id, jobs[done:])
+            except Exception as error:
+                if self._stopped:
+                    raise
+                tried.add((job.key, len(job.entries)))
+                retries.note_failure(user_id, job, error)
+                break
+            if retries.note_success(user_id, job):
+                self.look_again()
         return done
 
     def _ready(

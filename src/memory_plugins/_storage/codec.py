@@ -91,10 +91,9 @@ def decode(items: Iterable[Item]) -> Change:
 
 
 def decode_tombstones(item: Item) -> list[Tombstone]:
-    return [
-        Tombstone(id=id, kind=kind, generation=generation, reason=reason, sources=tuple(sources))
-        for id, kind, generation, reason, sources in _data(item)
-    ]
+    names = [field.name for field in fields(Tombstone)]
+    listed = (dict(zip(names, values, strict=True)) for values in _data(item))
+    return [Tombstone(**each | {"sources": tuple(each["sources"])}) for each in listed]
 
 
 def decode_entry(item: Item) -> Embedded:

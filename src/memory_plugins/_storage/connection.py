@@ -1,10 +1,10 @@
 """From a location to a Chroma client."""
 
 import os
+import re
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import chromadb
 import httpx
@@ -21,6 +21,7 @@ Location = str | os.PathLike[str] | ClientAPI
 
 CLOUD_BATCH = 300
 _OWN_PAGE = 2500
+_SERVER = re.compile(r"https?://([^/]*@)?(?P<host>[^/?#@]+)(/[^?#]*)?")
 TIMEOUT = httpx.Timeout(30, connect=5)
 
 
@@ -38,7 +39,7 @@ def folder_of(location: Location) -> Path | None:
     if isinstance(location, str | os.PathLike):
         if not os.fspath(location).strip():
             raise InvalidInputError("The location is empty. Pass a folder, a URL or a client.")
-        if "://" in os.fspath(location):
+        if re.fullmatch(r"[^/]+://.*|[\w.-]{2,}:\d{2,5}/?", os.fspath(location)):
             return None
         check_not_forked()
         return Path(location).expanduser().resolve()
@@ -100,14 +101,14 @@ class Connection:
         if self.folder:
             with using_chroma(self.place):
                 return embedded_client(self.folder)
-        url = urlsplit(location)
-        if url.scheme not in ("http", "https") or not url.hostname or url.query:
+        url = _SERVER.fullmatch(location)
+        if url is None:
             raise InvalidInputError(
                 "A server's URL looks like http://localhost:8000. For tenants, tokens or Chroma "
                 "Cloud, pass a chromadb client."
             )
-        self.place = f"the Chroma server at {url.netloc.rpartition('@')[2]}"
-        base = url.geturl().rstrip("/")
+        self.place = f"the Chroma server at {url['host']}"
+        base = location.rstrip("/")
         with using_chroma(self.place):
             # The client's constructor makes requests before its timeout can be set.
             if httpx.get(f"{base}/api/v2/heartbeat", timeout=TIMEOUT).status_code == 404:

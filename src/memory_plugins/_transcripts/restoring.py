@@ -84,7 +84,7 @@ class Restorer:
 
     def _prepared(self, entry: Entry) -> Entry:
         job = self._job
-        if entry.kind == "turn" and entry.learn and not job.learn:
+        if entry.is_record and entry.learn and not job.learn:
             entry = replace(entry, learn=False, paused=True)
         if entry.is_record and job.tags:
             entry = replace(entry, tags=check_tags(entry.tags + job.tags))

@@ -74,7 +74,7 @@ class Storer:
             if turns := [item for item in items if isinstance(item, Turn)]:
                 writing.add_turns(job.runtime, user_id, turns, learn=job.learn, revive=False)
             if facts := [item for item in items if isinstance(item, writing.Fact)]:
-                writing.add_facts(job.runtime, user_id, facts, revive=False)
+                writing.add_facts(job.runtime, user_id, facts, learn=job.learn, revive=False)
             job.wrote(len(items))
 
     def _name(self, user_id: str, conversation: Conversation) -> str:

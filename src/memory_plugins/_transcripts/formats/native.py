@@ -131,13 +131,16 @@ class Deleted(BaseModel):
     deleted: Reason
     sources: tuple[_Label, ...] = ()
     generation: _Count = 0
+    at: _Time | None = None
 
     @classmethod
     def of(cls, user_id: str, stone: Tombstone) -> Self:
-        return cls(user_id=user_id, deleted=stone.reason, **asdict(stone))
+        at = None if stone.at is None else to_datetime(stone.at)
+        return cls(user_id=user_id, deleted=stone.reason, **asdict(stone) | {"at": at})
 
     def tombstone(self) -> Tombstone:
-        return Tombstone(reason=self.deleted, **self.model_dump(exclude={"user_id", "deleted"}))
+        fields = self.model_dump(exclude={"user_id", "deleted", "at"})
+        return Tombstone(reason=self.deleted, at=to_micros(self.at) if self.at else None, **fields)
 
 
 def dump(line: BaseModel) -> str:
