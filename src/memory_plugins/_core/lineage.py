@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import chain
 
 from memory_plugins._core.backlog import is_segment_summary, thread_of
 from memory_plugins._core.working_set import WorkingSet
@@ -26,7 +25,8 @@ def derived_from(held: WorkingSet, ids: Iterable[str]) -> set[str]:
     """Return the ids of what was learned from these entries, even by way of expired ones."""
     learned = (entry for entry in held.notes.values() if entry.origin in ("learned", "overview"))
     children = defaultdict(list)
-    for child in chain(learned, held.expired()):
+    links: list[Entry | Tombstone] = [*learned, *held.expired()]
+    for child in links:
         for source in child.sources:
             children[source].append(child.id)
     return _reachable(ids, children) & held.entries.keys()

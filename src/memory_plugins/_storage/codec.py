@@ -91,9 +91,10 @@ def decode(items: Iterable[Item]) -> Change:
 
 
 def decode_tombstones(item: Item) -> list[Tombstone]:
-    names = [field.name for field in fields(Tombstone)]
-    listed = (dict(zip(names, values, strict=True)) for values in _data(item))
-    return [Tombstone(**each | {"sources": tuple(each["sources"])}) for each in listed]
+    return [
+        Tombstone(id=id, kind=kind, generation=count, reason=reason, sources=tuple(sources), at=at)
+        for id, kind, count, reason, sources, at in _data(item)
+    ]
 
 
 def decode_entry(item: Item) -> Embedded:

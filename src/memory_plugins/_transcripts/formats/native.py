@@ -135,8 +135,9 @@ class Deleted(BaseModel):
 
     @classmethod
     def of(cls, user_id: str, stone: Tombstone) -> Self:
-        at = None if stone.at is None else to_datetime(stone.at)
-        return cls(user_id=user_id, deleted=stone.reason, **asdict(stone) | {"at": at})
+        fields = asdict(stone)
+        fields["at"] = None if stone.at is None else to_datetime(stone.at)
+        return cls(user_id=user_id, deleted=stone.reason, **fields)
 
     def tombstone(self) -> Tombstone:
         fields = self.model_dump(exclude={"user_id", "deleted", "at"})
