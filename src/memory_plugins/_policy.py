@@ -44,7 +44,7 @@ class Decay(_Settings):
             case "power_law":
                 return 1 / np.sqrt(1 + 3 * lives)
             case "logarithmic":
-                return np.reciprocal(1 + np.log2(1 + lives), dtype=np.float64)
+                return np.asarray(1 / (1 + np.log2(1 + lives)))
             case "linear":
                 return np.maximum(1 - lives / 2, 0)
             case "step":
