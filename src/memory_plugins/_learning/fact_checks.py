@@ -66,7 +66,7 @@ class Evidence:
     def check(self, fact: str, quote: str) -> tuple[str, list[Entry]]:
         """Return the text to store, and the turns that it rests on: none if it is unsupported."""
         undated = lexicon.DATE.sub(" ", fact)
-        passing = gist(undated) <= _MOODS or lexicon.SMALL_TALK.match(expanded(fact))
+        passing = gist(undated) <= _MOODS or lexicon.SMALL_TALK.search(expanded(fact))
         if passing and not self._questions:
             return fact, []
         turns = self._sources(fact)
