@@ -1,12 +1,14 @@
 """The default embedder: a small ONNX model that runs on the CPU."""
 
 import hashlib
+import json
 import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,7 +57,7 @@ class _Model:
     def __init__(self, tokenizer: Path, weights: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read once, at import.
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
+        from tokenizers import Tokenizer
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -63,9 +65,11 @@ class _Model:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
-        editable = Tokenizer.from_file(tokenizer)
-        editable.padding, editable.truncation = None, Truncation(max_length=_MAX_TOKENS)
-        self._tokenizer = editable.compile()
+        truncation = {"max_length": _MAX_TOKENS, "strategy": "LongestFirst", "stride": 0}
+        settings = json.loads(tokenizer.read_bytes()) | {"padding": None, "truncation": truncation}
+        loaded: Any = Tokenizer.from_str(json.dumps(settings))
+        # From tokenizers 1.0 it has to be compiled; many projects are held to earlier versions.
+        self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
 
     def embed(self, text: str) -> NDArray[np.float32]:
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)

@@ -122,7 +122,7 @@ class Search:
         rough = rough[rows]
         close = rough >= np.partition(rough, -count)[-count]
         rows, rough = rows[close], rough[close]
-        return rows[self._ranked(rows, rough, count)]
+        return rows.take(self._ranked(rows, rough, count))
 
     def signals(self, rows: Rows) -> Signals:
         """Return each signal for each row. None is negative."""
