@@ -10,6 +10,7 @@ from chroma_server import ChromaServer
 from harness import print_table, progress
 from systems import LangChainChroma, Ours
 from workload import (
+    FILTERS,
     MEGABYTE,
     NOW,
     QuickEmbedder,
@@ -47,14 +48,13 @@ def report_times(url: str, work: Workload) -> None:
         closing(LangChainChroma(url, embedder, NOW)) as theirs,
     ):
         cold = [
-            [timed(asking(system, "plain"), user, work.questions[-1]) for user in users]
+            [timed(asking(system, "no filter"), user, work.questions[-1]) for user in users]
             for system in (ours, theirs)
         ]
         rows = [compared("recall, the user's first", *cold)]
-        for how in progress(("plain", "filtered"), "Chatting"):
+        for how in progress(FILTERS, "Chatting"):
             one, other = (work.chat(it, users, asking(it, how)) for it in (ours, theirs))
             rows.append(compared(f"recall, warm, {how}", one.recall, other.recall))
-        rows.append(compared("write an exchange", one.write, other.write))
     header = ["Call", Ours.name, LangChainChroma.name, "Speed-up"]
     print_table("Milliseconds, p50 / p95", header, rows)
 

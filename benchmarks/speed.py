@@ -1,6 +1,7 @@
 """Time and memory in a live chat on a folder, beside langchain-chroma and the embedding alone."""
 
 import gc
+import os
 import shutil
 import tracemalloc
 from argparse import ArgumentParser
@@ -11,8 +12,10 @@ from tempfile import TemporaryDirectory
 from harness import print_table, progress
 from systems import LangChainChroma, Ours, System, as_document
 from workload import (
+    FILTERS,
     MEGABYTE,
     NOW,
+    WRITE_ROUNDS,
     QuickEmbedder,
     Timings,
     Workload,
@@ -58,10 +61,12 @@ def live(home: Path, work: Workload, kind: type[System], shape: str, how: str) -
     embedder, users = warm_embedder(), [f"user-{n}" for n in range(SHAPES[shape][0])]
     with TemporaryDirectory(dir=home) as scratch:
         shutil.copytree(folder_of(home, kind, shape), scratch, dirs_exist_ok=True)
+        os.sync()
         with closing(kind(scratch, embedder, NOW)) as system:
             before, ask = resident(), asking(system, how)
-            first, *_ = [timed(ask, user, work.questions[-1]) for user in users]
-            timings = work.chat(system, (users * ROUNDS)[:ROUNDS], ask)
+            first, *_ = [timed(system.find, user, work.questions[-1], 1) for user in users]
+            rounds = WRITE_ROUNDS if how == "write" else ROUNDS
+            timings = work.chat(system, (users * rounds)[:rounds], ask)
             return timings, first, (resident() - before) / MEGABYTE
 
 
@@ -92,15 +97,18 @@ def report_live(home: Path, work: Workload, shapes: list[str]) -> None:
     for shape in progress(shapes, "Chatting"):
         runs = {
             how: [in_new_process(live, home, work, kind, shape, how) for kind in SYSTEMS]
-            for how in ("filtered", "plain")
+            for how in (*FILTERS, "write")
         }
-        for how, (ours, theirs) in runs.items():
-            times.append([shape, *compared(f"recall, {how}", ours[0].recall, theirs[0].recall)])
-        writes = [one[0].write + other[0].write for one, other in zip(*runs.values(), strict=True)]
-        times.append([shape, *compared("write an exchange", *writes)])
+        for how in FILTERS:
+            times.append(
+                [shape, *compared(f"recall, {how}", *(run[0].recall for run in runs[how]))]
+            )
+        times.append(
+            [shape, *compared("write an exchange", *(run[0].write for run in runs["write"]))]
+        )
         context: Timings = in_new_process(live, home, work, Ours, shape, "context")[0]
         times.append([shape, "context", spread(context.recall), "", ""])
-        (_, our_first, our_memory), (_, their_first, their_memory) = runs["filtered"]
+        (_, our_first, our_memory), (_, their_first, their_memory) = runs["no filter"]
         per_turn = in_new_process(working_set, home, work, shape)
         opening.append([shape, our_first, their_first, our_memory, their_memory, per_turn])
     names = [kind.name for kind in SYSTEMS]

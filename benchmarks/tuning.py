@@ -46,7 +46,8 @@ class Case:
     def shortlist(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's signals, and its share of the evidence."""
         rows = self.search.shortlist(SHORTLIST, self.search.admitted)
-        signals, evidence = self.search.signals(rows), self.question.evidence
+        signals = self.search.signals(rows, np.zeros(len(rows)))
+        evidence = self.question.evidence
         shares = [(self.index.entries[row].id in evidence) / len(evidence) for row in rows]
         return np.column_stack([signals[name] for name in NAMES]), np.array(shares)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from itertools import count, islice
+from itertools import count, cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -21,8 +21,10 @@ from memory_plugins import LocalEmbedder, Turn
 
 NOW = datetime(2025, 6, 1, tzinfo=UTC)
 TOP_K = 10
-IMPORTANT = 0.8
+FILTERS = {"min_importance=0.2": 0.2, "min_importance=0.8": 0.8, "no filter": None}
 MEGABYTE = 2**20
+# Chroma's writes slow down until it flushes its index, so they are timed over one whole cycle.
+WRITE_ROUNDS = 500
 _SESSION_TURNS = 30
 _SENTENCE_END = re.compile(r"(?:(?<=[.!?])\s+|\n)(?:user: |assistant: )?")
 
@@ -79,7 +81,7 @@ class Workload:
     ) -> Timings:
         """For each user in turn, ask a new question and then write an exchange."""
         timings, texts = Timings(), self._texts(seed=time.time_ns())
-        for user, question in zip(users, self.questions, strict=False):
+        for user, question in zip(users, cycle(self.questions), strict=False):
             exchange = [
                 Turn(
                     id=f"{role}-{time.time_ns()}", role=role, content=next(texts), session_id="live"
@@ -97,10 +99,11 @@ class Workload:
 
 def asking(system: System, how: str) -> Callable[[str, str], object]:
     def ask(user: str, question: str) -> object:
+        if how == "write":
+            return None
         if how == "context" and isinstance(system, Ours):
             return system.store.user(user).context(question)
-        floor = IMPORTANT if how == "filtered" else None
-        found = system.find(user, question, TOP_K, min_importance=floor)
+        found = system.find(user, question, TOP_K, min_importance=FILTERS[how])
         assert found, "A recall that finds nothing would be timed as a fast one."
         return found
 

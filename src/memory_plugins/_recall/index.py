@@ -1,5 +1,6 @@
 """One user's recallable entries, held as arrays that a search can scan."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from memory_plugins._recall.words import terms
 from memory_plugins._records import KINDS, MEMORY_TYPES
 
 NEVER = np.iinfo(np.int64).max
+_FEW_ROWS = 16
 _CUE_CHARS = 2000
 _SLOT_BYTES = 90  # An entry's place in the list, the dict and the order.
 _EMPTY_BYTES = 8000
@@ -156,7 +158,20 @@ class Index:
         self._vector_sum += vectors.sum(axis=0, dtype=float)
         self.names.update(_names(entries))
         self.entries += entries
+        order = self._order
         self._settle(first_row)
+        if order is not None and len(entries) <= _FEW_ROWS:
+            self._order = self._with_rows(order, range(first_row, len(self.entries)))
+
+    def _with_rows(self, order: NDArray[np.intp], rows: Iterable[int]) -> NDArray[np.intp]:
+        """In a live chat this spares each recall a sort."""
+        thread, at, seq = self["thread"], self["at"], self["seq"]
+
+        def key(row: int) -> tuple[int, int, int]:
+            return thread.item(row), at.item(row), seq.item(row)
+
+        added = sorted(rows, key=key)
+        return np.insert(order, [bisect(order, key(row), key=key) for row in added], added)
 
     def _settle(self, first: int) -> None:
         """Take note that the rows from `first` on have changed."""

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.query import Query
-from memory_plugins._recall.selecting import Mask, Rows
+from memory_plugins._recall.selecting import Mask, Rows, at_least
 
 Scores = NDArray[np.float32]
 
@@ -58,7 +58,7 @@ class Matching:
         holders = np.bincount(terms, minlength=len(query.terms))
         rarity = np.log((count + _FEW_PASSAGES) / (np.maximum(holders, 1) + 0.5))
         weights = rarity * list(query.terms.values())
-        used = np.argsort(-weights * (holders > 0))[: min(np.count_nonzero(holders), _MOST_TERMS)]
+        used = (-weights * (holders > 0)).argsort()[: min(np.count_nonzero(holders), _MOST_TERMS)]
         self._weights = weights[used]
         self._all_weight = self._weights.sum() + weights[holders == 0].sum()
 
@@ -78,7 +78,7 @@ class Matching:
     def _gather_passages(self) -> None:
         """Go from passages to rows, allowing that one passage of many matches by chance."""
         index = self._index
-        long = np.flatnonzero(index["passages"] > 1)
+        long = (index["passages"] > 1).nonzero()[0]
         counts = index["passages"][long]
         starts = counts.cumsum() - counts
         passages = np.arange(counts.sum()) + (index["first_passage"][long] - starts).repeat(counts)
@@ -100,8 +100,7 @@ def _closeness(index: Index, query: Query, admitted: Mask) -> Scores:
     vectors = index["vector"]
     mean = index.mean_vector * (len(vectors) / (len(vectors) + _FEW_PASSAGES))
     distinctive = query.vector - _COMMON_GROUND * mean
-    few = np.count_nonzero(admitted) < len(admitted) / 4
-    wanted = np.flatnonzero(admitted[index["row"]]) if few else slice(None)
+    wanted = at_least(admitted.take(index["row"]))
     cosines = np.zeros(len(vectors), np.float32)
     # Not `@`, which wakes BLAS's threads: they go on spinning, and slow the next embedding.
     cosines[wanted] = np.vecdot(vectors[wanted], distinctive)

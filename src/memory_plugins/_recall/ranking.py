@@ -75,16 +75,19 @@ class Search:
         rows = self.shortlist(max(count, SHORTLIST), self.admitted & among)
         if not len(rows):
             return []
-        signals = self.signals(rows)
-        parts = np.array([WEIGHTS[name] * values for name, values in signals.items()])
+        importances = importance(index, rows, self._selection)
+        signals = self.signals(rows, importances)
+        parts = np.array([*signals.values()]) * [[WEIGHTS[name]] for name in signals]
         totals = parts.sum(axis=0)
         top = self._ranked(rows, totals, count)
         # From 0 to 1, with the parts scaled so that they add up to it.
         parts = parts[:, top] * (totals / (totals**2 + _HALF_SCORE_AT**2))[top]
+        selection = self._selection
+        by_hash = selection.tags or selection.metadata or selection.session_id
         found = zip(
             rows[top].tolist(),
             parts.T.tolist(),
-            importance(index, rows[top], self._selection).tolist(),
+            importances[top].tolist(),
             self._related(rows, signals)[top].tolist(),
             strict=True,
         )
@@ -98,12 +101,12 @@ class Search:
                 related,
             )
             for row, why, weight, related in found
-            if self._selection.admits(index.entries[row])
+            if not by_hash or selection.admits(index.entries[row])
         ]
 
     def shortlist(self, count: int, among: Mask) -> Rows:
         """Return the rows worth a closer look, by the signals that are cheap for every row."""
-        rows = np.flatnonzero(among)
+        rows = among.nonzero()[0]
         if len(rows) <= count:
             return rows
         index, matching = self._index, self._matching
@@ -124,7 +127,7 @@ class Search:
         rows, rough = rows[close], rough[close]
         return rows.take(self._ranked(rows, rough, count))
 
-    def signals(self, rows: Rows) -> Signals:
+    def signals(self, rows: Rows, importances: NDArray[np.float64]) -> Signals:
         """Return each signal for each row. None is negative."""
         index, matching = self._index, self._matching
         near = Surroundings(index, rows, self.admitted)
@@ -145,7 +148,7 @@ class Search:
             "opening": near.opening() * self._is_turn[rows],
             "detail": np.log1p(np.minimum(index["terms"][index["first_passage"][rows]], 30)),
             # Squared, so that a turn's fading counts for little beside a fact's standing.
-            "importance": importance(index, rows, self._selection) ** 2,
+            "importance": importances**2,
         }
         # What makes a record promising counts only so far as it has to do with the query.
         gate = np.minimum(sum(WEIGHTS[name] * part for name, part in relevance.items()) / 5, 1)

@@ -39,21 +39,27 @@ def admitted(index: Index, selection: Selection) -> Mask:
         )
     if selection.min_importance:
         mask &= index["importance"] >= selection.min_importance
-        rows = np.flatnonzero(mask)
-        mask[rows] = importance(index, rows, selection) >= selection.min_importance
+        rows = at_least(mask)
+        mask[rows] &= importance(index, rows, selection) >= selection.min_importance
     return mask
 
 
-def importance(index: Index, rows: Rows, selection: Selection) -> NDArray[np.float64]:
+def importance(index: Index, rows: Rows | slice, selection: Selection) -> NDArray[np.float64]:
     """Return the rows' importance after decay."""
     values: NDArray[np.float64] = index["importance"][rows]
     types, loose = index["memory_type"][rows], ~index["pinned"][rows]
+    since, strength = index["fades_from"][rows], index["strength"][rows]
     for code, memory_type in enumerate(MEMORY_TYPES):
         decay = selection.policy.decay[memory_type]
-        if decay.curve != "flat" and (fading := loose & (types == code)).any():
-            since, strength = index["fades_from"][rows[fading]], index["strength"][rows[fading]]
-            values[fading] *= retained(decay, since, strength, selection.now)
+        if decay.curve != "flat" and np.count_nonzero(fading := loose & (types == code)):
+            left = retained(decay, since, strength, selection.now)
+            values = np.where(fading, values * left, values)
     return values
+
+
+def at_least(mask: Mask) -> Rows | slice:
+    """Return the rows of a mask, or all rows where that is quicker than picking them out."""
+    return mask.nonzero()[0] if np.count_nonzero(mask) < len(mask) / 4 else slice(None)
 
 
 def _among(codes: NDArray[Any], names: tuple[str, ...], wanted: tuple[str, ...]) -> Mask:
