@@ -33,6 +33,10 @@ class Timer:
         else:
             self._alarms[key] = _Alarm(action, at, time.monotonic() + after)
 
+    def set_once(self, key: Hashable, action: Callable[[], object], *, after: float) -> None:
+        """Set the key's alarm, unless it has one that is still to go off."""
+        self._alarms.setdefault(key, _Alarm(action, inf, time.monotonic() + after))
+
     def retry(self, key: Hashable, action: Callable[[], object], error: Exception) -> None:
         self.set(key, action, after=_AFTER_ERROR_SECONDS)
         self._report(error)

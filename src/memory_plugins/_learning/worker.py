@@ -24,6 +24,8 @@ log = logging.getLogger("memory_plugins")
 
 _SETTLING_SECONDS = 60  # A short script does not start maintenance that it would cut off.
 _CHORE_SECONDS = 10
+# An extractive summary is all CPU and disk, and would slow the request that made it due.
+_GATHERING_SECONDS = 1
 _SECONDS_PER_TURN = 10  # Then a user with a long backlog goes to the back of the queue.
 
 
@@ -124,9 +126,12 @@ class Worker:
 
     def _notice(self, user_id: str) -> None:
         self._in_use.add(user_id)
-        if self._background:
-            for lane in LANES if self._learner.has_llm else ("summary",):
+        if self._background and self._learner.has_llm:
+            for lane in LANES:
                 self._look(user_id, lane)
+        elif self._background:
+            look = partial(self._look, user_id, "summary")
+            self._timer.set_once((user_id, "written"), look, after=_GATHERING_SECONDS)
 
     def _look(self, user_id: str, lane: Lane) -> None:
         self._pool.submit((user_id, lane), partial(self._drain, user_id, lane, False))
