@@ -9,7 +9,7 @@ from memory_plugins._core.backlog import is_spoken, thread_of
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._entry import Entry, to_micros
-from memory_plugins._learning.fact_extractor import batches
+from memory_plugins._learning.facts.extractor import batches
 from memory_plugins._policy import MAX_SEGMENT_TURNS
 
 Lane = Literal["summary", "facts"]

@@ -16,10 +16,12 @@ from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._errors import ConflictError, InvalidInputError, LLMError, NotFoundError
-from memory_plugins._learning import consolidation, fact_keeping, summarizing
+from memory_plugins._learning import consolidation
 from memory_plugins._learning.deriving import unchanged
 from memory_plugins._learning.due import LANES, Job, Lane, Planner
+from memory_plugins._learning.facts import keeping
 from memory_plugins._learning.retries import Retries
+from memory_plugins._learning.summaries import summarizing
 from memory_plugins._models.chat import Complete, Reply, Request
 from memory_plugins._records import Record
 from memory_plugins._storage.leases import lease
@@ -110,7 +112,7 @@ class Learner:
         elif job.task == "analysis":
             summarizing.analyze(runtime, user_id, self._llm(), job.entries, GeneratedSummary)
         else:
-            self.warnings += fact_keeping.learn(runtime, user_id, self._llm(), job.entries)
+            self.warnings += keeping.learn(runtime, user_id, self._llm(), job.entries)
         if llm and not runtime.collection.header.used_llm:
             runtime.note_in_header(used_llm=True)
         return len(together)

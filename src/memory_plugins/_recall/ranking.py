@@ -125,7 +125,7 @@ class Search:
         rough = rough[rows]
         close = rough >= np.partition(rough, -count)[-count]
         rows, rough = rows[close], rough[close]
-        return rows.take(self._ranked(rows, rough, count))
+        return np.asarray(rows[self._ranked(rows, rough, count)])
 
     def signals(self, rows: Rows, importances: NDArray[np.float64]) -> Signals:
         """Return each signal for each row. None is negative."""

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from memory_plugins._entry import Entry
-from memory_plugins._learning.fact_extractor import batches
-from memory_plugins._learning.summary_writer import write_summary
+from memory_plugins._learning.facts.extractor import batches
+from memory_plugins._learning.summaries.writer import write_summary
 from memory_plugins._models.chat import Reply, Request
 from memory_plugins._policy import Policy
 from memory_plugins._records import Turn

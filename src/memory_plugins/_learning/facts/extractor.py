@@ -7,9 +7,9 @@ from typing import NamedTuple
 from memory_plugins._entry import Entry
 from memory_plugins._errors import LLMError
 from memory_plugins._learning.duplicates import same_words
-from memory_plugins._learning.fact_changes import at_stake, retired
-from memory_plugins._learning.fact_checks import Evidence
-from memory_plugins._learning.fact_prompt import TURN_BYTES, fact_request
+from memory_plugins._learning.facts.changes import at_stake, retired
+from memory_plugins._learning.facts.checks import Evidence
+from memory_plugins._learning.facts.prompt import TURN_BYTES, fact_request
 from memory_plugins._learning.prompting import packed, size
 from memory_plugins._learning.replies import json_object, storable
 from memory_plugins._models.chat import Complete, Reply

@@ -14,10 +14,10 @@ from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._entry import Change, Embedded, Entry, digest
-from memory_plugins._learning import fact_extractor
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
 from memory_plugins._learning.duplicates import fact_key
-from memory_plugins._learning.fact_extractor import Found
+from memory_plugins._learning.facts import extractor
+from memory_plugins._learning.facts.extractor import Found
 from memory_plugins._models.chat import Complete
 from memory_plugins._recall.words import terms
 
@@ -34,7 +34,7 @@ def learn(runtime: Runtime, user_id: str, llm: Complete, turns: Sequence[Entry])
         policy, now = held.policy, runtime.now()
         exchange = _exchange(held, turns, now)
         known = _related(held, turns, now)
-    extraction = fact_extractor.extract(llm, turns, exchange, known, policy.fact_instructions)
+    extraction = extractor.extract(llm, turns, exchange, known, policy.fact_instructions)
     facts = []
     for found in extraction.facts:
         grounds = [turn for turn in exchange if turn.id in found.sources]

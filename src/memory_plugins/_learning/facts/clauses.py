@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memory_plugins._entry import Entry
 from memory_plugins._learning import lexicon
-from memory_plugins._learning.fact_prompt import TURN_BYTES
+from memory_plugins._learning.facts.prompt import TURN_BYTES
 from memory_plugins._learning.prompting import clipped
 from memory_plugins._learning.words import content, expanded, gist, stems
 

@@ -7,8 +7,8 @@ from memory_plugins._core import analyses
 from memory_plugins._core.backlog import analysis_id, overview_id, thread_of
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._entry import Change, Embedded, Entry, digest
-from memory_plugins._learning import analyst, extractive, summary_writer
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
+from memory_plugins._learning.summaries import analyst, extractive, writer
 from memory_plugins._models.chat import Complete
 
 
@@ -20,7 +20,7 @@ def summarize(
     entries = []
     for turns in segments:
         if llm:
-            text = summary_writer.write_summary(llm, turns, policy.summary_instructions)
+            text = writer.write_summary(llm, turns, policy.summary_instructions)
         else:
             text = extractive.summarize(turns)
         id = digest("summary", [turn.id for turn in turns])
@@ -44,7 +44,7 @@ def fold(runtime: Runtime, user_id: str, llm: Complete | None, new: Sequence[Ent
         policy, earlier = held.policy, held.entries.get(id)
     previous = earlier.content if earlier else None
     if llm:
-        text = summary_writer.write_overview(llm, previous, new, policy.summary_instructions)
+        text = writer.write_overview(llm, previous, new, policy.summary_instructions)
     else:
         text = extractive.fold(previous, new)
     seen = [earlier, *new] if earlier else new

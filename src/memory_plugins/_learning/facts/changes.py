@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from memory_plugins._entry import Entry
 from memory_plugins._learning import lexicon
-from memory_plugins._learning.clauses import Clause, joined
+from memory_plugins._learning.facts.clauses import Clause, joined
 from memory_plugins._learning.words import (
     content,
     expanded,

@@ -11,8 +11,8 @@ from itertools import pairwise
 
 from memory_plugins._entry import Entry
 from memory_plugins._learning import lexicon
-from memory_plugins._learning.clauses import Clause, joined, stated
-from memory_plugins._learning.fact_prompt import EXAMPLE_FACTS, TURN_BYTES
+from memory_plugins._learning.facts.clauses import Clause, joined, stated
+from memory_plugins._learning.facts.prompt import EXAMPLE_FACTS, TURN_BYTES
 from memory_plugins._learning.prompting import clipped
 from memory_plugins._learning.words import (
     content,

@@ -1,0 +1,1 @@
+"""Summaries, overviews and analyses: those who write them, and storing the result."""
