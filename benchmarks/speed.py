@@ -6,6 +6,7 @@ import shutil
 import tracemalloc
 from argparse import ArgumentParser
 from contextlib import closing
+from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,6 +38,7 @@ SHAPES = {
     "200 users of 200 turns": (200, 200),
 }
 ROUNDS = 100
+REPEATS = 3
 BULK_TURNS = 2000
 
 
@@ -92,20 +94,26 @@ def bulk(home: Path, work: Workload, kind: type[System]) -> tuple[float, float]:
         return stored, stored + timed(it.settle)
 
 
+def taking_turns(home: Path, work: Workload, shape: str, how: str) -> list[tuple]:
+    """Return for each system its runs' pooled timings, median first recall and median memory."""
+    runs = [
+        [in_new_process(live, home, work, kind, shape, how) for kind in SYSTEMS]
+        for _ in range(REPEATS if prod(SHAPES[shape]) <= 10_000 else 1)
+    ]
+    pooled = []
+    for own in zip(*runs, strict=True):
+        timings, first, memory = zip(*own, strict=True)
+        times = [ms for run in timings for ms in (run.write if how == "write" else run.recall)]
+        pooled.append((times, p50(first), p50(memory)))
+    return pooled
+
+
 def report_live(home: Path, work: Workload, shapes: list[str]) -> None:
     times, opening = [], []
+    calls = {how: f"recall, {how}" for how in FILTERS} | {"write": "write an exchange"}
     for shape in progress(shapes, "Chatting"):
-        runs = {
-            how: [in_new_process(live, home, work, kind, shape, how) for kind in SYSTEMS]
-            for how in (*FILTERS, "write")
-        }
-        for how in FILTERS:
-            times.append(
-                [shape, *compared(f"recall, {how}", *(run[0].recall for run in runs[how]))]
-            )
-        times.append(
-            [shape, *compared("write an exchange", *(run[0].write for run in runs["write"]))]
-        )
+        runs = {how: taking_turns(home, work, shape, how) for how in calls}
+        times += [[shape, *compared(calls[how], *(run[0] for run in runs[how]))] for how in calls]
         context: Timings = in_new_process(live, home, work, Ours, shape, "context")[0]
         times.append([shape, "context", spread(context.recall), "", ""])
         (_, our_first, our_memory), (_, their_first, their_memory) = runs["no filter"]
@@ -118,7 +126,7 @@ def report_live(home: Path, work: Workload, shapes: list[str]) -> None:
 
 
 def report_bulk(home: Path, work: Workload) -> None:
-    runs = [[in_new_process(bulk, home, work, kind) for kind in SYSTEMS] for _ in range(3)]
+    runs = [[in_new_process(bulk, home, work, kind) for kind in SYSTEMS] for _ in range(REPEATS)]
     rows = [
         [kind.name, *(p50(times) / 1000 for times in zip(*own, strict=True))]
         for kind, own in zip(SYSTEMS, zip(*runs, strict=True), strict=True)
@@ -136,7 +144,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, required=True, help="keeps the stores between runs")
     parser.add_argument("--most-turns", type=int, default=100_000, help="skip larger stores")
     options = parser.parse_args()
-    shapes = [name for name, (users, each) in SHAPES.items() if users * each <= options.most_turns]
+    shapes = [name for name in SHAPES if prod(SHAPES[name]) <= options.most_turns]
     work = Workload(options.locomo)
     options.folder.mkdir(parents=True, exist_ok=True)
     build(options.folder, work, shapes)

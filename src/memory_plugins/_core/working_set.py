@@ -139,6 +139,8 @@ class WorkingSet:
     def _absorb(self, change: Change) -> None:
         if change.buried:
             self._bury(change.buried)
+        if not change.put:
+            return
         live = []
         for item in sorted(change.put, key=lambda item: item.entry.order):
             if item.entry.buried_by(self.tombstones):

@@ -69,8 +69,8 @@ class Query:
 
 def is_follow_up(text: str) -> bool:
     """Whether the text is too slight to be understood without the messages before it."""
-    is_slight = len(text) < _FOLLOW_UP_CHARS and len(_own_terms(text)) < 2
-    return is_slight and bool(_REFERS_BACK.search(text.lower()))
+    refers_back = len(text) < _FOLLOW_UP_CHARS and _REFERS_BACK.search(text.lower())
+    return bool(refers_back) and len(_own_terms(text)) < 2
 
 
 def prepare(
