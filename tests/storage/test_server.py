@@ -168,15 +168,15 @@ def test_loading_misses_nothing_while_another_worker_deletes(connect, monkeypatc
     monkeypatch.setattr(connection, "_OWN_PAGE", 10)
     there = connect().user("jane")
     records = there.add_turns([Turn(role="user", content=str(n)) for n in range(35)])
-    here, get = connect().user("jane"), Table._get
+    here, get = connect().user("jane"), Collection.get
 
-    def deleting_between_pages(table, vectors, **query):
+    def deleting_between_pages(collection, **query):
         if query.get("offset"):
-            monkeypatch.setattr(Table, "_get", get)
+            monkeypatch.setattr(Collection, "get", get)
             there.forget(*(record.id for record in records[:5]))
-        return get(table, vectors, **query)
+        return get(collection, **query)
 
-    monkeypatch.setattr(Table, "_get", deleting_between_pages)
+    monkeypatch.setattr(Collection, "get", deleting_between_pages)
     assert here.records() == records[5:]
 
 

@@ -1,7 +1,7 @@
 """A Chroma collection as plain rows, read and written within Chroma Cloud's quotas."""
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import httpx
@@ -14,6 +14,8 @@ from memory_plugins._storage.connection import CLOUD_BATCH
 from memory_plugins._storage.failures import using_chroma
 
 T = TypeVar("T")
+
+_IDS_AT_ONCE = 200_000
 
 # Every request here can be repeated safely. One that timed out has cost the caller enough.
 _RECONNECTING = Retrying(
@@ -65,19 +67,13 @@ class Table:
 
     def scan(self, where: Mapping[str, Any] | None, *, vectors: bool = True) -> Iterator[list[Row]]:
         """Yield every matching row once, in pages, even while another process deletes others."""
-        seen: set[str] = set()
-        offset = 0
-        while True:
-            rows = self._get(vectors, where=where, offset=offset, limit=self._page)
-            # Pages overlap by a row. If that row is new, deletions have shifted others past us.
-            if offset and not (rows and rows[0].id in seen):
-                offset = max(offset - self._page, 0)
-                continue
-            yield [row for row in rows if row.id not in seen]
-            if len(rows) < self._page:
-                return
-            seen.update(row.id for row in rows)
-            offset += self._page - 1
+        first = self._get(vectors, where=where, limit=self._page)
+        yield first
+        if len(first) == self._page:
+            # By id, because Chroma would apply the filter to every row again for each page.
+            seen = {row.id for row in first}
+            for some in chunks([id for id in self._ids(where) if id not in seen], self._page):
+                yield self._get(vectors, ids=some)
 
     def nearest(self, vector: Vectors, count: int, where: Mapping[str, Any]) -> list[str]:
         found = self._call(
@@ -99,6 +95,22 @@ class Table:
     def delete(self, ids: Sequence[str]) -> None:
         for some in chunks(ids):
             self._call(self.collection.delete, ids=list(some))
+
+    def _ids(self, where: Mapping[str, Any] | None) -> Iterable[str]:
+        limit = self._page if self._page <= CLOUD_BATCH else _IDS_AT_ONCE
+        seen: dict[str, None] = {}
+        offset = 0
+        while True:
+            query = {"where": where, "offset": offset, "limit": limit}
+            ids = self._call(self.collection.get, include=[], **query)["ids"]
+            # Pages overlap by a row. If that row is new, deletions have shifted others past us.
+            if offset and not (ids and ids[0] in seen):
+                offset = max(offset - limit, 0)
+                continue
+            seen |= dict.fromkeys(ids)
+            if len(ids) < limit:
+                return seen
+            offset += limit - 1
 
     def _get(self, vectors: bool, **query: Any) -> list[Row]:
         include = ["documents", "metadatas", *["embeddings"] * vectors]
