@@ -25,7 +25,7 @@ def history(memory, text="Hello"):
     [{}, {"return_messages": True}, {"memory_key": "chat", "human_prefix": "Q", "ai_prefix": "A"}],
 )
 def test_a_short_chat_reads_exactly_as_with_the_stock_memory(store, options):
-    ours = LongTermMemory(store=store, user_id="jane", **options)
+    ours = LongTermMemory(store, user_id="jane", **options)
     stock = ConversationBufferMemory(**options)
     assert isinstance(ours, BaseMemory)
     assert history(ours) == history(stock)

@@ -37,7 +37,7 @@ def memory(store):
 
 @pytest.fixture
 def block(store):
-    return LongTermMemoryBlock(store=store, user_id="jane")
+    return LongTermMemoryBlock(store, user_id="jane")
 
 
 def test_they_are_the_frameworks_own_types(memory, block):

@@ -75,7 +75,7 @@ class TestStandardSaveIntegration(Save, integration_tests.ToolsIntegrationTests)
 
 
 async def test_the_retriever_takes_k_and_the_user_from_the_call(filled):
-    retriever = langchain.MemoryRetriever(store=filled)
+    retriever = langchain.MemoryRetriever(filled)
     assert len(await retriever.ainvoke("ferry", JANE, k=2)) == 2
     his = {"configurable": {"user_id": "bob"}}
     assert [len(found) for found in retriever.batch(["ferry"] * 2, [JANE, his])] == [5, 1]

@@ -67,9 +67,9 @@ class LongTermMemory(BaseMemory):
     human_prefix: str = "Human"
     ai_prefix: str = "AI"
 
-    def __init__(self, **fields: Any) -> None:
+    def __init__(self, store: MemoryStore, **fields: Any) -> None:
         with checking_input():
-            super().__init__(**fields)
+            super().__init__(**dict(fields, store=store))
         Options.of(self)
 
     @property

@@ -40,9 +40,9 @@ class MemoryRetriever(BaseRetriever):
     min_importance: float | None = None
     on_error: OnError = "raise"
 
-    def __init__(self, **fields: Any) -> None:
+    def __init__(self, store: MemoryStore, **fields: Any) -> None:
         with checking_input():
-            super().__init__(**fields)
+            super().__init__(**dict(fields, store=store))
         Options.of(self)
 
     # `BaseRetriever` does not hand the config on, and it may name the user.

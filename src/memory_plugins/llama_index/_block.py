@@ -55,9 +55,9 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
     max_tokens: int = 1000
     on_error: OnError = "raise"
 
-    def __init__(self, **fields: Any) -> None:
+    def __init__(self, store: MemoryStore, **fields: Any) -> None:
         with checking_input():
-            super().__init__(**fields)
+            super().__init__(**dict(fields, store=store))
         Options.of(self)
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
