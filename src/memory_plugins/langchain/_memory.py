@@ -68,8 +68,9 @@ class LongTermMemory(BaseMemory):
     ai_prefix: str = "AI"
 
     def __init__(self, store: MemoryStore, **fields: Any) -> None:
+        fields["store"] = store
         with checking_input():
-            super().__init__(**dict(fields, store=store))
+            super().__init__(**fields)
         Options.of(self)
 
     @property

@@ -41,8 +41,9 @@ class MemoryRetriever(BaseRetriever):
     on_error: OnError = "raise"
 
     def __init__(self, store: MemoryStore, **fields: Any) -> None:
+        fields["store"] = store
         with checking_input():
-            super().__init__(**dict(fields, store=store))
+            super().__init__(**fields)
         Options.of(self)
 
     # `BaseRetriever` does not hand the config on, and it may name the user.

@@ -56,8 +56,9 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
     on_error: OnError = "raise"
 
     def __init__(self, store: MemoryStore, **fields: Any) -> None:
+        fields["store"] = store
         with checking_input():
-            super().__init__(**dict(fields, store=store))
+            super().__init__(**fields)
         Options.of(self)
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
