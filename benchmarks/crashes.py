@@ -2,8 +2,8 @@
 
     python -m benchmarks.crashes --kills 100
 
-Every other kill is aimed at the moment when Chroma rewrites its index files, which it does once
-in 1,000 writes. The writer is a process of its own that reports each turn after storing it.
+Every other kill is aimed at the moment when Chroma rewrites its index files. The writer is a
+process of its own that reports each turn after storing it.
 """
 
 import argparse

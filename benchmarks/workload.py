@@ -23,7 +23,7 @@ NOW = datetime(2025, 6, 1, tzinfo=UTC)
 TOP_K = 10
 FILTERS = {"min_importance=0.2": 0.2, "min_importance=0.8": 0.8, "no filter": None}
 MEGABYTE = 2**20
-# Chroma's writes slow down until it flushes its index, so they are timed over one whole cycle.
+# Chroma's writes slow down until it flushes its index, so they are timed over the longest cycle.
 WRITE_ROUNDS = 500
 _SESSION_TURNS = 30
 _SENTENCE_END = re.compile(r"(?:(?<=[.!?])\s+|\n)(?:user: |assistant: )?")

@@ -10,7 +10,7 @@ from memory_plugins import MemoryStore, StorageError, Turn, compact
 from memory_plugins._storage.table import Table
 from memory_plugins.testing import HashEmbedder
 
-TURNS = 1100  # Chroma writes its index files once in 1,000 rows.
+TURNS = 1100  # Enough for Chroma to have written its index files.
 
 
 @pytest.fixture(scope="module")

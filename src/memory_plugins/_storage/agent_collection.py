@@ -147,8 +147,12 @@ class AgentCollection:
         return catalog.finish_move(self.connection.client, self._name, collection)
 
     def _create(self, name: str, vectorizer: Vectorizer) -> Table:
-        client = self.connection.client
-        return self._table(catalog.create(client, name, vectorizer.name, vectorizer.dimensions()))
+        client, in_folder = self.connection.client, self.connection.folder is not None
+        return self._table(
+            catalog.create(
+                client, name, vectorizer.name, vectorizer.dimensions(), in_folder=in_folder
+            )
+        )
 
     def _table(self, collection: Any) -> Table:
         return Table(collection, self.connection.place, self.connection.page)

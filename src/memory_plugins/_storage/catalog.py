@@ -12,6 +12,9 @@ from memory_plugins._errors import StorageError
 
 FORMAT = 1
 NEXT, _OLD = "-next", "-old"
+# Each write to a folder costs more than the last until Chroma flushes its index, by default once in
+# 1,000 rows. Flushing much more often than this gains little, and gives a crash more chances.
+_FLUSH_ROWS = 400
 _OURS = re.compile(r"mp-[0-9a-f]{32}(?=-next$|-old$|$)")
 
 
@@ -38,7 +41,9 @@ def find(client: ClientAPI, name: str) -> Collection | None:
     return collection
 
 
-def create(client: ClientAPI, name: str, embedder: str, dimensions: int) -> Collection:
+def create(
+    client: ClientAPI, name: str, embedder: str, dimensions: int, *, in_folder: bool
+) -> Collection:
     return client.get_or_create_collection(
         name,
         metadata={
@@ -46,6 +51,7 @@ def create(client: ClientAPI, name: str, embedder: str, dimensions: int) -> Coll
             "embedder": embedder,
             "dimensions": dimensions,
             "hnsw:space": "cosine",  # Unlike `configuration`, this also suits Cloud's own index.
+            **({"hnsw:sync_threshold": _FLUSH_ROWS} if in_folder else {}),
         },
         embedding_function=None,
     )
