@@ -15,7 +15,7 @@ from memory_plugins._storage.failures import using_chroma
 
 T = TypeVar("T")
 
-_IDS_AT_ONCE = 200_000
+_IDS_AT_ONCE = 200_000  # Bare ids are small, so only Cloud's quota calls for short pages of them.
 
 # Every request here can be repeated safely. One that timed out has cost the caller enough.
 _RECONNECTING = Retrying(
