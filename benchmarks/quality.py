@@ -12,7 +12,7 @@ from harness import RememberingEmbedder, data_parser, print_table, progress
 from systems import Bm25, LangChainChroma, LlamaIndexVectors, Mem0, Ours
 
 from memory_plugins import Policy, UserMemory
-from memory_plugins._recall.passages import sentences
+from memory_plugins._text.passages import sentences
 
 PEERS = (LangChainChroma, LlamaIndexVectors, Mem0, Bm25)
 DEPTHS = (5, 10, 25)

@@ -17,13 +17,13 @@ from harness import RememberingEmbedder, data_parser, print_table, progress
 from scipy.optimize import minimize
 
 from memory_plugins import Policy
-from memory_plugins._entry import Embedded, Entry, to_micros
-from memory_plugins._filters import Selection
-from memory_plugins._recall import passages
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.query import prepare
 from memory_plugins._recall.ranking import SHORTLIST, WEIGHTS, Search
-from memory_plugins._recall.words import terms
+from memory_plugins._text import passages
+from memory_plugins._text.words import terms
+from memory_plugins._vocabulary.entry import Embedded, Entry, to_micros
+from memory_plugins._vocabulary.filters import Selection
 
 # Each set's share in the fit, and the k of its recall@k.
 SETS = {"LoCoMo": (1.0, 10), "BEAM": (1.0, 10), "Bursts": (0.5, 10), "Keywords": (0.2, 1)}

@@ -4,8 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from memory_plugins._analysis import ConversationSummary, GeneratedSummary
-    from memory_plugins._errors import (
+    from memory_plugins._models.embedders import Embedder
+    from memory_plugins._models.local_embedder import LocalEmbedder
+    from memory_plugins._models.openai_chat import OpenAIChat
+    from memory_plugins._models.openai_embedder import OpenAIEmbedder
+    from memory_plugins._storage.compact import compact
+    from memory_plugins._store import MemoryStore
+    from memory_plugins._transcripts.exporting import export_history
+    from memory_plugins._transcripts.importing import import_history
+    from memory_plugins._transcripts.report import ImportReport
+    from memory_plugins._user import UserMemory
+    from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary
+    from memory_plugins._vocabulary.errors import (
         ConflictError,
         EmbedderError,
         InvalidInputError,
@@ -16,19 +26,17 @@ if TYPE_CHECKING:
         StorageError,
         StoreLockedError,
     )
-    from memory_plugins._filters import Filters
-    from memory_plugins._models.embedders import Embedder
-    from memory_plugins._models.local_embedder import LocalEmbedder
-    from memory_plugins._models.openai_chat import OpenAIChat
-    from memory_plugins._models.openai_embedder import OpenAIEmbedder
-    from memory_plugins._policy import Decay, Policy
-    from memory_plugins._records import Context, Failure, Hit, Maintenance, Record, Status, Turn
-    from memory_plugins._storage.compact import compact
-    from memory_plugins._store import MemoryStore
-    from memory_plugins._transcripts.exporting import export_history
-    from memory_plugins._transcripts.importing import import_history
-    from memory_plugins._transcripts.report import ImportReport
-    from memory_plugins._user import UserMemory
+    from memory_plugins._vocabulary.filters import Filters
+    from memory_plugins._vocabulary.policy import Decay, Policy
+    from memory_plugins._vocabulary.records import (
+        Context,
+        Failure,
+        Hit,
+        Maintenance,
+        Record,
+        Status,
+        Turn,
+    )
 
 __all__ = [
     "ConflictError",
@@ -66,11 +74,11 @@ __all__ = [
 
 # Names load on first use: Chroma and openai each take about a second.
 _MODULES = {
-    "_errors": [name for name in __all__ if name.endswith("Error")],
-    "_records": ["Context", "Failure", "Hit", "Maintenance", "Record", "Status", "Turn"],
-    "_policy": ["Decay", "Policy"],
-    "_filters": ["Filters"],
-    "_analysis": ["ConversationSummary", "GeneratedSummary"],
+    "_vocabulary.errors": [name for name in __all__ if name.endswith("Error")],
+    "_vocabulary.records": ["Context", "Failure", "Hit", "Maintenance", "Record", "Status", "Turn"],
+    "_vocabulary.policy": ["Decay", "Policy"],
+    "_vocabulary.filters": ["Filters"],
+    "_vocabulary.analysis": ["ConversationSummary", "GeneratedSummary"],
     "_models.embedders": ["Embedder"],
     "_models.local_embedder": ["LocalEmbedder"],
     "_models.openai_chat": ["OpenAIChat"],

@@ -4,22 +4,22 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, Self, Unpack
 
-from memory_plugins._analysis import ConversationSummary
-from memory_plugins._core import across
+from memory_plugins._core import operators
+from memory_plugins._core.asynchronous import async_version
 from memory_plugins._core.hooks import Hooks
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._filters import Filters
 from memory_plugins._learning.engine import Engine
-from memory_plugins._limits import check_count, check_text
 from memory_plugins._models.embedders import as_embedder
 from memory_plugins._models.llms import as_complete
-from memory_plugins._policy import Policy, check_policy
 from memory_plugins._recall.rerank import Reranker
-from memory_plugins._records import Hit, Maintenance, Status, Turn
 from memory_plugins._storage.connection import Location
-from memory_plugins._tables import Table
-from memory_plugins._twins import twin
 from memory_plugins._user import UserMemory
+from memory_plugins._vocabulary.analysis import ConversationSummary
+from memory_plugins._vocabulary.filters import Filters
+from memory_plugins._vocabulary.limits import check_count, check_text
+from memory_plugins._vocabulary.notebook import Listing
+from memory_plugins._vocabulary.policy import Policy, check_policy
+from memory_plugins._vocabulary.records import Hit, Maintenance, Status, Turn
 
 
 class MemoryStore:
@@ -123,7 +123,7 @@ class MemoryStore:
 
     def search(self, query: str, *, top_k: int = 5, **filters: Unpack[Filters]) -> list[Hit]:
         """Find records across all users by similarity. For operators: never put it in a prompt."""
-        return Table(across.search(self._runtime, query, top_k, filters))
+        return Listing(operators.search(self._runtime, query, top_k, filters))
 
     def analyses(
         self,
@@ -145,8 +145,8 @@ class MemoryStore:
             topic: Text that the topic must contain, in any case.
             top_k: The most to return.
         """
-        wanted = across.AnalysisFilter(user_id, min_frustration, min_concern, topic)
-        return across.analyses(self._runtime, query, wanted, top_k)
+        wanted = operators.AnalysisFilter(user_id, min_frustration, min_concern, topic)
+        return operators.analyses(self._runtime, query, wanted, top_k)
 
     def reembed(self, embedder: Any, *, progress: bool = True) -> None:
         """Move this agent to another embedder. Until it is done, writes are refused.
@@ -171,6 +171,6 @@ class MemoryStore:
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
 
-    aflush = twin(flush)
-    asearch = twin(search)
-    aclose = twin(close)
+    aflush = async_version(flush)
+    asearch = async_version(search)
+    aclose = async_version(close)

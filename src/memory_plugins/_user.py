@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Unpack
 
-from memory_plugins._analysis import ConversationSummary, GeneratedSummary
 from memory_plugins._core import editing, forgetting, listing, reading, writing
-from memory_plugins._filters import Filters
+from memory_plugins._core.asynchronous import async_version
 from memory_plugins._learning.engine import Engine
-from memory_plugins._limits import check_text
-from memory_plugins._records import Context, Hit, MemoryType, Record, Turn
-from memory_plugins._tables import Table
-from memory_plugins._twins import twin
+from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary
+from memory_plugins._vocabulary.filters import Filters
+from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._vocabulary.notebook import Listing
+from memory_plugins._vocabulary.records import Context, Hit, MemoryType, Record, Turn
 
 
 class UserMemory:
@@ -96,7 +96,7 @@ class UserMemory:
             Their records, in order, without those whose ids were forgotten.
         """
         added = writing.add_turns(self._runtime, self.user_id, turns, learn=learn, revive=revive)
-        return Table(added.records)
+        return Listing(added.records)
 
     def remember(
         self,
@@ -148,7 +148,7 @@ class UserMemory:
             history: The messages before `query`, oldest first, to make sense of a follow-up.
             **filters: See `Filters`.
         """
-        return Table(reading.recall(self._runtime, self.user_id, query, top_k, history, filters))
+        return Listing(reading.recall(self._runtime, self.user_id, query, top_k, history, filters))
 
     def context(
         self,
@@ -180,7 +180,7 @@ class UserMemory:
         **filters: Unpack[Filters],
     ) -> list[Record]:
         """List every record that passes the filters, oldest first, or only the `last` so many."""
-        return Table(
+        return Listing(
             listing.records(self._runtime, self.user_id, last, include_superseded, filters)
         )
 
@@ -190,7 +190,7 @@ class UserMemory:
 
     def versions(self, id: str) -> list[Record]:
         """List what a record replaced, and its content before each edit, oldest first."""
-        return Table(listing.versions(self._runtime, self.user_id, id))
+        return Listing(listing.versions(self._runtime, self.user_id, id))
 
     def update(
         self,
@@ -240,7 +240,7 @@ class UserMemory:
             LLMError: The LLM failed. The work stays pending.
         """
         session_id = check_text(session_id, "session_id")
-        return Table(self._engine.learner.end_session(self.user_id, session_id))
+        return Listing(self._engine.learner.end_session(self.user_id, session_id))
 
     def consolidate(self) -> int:
         """Merge duplicate facts and summaries, and return how many were superseded."""
@@ -284,20 +284,20 @@ class UserMemory:
         """Delete all of this user's records, and return how many went or would go."""
         return forgetting.forget(self._runtime, self.user_id, forgetting.Selector(), dry_run)
 
-    aadd_turn = twin(add_turn)
-    aadd_turns = twin(add_turns)
-    aremember = twin(remember)
-    arecall = twin(recall)
-    acontext = twin(context)
-    arecords = twin(records)
-    aget = twin(get)
-    aversions = twin(versions)
-    aupdate = twin(update)
-    arestore = twin(restore)
-    afeedback = twin(feedback)
-    acurrent_session = twin(current_session)
-    aend_session = twin(end_session)
-    aconsolidate = twin(consolidate)
-    aanalyze = twin(analyze)
-    aforget = twin(forget)
-    aforget_all = twin(forget_all)
+    aadd_turn = async_version(add_turn)
+    aadd_turns = async_version(add_turns)
+    aremember = async_version(remember)
+    arecall = async_version(recall)
+    acontext = async_version(context)
+    arecords = async_version(records)
+    aget = async_version(get)
+    aversions = async_version(versions)
+    aupdate = async_version(update)
+    arestore = async_version(restore)
+    afeedback = async_version(feedback)
+    acurrent_session = async_version(current_session)
+    aend_session = async_version(end_session)
+    aconsolidate = async_version(consolidate)
+    aanalyze = async_version(analyze)
+    aforget = async_version(forget)
+    aforget_all = async_version(forget_all)

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._limits import check_time
 from memory_plugins._models.chat import Reply, Request, Task
+from memory_plugins._vocabulary.limits import check_time
 
 __all__ = ["FakeClock", "HashEmbedder", "ScriptedLLM"]
 

@@ -5,13 +5,14 @@ import json
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from pydantic import Field
 
 
 class Model(BaseChatModel):
     """Plays its replies in order, repeats the last, and keeps the requests that it got."""
 
     replies: list
-    requests: list = []
+    requests: list = Field(default_factory=list)
 
     @property
     def _llm_type(self):

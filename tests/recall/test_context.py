@@ -5,7 +5,7 @@ import pytest
 from llama_index.core.utils import get_tokenizer
 
 from memory_plugins import Turn
-from memory_plugins._recall.tokens import estimate
+from memory_plugins._text.tokens import estimate
 
 chance = random.Random(0)
 TEXTS = {

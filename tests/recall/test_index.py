@@ -8,14 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_plugins import Policy
-from memory_plugins._entry import Embedded, Entry
-from memory_plugins._filters import Selection
-from memory_plugins._policy import HOUR
-from memory_plugins._recall import lexical, passages, ranking
+from memory_plugins._recall import arrays, ranking
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.query import prepare
 from memory_plugins._recall.selecting import admitted
-from memory_plugins._records import KINDS, MEMORY_TYPES
+from memory_plugins._text import passages
+from memory_plugins._vocabulary.entry import Embedded, Entry
+from memory_plugins._vocabulary.filters import Selection
+from memory_plugins._vocabulary.policy import HOUR
+from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
 from memory_plugins.testing import HashEmbedder
 
 NOW = 1000 * HOUR
@@ -94,7 +95,7 @@ def answers(index):
 @given(st.lists(steps, min_size=3, max_size=12))
 def test_an_index_kept_up_to_date_equals_one_built_from_scratch(steps):
     index, held = Index(), {}
-    with patch.object(lexical, "_MERGE_AT", 40):
+    with patch.object(arrays, "_MERGE_AT", 40):
         for action, items in steps:
             if action == "forget":
                 index.remove(items)

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory_plugins._entry import Entry, to_datetime, to_micros
-from memory_plugins._recall import passages
-from memory_plugins._recall.dates import periods
 from memory_plugins._recall.speakers import asked_about
+from memory_plugins._text import passages
+from memory_plugins._text.dates import periods
+from memory_plugins._vocabulary.entry import Entry, to_datetime, to_micros
 
 WEDNESDAY = to_micros(datetime(2026, 1, 14, 15, tzinfo=UTC))
 

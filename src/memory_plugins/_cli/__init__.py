@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from memory_plugins._cli import analysis, demo, output, records, serve, transfer, upkeep
-from memory_plugins._errors import MemoryPluginsError
+from memory_plugins._vocabulary.errors import MemoryPluginsError
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Try it": {"demo": demo.demo, "serve": serve.serve},

@@ -19,8 +19,8 @@ from memory_plugins._cli.options import (
     Store,
     open_store,
 )
-from memory_plugins._errors import NotFoundError
-from memory_plugins._records import KINDS, MemoryType
+from memory_plugins._vocabulary.errors import NotFoundError
+from memory_plugins._vocabulary.records import KINDS, MemoryType
 
 if TYPE_CHECKING:
     from memory_plugins import MemoryStore, UserMemory

@@ -17,7 +17,7 @@ from memory_plugins._cli.options import (
     chat_model,
     open_store,
 )
-from memory_plugins._errors import needs_extra
+from memory_plugins._vocabulary.errors import needs_extra
 
 _NO_MODEL = (
     "none. Messages are stored, summarised and recalled; replies and facts need "

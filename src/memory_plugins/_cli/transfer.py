@@ -26,8 +26,8 @@ from memory_plugins._cli.options import (
     open_store,
 )
 from memory_plugins._cli.output import count
-from memory_plugins._errors import NotFoundError
 from memory_plugins._transcripts.report import ExportFormat, ImportFormat, ImportReport
+from memory_plugins._vocabulary.errors import NotFoundError
 
 _FORMATS = ", ".join(get_args(ImportFormat))
 

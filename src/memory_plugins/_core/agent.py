@@ -10,10 +10,10 @@ from weakref import WeakValueDictionary
 from memory_plugins._core import lineage
 from memory_plugins._core.gate import Gate
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._errors import StorageError
 from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.connection import Connection, Location, folder_of
 from memory_plugins._storage.reembed import Vectorizer
+from memory_plugins._vocabulary.errors import StorageError
 
 
 class Agent:

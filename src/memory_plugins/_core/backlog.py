@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TypeVar
 
-from memory_plugins._entry import Entry, Tombstone, digest
+from memory_plugins._text import roles
+from memory_plugins._vocabulary.entry import Entry, Tombstone, digest
 
 Thread = tuple[str | None, frozenset[str]]
 """A session's turns that have the same tags. Nothing that is learned spans two threads."""
 
 Key = TypeVar("Key")
 
-_MACHINE_ROLES = ("system", "developer", "tool", "function")
 _SUMMARIES_WITHOUT_OVERVIEW = 4
 
 
@@ -24,7 +24,7 @@ def role_of(turn: Entry) -> str:
 
 
 def is_spoken(entry: Entry) -> bool:
-    return entry.kind == "turn" and entry.recallable and role_of(entry) not in _MACHINE_ROLES
+    return entry.kind == "turn" and entry.recallable and role_of(entry) not in roles.MACHINES
 
 
 def is_learnable(entry: Entry) -> bool:

@@ -9,9 +9,9 @@ from memory_plugins._core import lineage
 from memory_plugins._core.listing import existing
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Change, Embedded, Entry
-from memory_plugins._errors import InvalidInputError
-from memory_plugins._limits import (
+from memory_plugins._vocabulary.entry import Change, Embedded, Entry
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.limits import (
     MAX_CONTENT_CHARS,
     check_choice,
     check_importance,
@@ -19,8 +19,8 @@ from memory_plugins._limits import (
     check_tags,
     check_text,
 )
-from memory_plugins._policy import HOUR
-from memory_plugins._records import MEMORY_TYPES, Record
+from memory_plugins._vocabulary.policy import HOUR
+from memory_plugins._vocabulary.records import MEMORY_TYPES, Record
 
 _FEEDBACK_STEP = 0.1
 _MAX_STRENGTH = 10

@@ -8,9 +8,9 @@ from typing import Self
 from memory_plugins._core import lineage
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Change, Entry, Reason, to_micros
-from memory_plugins._errors import InvalidInputError
-from memory_plugins._limits import check_tags, check_text, check_time
+from memory_plugins._vocabulary.entry import Change, Entry, Reason, to_micros
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.limits import check_tags, check_text, check_time
 
 
 @dataclass(frozen=True)

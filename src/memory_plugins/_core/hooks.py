@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from memory_plugins._entry import Entry, to_micros
-from memory_plugins._errors import InvalidInputError
-from memory_plugins._limits import MAX_CONTENT_CHARS, check_importance, check_text, check_time
 from memory_plugins._recall.rerank import Reranker
-from memory_plugins._records import Turn
+from memory_plugins._vocabulary.entry import Entry, to_micros
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.limits import (
+    MAX_CONTENT_CHARS,
+    check_importance,
+    check_text,
+    check_time,
+)
+from memory_plugins._vocabulary.records import Turn
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from memory_plugins._core.backlog import is_segment_summary, thread_of
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Change, Entry, Reason, Tombstone
+from memory_plugins._vocabulary.entry import Change, Entry, Reason, Tombstone
 
 
 def tombstone(entry: Entry, reason: Reason) -> Tombstone:

@@ -7,11 +7,11 @@ from memory_plugins._core import lineage
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Entry, to_micros
-from memory_plugins._errors import NotFoundError
-from memory_plugins._filters import Filters, Selection, check_filters
-from memory_plugins._limits import check_count, check_text
-from memory_plugins._records import Record
+from memory_plugins._vocabulary.entry import Entry, to_micros
+from memory_plugins._vocabulary.errors import NotFoundError
+from memory_plugins._vocabulary.filters import Filters, Selection, check_filters
+from memory_plugins._vocabulary.limits import check_count, check_text
+from memory_plugins._vocabulary.records import Record
 
 
 def records(

@@ -6,14 +6,14 @@ from typing import Any
 
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import to_micros
-from memory_plugins._filters import Filters, Selection, check_filters
-from memory_plugins._limits import MAX_QUERY_CHARS, check_count, check_list, check_text
 from memory_plugins._recall.context import compose, gather
 from memory_plugins._recall.query import Query, is_follow_up, prepare
 from memory_plugins._recall.ranking import Match, Search
 from memory_plugins._recall.rerank import rerank
-from memory_plugins._records import Context, Hit
+from memory_plugins._vocabulary.entry import to_micros
+from memory_plugins._vocabulary.filters import Filters, Selection, check_filters
+from memory_plugins._vocabulary.limits import MAX_QUERY_CHARS, check_count, check_list, check_text
+from memory_plugins._vocabulary.records import Context, Hit
 
 _RERANKED = 30
 _LOOK_BACK = 200

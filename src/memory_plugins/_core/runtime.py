@@ -2,22 +2,70 @@
 
 import os
 import threading
+import time
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Protocol
+from uuid import uuid4
 
 from memory_plugins._core.agent import Agent
-from memory_plugins._core.embedding import EntryEmbedder
 from memory_plugins._core.hooks import Hooks
-from memory_plugins._core.unconfirmed import Unconfirmed
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Embedded, Entry, Vectors
-from memory_plugins._errors import EmbedderError, StorageError
 from memory_plugins._models.embedders import CheckedEmbedder
-from memory_plugins._policy import Policy, merged
-from memory_plugins._recall import passages
 from memory_plugins._storage import heads
 from memory_plugins._storage.connection import Location
+from memory_plugins._text import passages
+from memory_plugins._text.passages import texts_to_embed
+from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors, digest
+from memory_plugins._vocabulary.errors import EmbedderError, StorageError
+from memory_plugins._vocabulary.policy import Policy, merged
+
+
+class EntryEmbedder:
+    def __init__(self, embedder: CheckedEmbedder) -> None:
+        self.name = embedder.name
+        self.queries = embedder.queries
+        self._documents = embedder.documents
+
+    def dimensions(self) -> int:
+        return int(self._documents(["memory"]).shape[1])
+
+    def vectors(self, entries: Sequence[Entry]) -> list[Vectors]:
+        """Return one vector for each passage of each entry. A mark has none."""
+        texts = [texts_to_embed(entry) if entry.content else [] for entry in entries]
+        rows = self._documents([text for some in texts for text in some])
+        return [rows[a:b] for a, b in pairwise(accumulate(map(len, texts), initial=0))]
+
+
+_SECONDS = 600  # Later than this, the same words are more likely being said again.
+_MOST = 10_000
+
+
+class _Given(Protocol):
+    @property
+    def id(self) -> str | None: ...
+
+
+class Unconfirmed:
+    def __init__(self) -> None:
+        self._failed: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
+
+    @contextmanager
+    def ids(self, user_id: str, given: Sequence[_Given]) -> Iterator[list[str]]:
+        """Yield an id for each turn or fact: its own, that of a failed attempt, or a new one."""
+        failed = self._failed.pop(digest(user_id, repr(given)), None) if self._failed else None
+        repeated = failed[1] if failed and time.monotonic() < failed[0] else None
+        ids = repeated or [each.id or uuid4().hex for each in given]
+        try:
+            yield ids
+        except StorageError:
+            self._failed[digest(user_id, repr(given))] = time.monotonic() + _SECONDS, ids
+            if len(self._failed) > _MOST:
+                self._failed.popitem(last=False)
+            raise
 
 
 class Runtime:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right, insort
 from operator import attrgetter
 
-from memory_plugins._entry import Entry, to_datetime
+from memory_plugins._vocabulary.entry import Entry, to_datetime
 
 ORDER = attrgetter("order")
 _AUTOMATIC = re.compile(r"auto-\d+T\d{6}")

@@ -6,7 +6,11 @@ from sys import getsizeof
 
 from memory_plugins._core.backlog import Backlog, analysis_id, is_learnable
 from memory_plugins._core.timeline import Timeline
-from memory_plugins._entry import (
+from memory_plugins._recall.index import Index
+from memory_plugins._storage.agent_collection import AgentCollection
+from memory_plugins._storage.heads import Standing
+from memory_plugins._storage.ledger import Ledger
+from memory_plugins._vocabulary.entry import (
     Change,
     Embedded,
     Entry,
@@ -14,12 +18,8 @@ from memory_plugins._entry import (
     Vectors,
     latest_tombstones,
 )
-from memory_plugins._policy import Policy
-from memory_plugins._recall.index import Index
-from memory_plugins._records import Record
-from memory_plugins._storage.agent_collection import AgentCollection
-from memory_plugins._storage.heads import Standing
-from memory_plugins._storage.ledger import Ledger
+from memory_plugins._vocabulary.policy import Policy
+from memory_plugins._vocabulary.records import Record
 
 # Measured with tracemalloc: the objects and table slots around the text and the vectors.
 _SET_BYTES = 8000

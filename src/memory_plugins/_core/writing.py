@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from memory_plugins._core import lineage, timeline
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Change, Embedded, Entry, to_micros
-from memory_plugins._errors import ConflictError, InvalidInputError
-from memory_plugins._limits import MAX_RECORDS_PER_USER, check_choice, check_list
-from memory_plugins._records import MEMORY_TYPES, MemoryType, Record, Turn
+from memory_plugins._vocabulary.entry import Change, Embedded, Entry, to_micros
+from memory_plugins._vocabulary.errors import ConflictError, InvalidInputError
+from memory_plugins._vocabulary.limits import MAX_RECORDS_PER_USER, check_choice, check_list
+from memory_plugins._vocabulary.records import MEMORY_TYPES, MemoryType, Record, Turn
 
 _BY_POLICY = -1.0
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Change, Entry, Vectors, digest
 from memory_plugins._learning import duplicates
 from memory_plugins._learning.deriving import unchanged
 from memory_plugins._models.chat import Complete
+from memory_plugins._vocabulary.entry import Change, Entry, Vectors, digest
 
 _BLOCK = 256
 _QUESTIONS_PER_RECORD = 3

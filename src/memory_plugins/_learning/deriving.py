@@ -5,8 +5,8 @@ from typing import Any
 
 from memory_plugins._core.backlog import thread_of
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Entry, EntryKind
-from memory_plugins._filters import same_value
+from memory_plugins._vocabulary.entry import Entry, EntryKind
+from memory_plugins._vocabulary.filters import same_value
 
 
 def derived(

@@ -2,12 +2,12 @@
 
 import re
 
-from memory_plugins._errors import LLMError
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.prompting import INPUT_BYTES, flat, size
 from memory_plugins._learning.replies import json_object, strict_object
 from memory_plugins._learning.words import content, expanded, folded, is_negative, names, numbers
 from memory_plugins._models.chat import Complete, Request
+from memory_plugins._vocabulary.errors import LLMError
 
 # Far fewer than recall ignores: "to", "from", "was" and "her" all change what a fact says.
 _IDLE = frozenset(

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from memory_plugins._core import editing
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._errors import MemoryPluginsError
 from memory_plugins._learning.learner import Learner
 from memory_plugins._learning.worker import Worker
 from memory_plugins._models.chat import Complete
+from memory_plugins._vocabulary.errors import MemoryPluginsError
 
 _SECONDS_AT_EXIT = 3
 

@@ -9,23 +9,27 @@ from itertools import takewhile
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
-from memory_plugins._analysis import ConversationSummary, GeneratedSummary
-from memory_plugins._core import analyses
 from memory_plugins._core.backlog import is_segment_summary
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._errors import ConflictError, InvalidInputError, LLMError, NotFoundError
 from memory_plugins._learning import consolidation
 from memory_plugins._learning.deriving import unchanged
-from memory_plugins._learning.due import LANES, Job, Lane, Planner
-from memory_plugins._learning.facts import keeping
+from memory_plugins._learning.facts import storing
+from memory_plugins._learning.planner import QUEUES, Job, Planner, Queue
 from memory_plugins._learning.retries import Retries
 from memory_plugins._learning.summaries import summarizing
 from memory_plugins._models.chat import Complete, Reply, Request
-from memory_plugins._records import Record
 from memory_plugins._storage.leases import lease
 from memory_plugins._storage.table import chunks
+from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary, to_summary
+from memory_plugins._vocabulary.errors import (
+    ConflictError,
+    InvalidInputError,
+    LLMError,
+    NotFoundError,
+)
+from memory_plugins._vocabulary.records import Record
 
 _SEGMENTS_PER_WRITE = 32
 _LEASE_POLL_SECONDS = 0.25
@@ -43,9 +47,11 @@ class Learner:
         self._given_llm = llm
         self._id = uuid4().hex
         self._lock = threading.Lock()
-        self._lanes: WeakValueDictionary[tuple[str, Lane], threading.RLock] = WeakValueDictionary()
+        self._queues: WeakValueDictionary[tuple[str, Queue], threading.RLock] = (
+            WeakValueDictionary()
+        )
         self._ended: dict[str, dict[str | None, int]] = {}
-        self._leased: set[tuple[str, Lane]] = set()
+        self._leased: set[tuple[str, Queue]] = set()
         self._distinct: set[str] = set()
 
     @property
@@ -65,32 +71,32 @@ class Learner:
     def due(self, user_id: str, *, ask: bool = True) -> list[Job]:
         with self._runtime.user(user_id, ask=ask) as held:
             planner = self.planner(held)
-            return [job for lane in LANES for job in planner.jobs(lane)]
+            return [job for queue in QUEUES for job in planner.jobs(queue)]
 
     @contextmanager
-    def turn_at(self, user_id: str, lane: Lane, *, wait: bool) -> Iterator[bool]:
+    def turn_at(self, user_id: str, queue: Queue, *, wait: bool) -> Iterator[bool]:
         """Keep other threads, and as far as can be other processes, from the same jobs."""
         with self._lock:
-            lane_lock = self._lanes.setdefault((user_id, lane), threading.RLock())
-        with lane_lock:
+            queue_lock = self._queues.setdefault((user_id, queue), threading.RLock())
+        with queue_lock:
             if not (self._runtime.collection.shared and self.has_llm):
                 yield True
                 return
             while True:
                 self._runtime.check_open()
-                self._leased.add((user_id, lane))
-                with lease(self._runtime.collection.table, self._id, user_id, lane) as ours:
+                self._leased.add((user_id, queue))
+                with lease(self._runtime.collection.table, self._id, user_id, queue) as ours:
                     if ours or not wait:
                         yield ours
-                self._leased.discard((user_id, lane))
+                self._leased.discard((user_id, queue))
                 if ours or not wait:
                     return
                 time.sleep(_LEASE_POLL_SECONDS)
 
-    def give_back_lease(self, user_id: str, lane: Lane) -> None:
+    def give_back_lease(self, user_id: str, queue: Queue) -> None:
         """One that an error left with us would keep other processes waiting until it ran out."""
-        if (user_id, lane) in self._leased:
-            with self.turn_at(user_id, lane, wait=False):
+        if (user_id, queue) in self._leased:
+            with self.turn_at(user_id, queue, wait=False):
                 pass
 
     def run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
@@ -112,7 +118,7 @@ class Learner:
         elif job.task == "analysis":
             summarizing.analyze(runtime, user_id, self._llm(), job.entries, GeneratedSummary)
         else:
-            self.warnings += keeping.learn(runtime, user_id, self._llm(), job.entries)
+            self.warnings += storing.learn(runtime, user_id, self._llm(), job.entries)
         if llm and not runtime.collection.header.used_llm:
             runtime.note_in_header(used_llm=True)
         return len(together)
@@ -168,7 +174,7 @@ class Learner:
         analysis = summarizing.analyze(self._runtime, user_id, self._llm(), turns, schema)
         if analysis is None:
             raise ConflictError("Turns were edited or forgotten during the analysis. Run it again.")
-        return analyses.to_summary(analysis, user_id)
+        return to_summary(analysis, user_id)
 
     def _llm(self) -> Complete:
         if (llm := self._given_llm) is None:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from memory_plugins._errors import LLMError
 from memory_plugins._models.chat import Reply
+from memory_plugins._vocabulary.errors import LLMError
 
 # Some chat templates supply the opening tag themselves, and a cut-off reply has no closing one.
 _THINKING = re.compile(r"\A.*?</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)

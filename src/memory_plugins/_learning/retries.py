@@ -6,9 +6,9 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from memory_plugins._learning.due import Job
+from memory_plugins._learning.planner import Job
 from memory_plugins._models.chat import LLMUnavailableError
-from memory_plugins._records import Failure
+from memory_plugins._vocabulary.records import Failure
 
 log = logging.getLogger("memory_plugins")
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from memory_plugins._core import forgetting
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._entry import to_micros
-from memory_plugins._errors import LLMError
 from memory_plugins._learning.learner import Learner
-from memory_plugins._records import Failure, Maintenance
+from memory_plugins._vocabulary.entry import to_micros
+from memory_plugins._vocabulary.errors import LLMError
+from memory_plugins._vocabulary.records import Failure, Maintenance
 
 
 def claim(runtime: Runtime) -> bool:

@@ -12,13 +12,12 @@ from math import inf
 
 from memory_plugins._core import editing
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._errors import InvalidInputError, MemoryPluginsError
 from memory_plugins._learning import upkeep
-from memory_plugins._learning.due import LANES, Job, Lane
 from memory_plugins._learning.learner import Learner
-from memory_plugins._learning.pool import Pool
-from memory_plugins._learning.timer import Timer
-from memory_plugins._records import Failure, Maintenance, Status
+from memory_plugins._learning.planner import QUEUES, Job, Queue
+from memory_plugins._learning.threads import Pool, Timer
+from memory_plugins._vocabulary.errors import InvalidInputError, MemoryPluginsError
+from memory_plugins._vocabulary.records import Failure, Maintenance, Status
 
 log = logging.getLogger("memory_plugins")
 
@@ -119,46 +118,46 @@ class Worker:
     def _force(self, user_id: str) -> list[Future[int]]:
         return [
             self._pool.submit(
-                (user_id, lane), partial(self._drain, user_id, lane, True), urgent=True
+                (user_id, queue), partial(self._drain, user_id, queue, True), urgent=True
             )
-            for lane in LANES
+            for queue in QUEUES
         ]
 
     def _notice(self, user_id: str) -> None:
         self._in_use.add(user_id)
         if self._background and self._learner.has_llm:
-            for lane in LANES:
-                self._look(user_id, lane)
+            for queue in QUEUES:
+                self._look(user_id, queue)
         elif self._background:
             look = partial(self._look, user_id, "summary")
             self._timer.set_once((user_id, "written"), look, after=_GATHERING_SECONDS)
 
-    def _look(self, user_id: str, lane: Lane) -> None:
-        self._pool.submit((user_id, lane), partial(self._drain, user_id, lane, False))
+    def _look(self, user_id: str, queue: Queue) -> None:
+        self._pool.submit((user_id, queue), partial(self._drain, user_id, queue, False))
 
-    def _look_later(self, user_id: str, lane: Lane, **when: float) -> None:
-        self._timer.set((user_id, lane), partial(self._look, user_id, lane), **when)
+    def _look_later(self, user_id: str, queue: Queue, **when: float) -> None:
+        self._timer.set((user_id, queue), partial(self._look, user_id, queue), **when)
 
-    def _drain(self, user_id: str, lane: Lane, forced: bool) -> int:
-        """Run a lane's jobs until none is ready, each at most once. Return how many succeeded."""
+    def _drain(self, user_id: str, queue: Queue, forced: bool) -> int:
+        """Run a queue's jobs until none is ready, each at most once. Return how many succeeded."""
         done, tried = 0, set[object]()
         try:
-            self._learner.give_back_lease(user_id, lane)
+            self._learner.give_back_lease(user_id, queue)
             while self._may_work(user_id, forced):
                 # A look at what is held in memory saves most writes a request to the server.
-                if not self._ready(user_id, lane, tried, forced, ask=forced):
+                if not self._ready(user_id, queue, tried, forced, ask=forced):
                     break
-                with self._learner.turn_at(user_id, lane, wait=forced) as ours:
+                with self._learner.turn_at(user_id, queue, wait=forced) as ours:
                     if not ours:
-                        self._look_later(user_id, lane, after=1)
+                        self._look_later(user_id, queue, after=1)
                         break
-                    jobs = self._ready(user_id, lane, tried, forced, ask=True)
+                    jobs = self._ready(user_id, queue, tried, forced, ask=True)
                     done += self._run(user_id, jobs, tried, forced)
                 if not forced:
-                    self._look(user_id, lane)
+                    self._look(user_id, queue)
                     break
         except Exception as error:
-            self._timer.retry((user_id, lane), partial(self._look, user_id, lane), error)
+            self._timer.retry((user_id, queue), partial(self._look, user_id, queue), error)
         return done
 
     def _may_work(self, user_id: str, forced: bool) -> bool:
@@ -182,7 +181,7 @@ class Worker:
         return done
 
     def _ready(
-        self, user_id: str, lane: Lane, tried: set[object], forced: bool, ask: bool
+        self, user_id: str, queue: Queue, tried: set[object], forced: bool, ask: bool
     ) -> list[Job]:
         """Return the jobs that may run now, and note when to look again for the others."""
         learner = self._learner
@@ -190,11 +189,11 @@ class Worker:
             planner = learner.planner(held, patient=not forced)
             # A backlog grows during an outage, and listing it after each write would slow them.
             pause = learner.retries.paused_until - time.monotonic() if learner.has_llm else inf
-            if pause > 0 and planner.depends_on_llm(lane):
-                self._look_later(user_id, lane, after=pause)
+            if pause > 0 and planner.depends_on_llm(queue):
+                self._look_later(user_id, queue, after=pause)
                 return []
-            due = list(planner.jobs(lane))
-            if lane == "summary" and not due:
+            due = list(planner.jobs(queue))
+            if queue == "summary" and not due:
                 self._in_use.discard(user_id)  # Their head says if they are owed more.
         now, ready, later = time.monotonic(), [], []
         for job in due:
@@ -205,7 +204,7 @@ class Worker:
                 else:
                     later.append(at)
         self._look_later(
-            user_id, lane, at=planner.wake_at or inf, after=min(later, default=inf) - now
+            user_id, queue, at=planner.wake_at or inf, after=min(later, default=inf) - now
         )
         return ready
 

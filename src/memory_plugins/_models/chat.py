@@ -1,10 +1,18 @@
 """What learning asks of an LLM, and what it gets back."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from memory_plugins._errors import LLMError
+from memory_plugins._vocabulary.errors import LLMError
+
+
+def is_a(value: object, module: str, name: str) -> bool:
+    """An instance can exist only if the module that defines its class is already loaded."""
+    kind = getattr(sys.modules.get(module), name, None)
+    return kind is not None and isinstance(value, kind)
+
 
 Task = Literal["summary", "facts", "analysis", "duplicates"]
 

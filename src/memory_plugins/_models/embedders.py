@@ -7,11 +7,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._entry import Vectors
-from memory_plugins._errors import EmbedderError, InvalidInputError
-from memory_plugins._limits import check_text
+from memory_plugins._models.chat import is_a
 from memory_plugins._models.failures import calling_embedder
-from memory_plugins._models.frameworks import is_a
+from memory_plugins._vocabulary.entry import Vectors
+from memory_plugins._vocabulary.errors import EmbedderError, InvalidInputError
+from memory_plugins._vocabulary.limits import check_text
 
 _Embed = Callable[[list[str]], Any]
 

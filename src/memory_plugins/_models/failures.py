@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from memory_plugins._errors import EmbedderError, LLMError
 from memory_plugins._models.chat import LLMUnavailableError
+from memory_plugins._vocabulary.errors import EmbedderError, LLMError
 
 _SHORTEST_KEY = 8  # A shorter one is a placeholder, such as "ollama" or "x".
 _SECRET = re.compile(

@@ -5,10 +5,9 @@ from contextvars import Context
 from functools import partial
 from typing import Any
 
-from memory_plugins._errors import InvalidInputError
-from memory_plugins._models.chat import Complete, Reply, Request
+from memory_plugins._models.chat import Complete, Reply, Request, is_a
 from memory_plugins._models.failures import calling_llm
-from memory_plugins._models.frameworks import is_a
+from memory_plugins._vocabulary.errors import InvalidInputError
 
 _WRAPPED = ("bound", "runnable", "default")  # where LangChain's wrappers keep their model
 _CUT_OFF = ("length", "max_tokens")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._errors import EmbedderError
+from memory_plugins._vocabulary.errors import EmbedderError
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _DEFAULT_SHA256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from openai import BadRequestError, UnprocessableEntityError
 
-from memory_plugins._errors import LLMError
-from memory_plugins._limits import check_text
 from memory_plugins._models.chat import LLMUnavailableError, Reply, Request
 from memory_plugins._models.failures import calling_llm
 from memory_plugins._models.openai_client import connect
+from memory_plugins._vocabulary.errors import LLMError
+from memory_plugins._vocabulary.limits import check_text
 
 _ROOM_TO_THINK = 6000  # tokens, which count against the same limit as the answer
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._errors import EmbedderError
-from memory_plugins._limits import check_text
 from memory_plugins._models.failures import calling_embedder
 from memory_plugins._models.openai_client import connect
+from memory_plugins._vocabulary.errors import EmbedderError
+from memory_plugins._vocabulary.limits import check_text
 
 _BATCH = 128
 

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._entry import Embedded, Entry, Vectors
-from memory_plugins._recall.column import Column
-from memory_plugins._recall.cues import Cues, asks
-from memory_plugins._recall.lexical import Postings
+from memory_plugins._recall.arrays import Column, Postings
 from memory_plugins._recall.speakers import proper_name
-from memory_plugins._recall.words import terms
-from memory_plugins._records import KINDS, MEMORY_TYPES
+from memory_plugins._text.cues import Cues, asks
+from memory_plugins._text.words import terms
+from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors
+from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
 
 NEVER = np.iinfo(np.int64).max
 _FEW_ROWS = 16
@@ -23,7 +22,7 @@ _SLOT_BYTES = 90  # An entry's place in the list, the dict and the order.
 _EMPTY_BYTES = 8000
 
 
-class Row(NamedTuple):
+class Features(NamedTuple):
     """What ranking and filtering read of an entry. Texts are held as their hashes.
 
     Attributes:
@@ -68,7 +67,7 @@ class Index:
         self.labels = Postings()
         self.names: Counter[str] = Counter()
         self._rows: dict[str, int] = {}
-        self._by_row = {name: Column(kind) for name, kind in Row.__annotations__.items()}
+        self._by_row = {name: Column(kind) for name, kind in Features.__annotations__.items()}
         self._by_row["first_passage"] = Column(int)
         self._by_passage = {
             "vector": Column(np.float32),
@@ -81,7 +80,7 @@ class Index:
         self._order: NDArray[np.intp] | None = None
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        """By row: a field of `Row`, or `first_passage`. By passage: `vector`, `terms` or `row`."""
+        """By row: a field of `Features`, or `first_passage`. By passage: `vector`, `terms` or `row`."""
         return self._columns[column].values
 
     @property
@@ -139,7 +138,7 @@ class Index:
         if not np.array_equal(self["vector"][self.passages_of(row)], item.vectors):
             return False
         self.entries[row], self._order = item.entry, None
-        for name, value in _row(item.entry)._asdict().items():
+        for name, value in _features(item.entry)._asdict().items():
             self[name][row] = value
         return True
 
@@ -148,7 +147,9 @@ class Index:
         passage_terms = [terms(passage) for entry in entries for passage in entry.passages()]
         self.words.add(first_passage, passage_terms)
         self.labels.add(first_row, [labels(entry.tags, entry.metadata) for entry in entries])
-        for name, values in zip(Row._fields, zip(*map(_row, entries), strict=True), strict=True):
+        for name, values in zip(
+            Features._fields, zip(*map(_features, entries), strict=True), strict=True
+        ):
             self._columns[name].extend(values)
         counts = self["passages"][first_row:]
         self._columns["first_passage"].extend(first_passage + counts.cumsum() - counts)
@@ -204,10 +205,10 @@ def _names(entries: Iterable[Entry]) -> Counter[str]:
     return Counter(filter(None, map(proper_name, entries)))
 
 
-def _row(entry: Entry) -> Row:
+def _features(entry: Entry) -> Features:
     cues = Cues(entry.content[:_CUE_CHARS])
     role = (entry.role or "").casefold()
-    return Row(
+    return Features(
         at=entry.at,
         seq=entry.seq,
         fades_from=entry.fades_from,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memory_plugins._entry import Vectors
-from memory_plugins._recall.cues import PLEASANTRIES
-from memory_plugins._recall.dates import Period, periods, without_periods
 from memory_plugins._recall.speakers import asked_about
-from memory_plugins._recall.words import terms
+from memory_plugins._text.cues import PLEASANTRIES
+from memory_plugins._text.dates import Period, periods, without_periods
+from memory_plugins._text.words import terms
+from memory_plugins._vocabulary.entry import Vectors
 
 _EMBEDDED_CHARS = 1200
 _READ_CHARS = 8000

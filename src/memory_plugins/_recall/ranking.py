@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._entry import Entry
-from memory_plugins._filters import Selection
 from memory_plugins._recall.index import Index
-from memory_plugins._recall.matching import Matching, Scores
+from memory_plugins._recall.matching import Matching, Scores, Surroundings
 from memory_plugins._recall.query import Query
 from memory_plugins._recall.selecting import Mask, Rows, admitted, importance
-from memory_plugins._recall.surroundings import Surroundings
-from memory_plugins._recall.words import terms
-from memory_plugins._records import KINDS
+from memory_plugins._text.words import terms
+from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._vocabulary.filters import Selection
+from memory_plugins._vocabulary.records import KINDS
 
 # benchmarks/tuning.py fits these, but for importance, and checks them on chats left out.
 WEIGHTS = {

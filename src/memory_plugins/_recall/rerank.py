@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from memory_plugins._errors import InvalidInputError
 from memory_plugins._recall.ranking import Match
+from memory_plugins._vocabulary.errors import InvalidInputError
 
 Reranker = Callable[[str, Sequence[str]], Sequence[float]]
 """Given a query and passages, returns a score for each passage. Higher is better."""

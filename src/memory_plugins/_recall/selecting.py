@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._entry import to_micros
-from memory_plugins._filters import Selection
-from memory_plugins._policy import retained
 from memory_plugins._recall.index import NEVER, Index, labels
-from memory_plugins._records import KINDS, MEMORY_TYPES
+from memory_plugins._vocabulary.entry import to_micros
+from memory_plugins._vocabulary.filters import Selection
+from memory_plugins._vocabulary.policy import retained
+from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection
 from functools import lru_cache
 
-from memory_plugins._entry import Entry
-from memory_plugins._recall.words import STOP_WORDS, word_set
+from memory_plugins._text import roles
+from memory_plugins._text.words import STOP_WORDS, word_set
+from memory_plugins._vocabulary.entry import Entry
 
-_MACHINES = word_set("tool function system")
-_ROLES = _MACHINES | word_set("user human client customer assistant ai bot agent model")
+_ROLES = roles.MACHINES | roles.ASSISTANT | word_set("user human client customer agent")
 _PRONOUNS = {"he": "I", "she": "I", "his": "my", "her": "my", "their": "my"}
 _PRONOUN = re.compile(rf"\b(?:{'|'.join(_PRONOUNS)})\b")
 
@@ -17,7 +17,7 @@ def proper_name(entry: Entry) -> str | None:
     """Return the speaker's name. A role such as "Caroline" is one; a tool's name is not."""
     role = entry.role or ""
     if entry.name:
-        return None if role.casefold() in _MACHINES else entry.name
+        return None if role.casefold() in roles.MACHINES else entry.name
     return role if role.istitle() and role.casefold() not in _ROLES else None
 
 

@@ -3,14 +3,14 @@
 from contextlib import ExitStack
 from typing import Any
 
-from memory_plugins._errors import NotFoundError, OtherEmbedderError, StorageError
-from memory_plugins._policy import Policy
 from memory_plugins._storage import catalog, header, repair
 from memory_plugins._storage.connection import Connection
 from memory_plugins._storage.failures import CollectionGoneError, using_chroma
 from memory_plugins._storage.header import Header
 from memory_plugins._storage.reembed import Vectorizer, copy_with_new_vectors
 from memory_plugins._storage.table import Row, Table
+from memory_plugins._vocabulary.errors import NotFoundError, OtherEmbedderError, StorageError
+from memory_plugins._vocabulary.policy import Policy
 
 
 class AgentCollection:

@@ -7,8 +7,8 @@ from chromadb import errors
 from chromadb.api import ClientAPI
 from chromadb.api.models.Collection import Collection
 
-from memory_plugins._entry import digest
-from memory_plugins._errors import StorageError
+from memory_plugins._vocabulary.entry import digest
+from memory_plugins._vocabulary.errors import StorageError
 
 FORMAT = 1
 NEXT, _OLD = "-next", "-old"

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from memory_plugins._entry import Change, Embedded, Entry, Tombstone, digest
 from memory_plugins._storage.table import Row
+from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Tombstone, digest
 
 Item = list[Row]
 

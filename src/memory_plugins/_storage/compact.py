@@ -11,12 +11,17 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from memory_plugins._errors import InvalidInputError, NotFoundError, StorageError, StoreLockedError
 from memory_plugins._storage import catalog, codec, header, heads, index_files, items, repair
 from memory_plugins._storage.connection import embedded_client, folder_of, has_client
 from memory_plugins._storage.failures import using_chroma
 from memory_plugins._storage.folder import DATABASE, FolderLock
 from memory_plugins._storage.table import Row, Table
+from memory_plugins._vocabulary.errors import (
+    InvalidInputError,
+    NotFoundError,
+    StorageError,
+    StoreLockedError,
+)
 
 _PAGE = 2500
 _WORKSHOP = "compacting"

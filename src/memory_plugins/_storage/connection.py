@@ -12,10 +12,10 @@ from chromadb.api import ClientAPI
 from chromadb.api.shared_system_client import SharedSystemClient
 from chromadb.config import Settings
 
-from memory_plugins._errors import InvalidInputError, NotFoundError
 from memory_plugins._storage import index_files
 from memory_plugins._storage.failures import using_chroma
 from memory_plugins._storage.folder import DATABASE, FolderLock, check_not_forked
+from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError
 
 Location = str | os.PathLike[str] | ClientAPI
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import httpx
 from chromadb.errors import NotFoundError
 
-from memory_plugins._errors import MemoryPluginsError, StorageError
+from memory_plugins._vocabulary.errors import MemoryPluginsError, StorageError
 
 
 class CollectionGoneError(StorageError):

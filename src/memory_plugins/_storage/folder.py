@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from filelock import FileLock, Timeout
 
-from memory_plugins._errors import StorageError, StoreLockedError
+from memory_plugins._vocabulary.errors import StorageError, StoreLockedError
 
 DATABASE = "chroma.sqlite3"
 _LOCK = "memory-plugins.lock"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
-from memory_plugins._policy import Policy
 from memory_plugins._storage.table import Row, Table
+from memory_plugins._vocabulary.policy import Policy
 
 ID = "header"
 

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from memory_plugins._entry import Tombstone, latest_tombstones
 from memory_plugins._storage import codec
 from memory_plugins._storage.codec import Item
 from memory_plugins._storage.table import Row, Table
+from memory_plugins._vocabulary.entry import Tombstone, latest_tombstones
 
 log = logging.getLogger("memory_plugins")
 

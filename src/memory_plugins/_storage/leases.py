@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from memory_plugins._entry import digest
 from memory_plugins._storage.table import Row, Table
+from memory_plugins._vocabulary.entry import digest
 
 _SECONDS = 60
 

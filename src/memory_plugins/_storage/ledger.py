@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterable, Sequence
 
-from memory_plugins._entry import Change, Entry
 from memory_plugins._storage import codec, heads, items
 from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.codec import Item
 from memory_plugins._storage.connection import CLOUD_BATCH
 from memory_plugins._storage.heads import Feed, Standing
 from memory_plugins._storage.table import Row, chunks
+from memory_plugins._vocabulary.entry import Change, Entry
 
 _SECONDS_TO_FINISH_A_WRITE = 3600
 

@@ -7,11 +7,11 @@ from typing import Protocol
 from rich.console import Console
 from rich.progress import Progress
 
-from memory_plugins._entry import Entry, Vectors
-from memory_plugins._errors import StorageError
 from memory_plugins._storage import codec, header, heads, items
 from memory_plugins._storage.codec import Item
 from memory_plugins._storage.table import Row, Table, chunks
+from memory_plugins._vocabulary.entry import Entry, Vectors
+from memory_plugins._vocabulary.errors import StorageError
 
 # A fence lapses by itself, so that a killed process does not stop a server's writers for good.
 _FENCE_SECONDS = 180

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from memory_plugins._errors import StorageError
 from memory_plugins._storage import index_files
 from memory_plugins._storage.table import Table
+from memory_plugins._vocabulary.errors import StorageError
 
 log = logging.getLogger("memory_plugins")
 

@@ -9,9 +9,9 @@ import numpy as np
 from chromadb.api.models.Collection import Collection
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from memory_plugins._entry import Vectors
 from memory_plugins._storage.connection import CLOUD_BATCH
 from memory_plugins._storage.failures import using_chroma
+from memory_plugins._vocabulary.entry import Vectors
 
 T = TypeVar("T")
 

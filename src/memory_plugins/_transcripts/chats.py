@@ -8,14 +8,15 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, WrapValidator
 
-from memory_plugins._limits import check_text, check_time
+from memory_plugins._text import roles
+from memory_plugins._vocabulary.limits import check_text, check_time
 
 TOOL_TRAFFIC = "tool call or result"
 
 _ROLES = {
     "user": ("user", "human"),
-    "assistant": ("assistant", "ai", "gpt", "chatgpt", "bing", "bard", "bot", "chatbot", "model"),
-    "system": ("system", "developer"),
+    "assistant": roles.ASSISTANT,
+    "system": roles.SYSTEM,
     "tool": ("tool", "function", "function_call", "function_call_output", "observation"),
 }
 _ROLE_OF = {alias: role for role, aliases in _ROLES.items() for alias in aliases}

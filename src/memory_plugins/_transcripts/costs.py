@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from memory_plugins._entry import Entry
 from memory_plugins._learning.facts.extractor import batches
 from memory_plugins._learning.summaries.writer import write_summary
 from memory_plugins._models.chat import Reply, Request
-from memory_plugins._policy import Policy
-from memory_plugins._records import Turn
+from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._vocabulary.policy import Policy
+from memory_plugins._vocabulary.records import Turn
 
 
 def of_turns(turns: Sequence[Turn], policy: Policy) -> int:

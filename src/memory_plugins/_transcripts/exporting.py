@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from memory_plugins._errors import NotFoundError
-from memory_plugins._limits import check_choice, check_text
 from memory_plugins._store import MemoryStore
 from memory_plugins._transcripts import files
 from memory_plugins._transcripts.formats import kura, native
 from memory_plugins._transcripts.report import ExportFormat
+from memory_plugins._vocabulary.errors import NotFoundError
+from memory_plugins._vocabulary.limits import check_choice, check_text
 
 _Piece = tuple[str, bool]  # Text for the file, and whether it counts as something exported.
 

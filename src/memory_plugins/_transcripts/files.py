@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from memory_plugins._errors import InvalidInputError, NotFoundError, StorageError
+from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError, StorageError
 
 # An archive may unpack to the allowance plus so many times its size. Chats shrink about tenfold.
 UNPACK_ALLOWANCE = 100_000_000

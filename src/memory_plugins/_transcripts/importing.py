@@ -6,16 +6,16 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import get_args
 
-from memory_plugins._errors import InvalidInputError, LLMError
-from memory_plugins._limits import check_choice, check_tags, check_text
 from memory_plugins._store import MemoryStore
 from memory_plugins._transcripts import files, reading
 from memory_plugins._transcripts.chats import Conversation, Notice, Skipped, Unreadable
 from memory_plugins._transcripts.formats import mem0, native
-from memory_plugins._transcripts.job import UNREADABLE, Job, progress_bar
 from memory_plugins._transcripts.report import ImportFormat, ImportReport
 from memory_plugins._transcripts.restoring import Restorer
+from memory_plugins._transcripts.run import UNREADABLE, ImportRun, progress_bar
 from memory_plugins._transcripts.storing import Storer
+from memory_plugins._vocabulary.errors import InvalidInputError, LLMError
+from memory_plugins._vocabulary.limits import check_choice, check_tags, check_text
 
 _Path = str | os.PathLike[str]
 _NO_USER = "it names no user. Say whose history it is with --user (in Python, user_id=)."
@@ -61,28 +61,28 @@ def import_history(
     sources = [file for each in paths for file in files.find(files.as_path(each))]
     named = cache(partial(_users_named, sources, format))
     with progress_bar(progress) as bar:
-        job = Job(store._runtime, check_tags(tags), learn, dry_run, bar)
+        run = ImportRun(store._runtime, check_tags(tags), learn, dry_run, bar)
         task = bar.add_task("Importing", total=sum(file.size for file in sources))
         for file in sources:
             found = reading.read(file, format, partial(bar.wrap_file, task_id=task))
-            _import_file(job, _owned(found, user_id, named), file.path.name)
+            _import_file(run, _owned(found, user_id, named), file.path.name)
         bar.remove_task(task)
-        only_faults = job.skipped.keys() == {UNREADABLE} and not job.imported + job.already_stored
-        if only_faults or not job.formats:
-            reasons = "\n".join(job.warnings[:3]) or "There is no conversation in it."
+        only_faults = run.skipped.keys() == {UNREADABLE} and not run.imported + run.already_stored
+        if only_faults or not run.formats:
+            reasons = "\n".join(run.warnings[:3]) or "There is no conversation in it."
             raise InvalidInputError(f"Nothing could be imported. {reasons}")
         if learn and not dry_run:
-            _learn(store, job)
-    return job.report()
+            _learn(store, run)
+    return run.report()
 
 
-def _import_file(job: Job, found: Iterable[tuple[str, reading.Found]], name: str) -> None:
-    storer, restorer = Storer(job), Restorer(job, name)
+def _import_file(run: ImportRun, found: Iterable[tuple[str, reading.Found]], name: str) -> None:
+    storer, restorer = Storer(run), Restorer(run, name)
     for user_id, (thing, where, format) in found:
         if isinstance(thing, Unreadable):
-            job.fault(where, thing.reason)
+            run.fault(where, thing.reason)
             continue
-        job.formats[format] = None
+        run.formats[format] = None
         match thing:
             case Conversation():
                 storer.add_conversation(user_id, thing, where)
@@ -95,9 +95,9 @@ def _import_file(job: Job, found: Iterable[tuple[str, reading.Found]], name: str
             case native.End():
                 restorer.end()
             case Skipped(reason):
-                job.skipped[reason] += 1
+                run.skipped[reason] += 1
             case Notice(text):
-                job.warn(f"{name}: {text}")
+                run.warn(f"{name}: {text}")
     storer.flush()
     restorer.finish()
 
@@ -133,16 +133,16 @@ def _users_named(sources: Sequence[files.File], format: str | None) -> set[str]:
     return {found.user_id for found in things if found.user_id}
 
 
-def _learn(store: MemoryStore, job: Job) -> None:
+def _learn(store: MemoryStore, run: ImportRun) -> None:
     """An imported conversation is over, so its tail is summarised without waiting for quiet."""
     before = store.status().llm_calls
-    sessions = job.sessions if store.policy.summarize_every else {}
+    sessions = run.sessions if store.policy.summarize_every else {}
     # After a failure, `flush` tries the rest and gives the reasons.
     with suppress(LLMError):
-        for user_id, session_id in job.bar.track(sessions, description="Learning"):
+        for user_id, session_id in run.bar.track(sessions, description="Learning"):
             store.user(user_id).end_session(session_id)
-    job.bar.add_task("Finishing", total=None)
+    run.bar.add_task("Finishing", total=None)
     status = store.flush()
-    job.llm_calls, job.failed = status.llm_calls - before, status.failed
+    run.llm_calls, run.failed = status.llm_calls - before, status.failed
     if status.pending and not status.failed:
-        job.warn("Some learning waits for an LLM. Import again with one.")
+        run.warn("Some learning waits for an LLM. Import again with one.")

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple, TextIO, cast
 
-from memory_plugins._errors import InvalidInputError, checking_input
 from memory_plugins._transcripts import files, json_stream
 from memory_plugins._transcripts.chats import Conversation, Unreadable, keys_of
 from memory_plugins._transcripts.formats import (
@@ -19,6 +18,7 @@ from memory_plugins._transcripts.formats import (
     openai,
     sharegpt,
 )
+from memory_plugins._vocabulary.errors import InvalidInputError, checking_input
 
 # In the order in which they are tried: several have the keys of the last.
 READERS = {

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from memory_plugins._records import Failure, Frozen
+from memory_plugins._vocabulary.records import Failure, Frozen
 
 ImportFormat = Literal[
     "memory-plugins",

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from memory_plugins._core.backlog import is_learnable
-from memory_plugins._entry import Change, Entry, Tombstone
-from memory_plugins._limits import check_tags
 from memory_plugins._transcripts import costs
 from memory_plugins._transcripts.formats import native
-from memory_plugins._transcripts.job import BATCH, FORGOTTEN, Job
+from memory_plugins._transcripts.run import BATCH, FORGOTTEN, ImportRun
+from memory_plugins._vocabulary.entry import Change, Entry, Tombstone
+from memory_plugins._vocabulary.limits import check_tags
 
 
 class Restorer:
     """Gathers one user's lines at a time, since they refer to each other."""
 
-    def __init__(self, job: Job, file_name: str) -> None:
-        self._job = job
+    def __init__(self, run: ImportRun, file_name: str) -> None:
+        self._run = run
         self._file_name = file_name
         self._open = False
         self._user_id = ""
@@ -25,16 +25,16 @@ class Restorer:
 
     def begin(self, header: native.Header) -> None:
         """Another agent's policy could expire or prune the records that are here already."""
-        runtime, self._open = self._job.runtime, True
+        runtime, self._open = self._run.runtime, True
         wanted, current = header.policy.model_dump(), runtime.read_policy().model_dump()
         if not (differing := [name for name in wanted if wanted[name] != current[name]]):
             return
         if runtime.users():
-            self._job.warn(
+            self._run.warn(
                 "This agent already has records, so it keeps its own policy. "
                 f"The export's differs in: {', '.join(differing)}."
             )
-        elif not self._job.dry_run:
+        elif not self._run.dry_run:
             runtime.change_policy(header.policy)
 
     def end(self) -> None:
@@ -52,59 +52,59 @@ class Restorer:
     def finish(self) -> None:
         self._restore()
         if self._open:
-            self._job.warn(f"{self._file_name} is cut short: its last line is missing.")
+            self._run.warn(f"{self._file_name} is cut short: its last line is missing.")
 
     def _restore(self) -> None:
-        job, entries, tombstones = self._job, self._entries, self._tombstones
+        run, entries, tombstones = self._run, self._entries, self._tombstones
         self._entries, self._tombstones = {}, []
         if not (entries or tombstones):
             return
-        with job.runtime.user(self._user_id) as held:
+        with run.runtime.user(self._user_id) as held:
             gone = _forgotten(entries, held.tombstones) - held.entries.keys()
             stored = [held.entries[id] for id in entries if id in held.entries]
             unknown = [stone for stone in tombstones if stone.id not in held.tombstones]
             buried = [stone for stone in unknown if stone.id not in held.entries]
             new = [e for id, e in entries.items() if id not in held.entries and id not in gone]
-            if buried and not job.dry_run:
+            if buried and not run.dry_run:
                 held.commit(Change(buried=buried))
-        job.imported += sum(entry.is_record for entry in new)
-        job.already_stored += sum(entry.is_record for entry in stored)
-        job.skipped.update(FORGOTTEN for id in gone if entries[id].is_record)
+        run.imported += sum(entry.is_record for entry in new)
+        run.already_stored += sum(entry.is_record for entry in stored)
+        run.skipped.update(FORGOTTEN for id in gone if entries[id].is_record)
         if len(buried) < len(unknown):
-            job.warn(
+            run.warn(
                 f"The export had deleted records that {self._user_id!r} has here. An import "
                 "deletes nothing, so forget them here too."
             )
-        resumed = [replace(e, learn=True, paused=False) for e in stored if e.paused and job.learn]
+        resumed = [replace(e, learn=True, paused=False) for e in stored if e.paused and run.learn]
         wanted = [*map(self._prepared, new), *resumed]
-        if not job.dry_run:
+        if not run.dry_run:
             self._write(wanted)
-        elif job.learn:
-            job.llm_calls += self._cost(wanted, entries.values())
+        elif run.learn:
+            run.llm_calls += self._cost(wanted, entries.values())
 
     def _prepared(self, entry: Entry) -> Entry:
-        job = self._job
-        if entry.is_record and entry.learn and not job.learn:
+        run = self._run
+        if entry.is_record and entry.learn and not run.learn:
             entry = replace(entry, learn=False, paused=True)
-        if entry.is_record and job.tags:
-            entry = replace(entry, tags=check_tags(entry.tags + job.tags))
-        return job.runtime.redacted(entry)
+        if entry.is_record and run.tags:
+            entry = replace(entry, tags=check_tags(entry.tags + run.tags))
+        return run.runtime.redacted(entry)
 
     def _write(self, entries: list[Entry]) -> None:
         # Turns go last, so that a worker never finds one without what was learned from it.
         entries.sort(key=lambda entry: entry.kind == "turn")
         for start in range(0, len(entries), BATCH):
-            embedded = self._job.runtime.embed(entries[start : start + BATCH])
-            with self._job.runtime.user(self._user_id) as held:
+            embedded = self._run.runtime.embed(entries[start : start + BATCH])
+            with self._run.runtime.user(self._user_id) as held:
                 held.commit(Change(put=embedded))
-            self._job.wrote(len(embedded))
+            self._run.wrote(len(embedded))
 
     def _cost(self, wanted: list[Entry], everything: Iterable[Entry]) -> int:
         done = {(entry.kind, source) for entry in everything for source in entry.sources}
         sessions = defaultdict(list)
         for turn in filter(is_learnable, wanted):
             sessions[turn.session_id].append(turn)
-        policy = self._job.runtime.read_policy()
+        policy = self._run.runtime.read_policy()
         return sum(
             costs.of_summaries([t for t in turns if ("summary", t.id) not in done], policy)
             + costs.of_facts([t for t in turns if ("mark", t.id) not in done], policy)

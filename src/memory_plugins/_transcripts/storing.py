@@ -5,59 +5,59 @@ from dataclasses import replace
 from datetime import timedelta
 
 from memory_plugins._core import writing
-from memory_plugins._entry import Entry, digest, to_datetime
-from memory_plugins._records import Turn
 from memory_plugins._transcripts import costs
 from memory_plugins._transcripts.chats import Conversation, Skipped, Unreadable
 from memory_plugins._transcripts.formats import mem0
-from memory_plugins._transcripts.job import BATCH, FORGOTTEN, Job
+from memory_plugins._transcripts.run import BATCH, FORGOTTEN, ImportRun
 from memory_plugins._transcripts.turns import name_session, turns_of
+from memory_plugins._vocabulary.entry import Entry, digest, to_datetime
+from memory_plugins._vocabulary.records import Turn
 
 
 class Storer:
     """Counts what one file holds, and writes what is new in batches."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, run: ImportRun) -> None:
+        self._run = run
         self._openings: dict[str, Counter[str]] = defaultdict(Counter)
         self._batch: dict[tuple[str, str], Turn | writing.Fact] = {}
 
     def add_conversation(self, user_id: str, conversation: Conversation, where: str) -> None:
-        job = self._job
-        job.conversations += bool(conversation.messages)
+        run = self._run
+        run.conversations += bool(conversation.messages)
         session_id = conversation.id or self._name(user_id, conversation)
         turns: dict[str, Turn] = {}
-        for item in turns_of(conversation, session_id, job.tags):
+        for item in turns_of(conversation, session_id, run.tags):
             if isinstance(item, Skipped):
-                job.skipped[item.reason] += 1
+                run.skipped[item.reason] += 1
             elif isinstance(item, Unreadable):
-                job.fault(where, item.reason)
+                run.fault(where, item.reason)
             else:
                 turns[item.id or ""] = item
-        if job.learn and turns:
-            job.sessions[user_id, session_id] = None
+        if run.learn and turns:
+            run.sessions[user_id, session_id] = None
         new, stored = self._sort(user_id, list(turns))
         wanted = {id: turns[id] for id in new}
-        if job.learn:  # A turn may have been edited since, and other words would be a conflict.
+        if run.learn:  # A turn may have been edited since, and other words would be a conflict.
             held_out = (entry for entry in stored if not entry.learn)
             wanted |= {e.id: replace(turns[e.id], content=e.content) for e in held_out}
-            if job.dry_run:
-                job.llm_calls += costs.of_turns(list(wanted.values()), job.runtime.read_policy())
+            if run.dry_run:
+                run.llm_calls += costs.of_turns(list(wanted.values()), run.runtime.read_policy())
         for id, turn in wanted.items():
             self._queue(user_id, id, turn)
 
     def add_memory(self, user_id: str, memory: mem0.Memory) -> None:
-        now = to_datetime(self._job.runtime.now())
+        now = to_datetime(self._run.runtime.now())
         at, ttl = memory.updated_at or memory.created_at or now, None
         if last_day := memory.expiration_date:
             ttl = last_day - at + timedelta(days=1)
             if ttl <= max(now - at, timedelta(0)):
-                self._job.skipped["expired memory"] += 1
+                self._run.skipped["expired memory"] += 1
                 return
         id = digest("mem0", memory.id, memory.memory)
         fact = writing.Fact(
             content=memory.memory,
-            tags=self._job.tags,
+            tags=self._run.tags,
             metadata=memory.metadata,
             session_id=memory.run_id,
             at=at,
@@ -68,17 +68,17 @@ class Storer:
             self._queue(user_id, id, fact)
 
     def flush(self) -> None:
-        job, batch, self._batch = self._job, self._batch, {}
-        for user_id in () if job.dry_run else dict.fromkeys(owner for owner, _ in batch):
+        run, batch, self._batch = self._run, self._batch, {}
+        for user_id in () if run.dry_run else dict.fromkeys(owner for owner, _ in batch):
             items = [item for (owner, _), item in batch.items() if owner == user_id]
             if turns := [item for item in items if isinstance(item, Turn)]:
-                writing.add_turns(job.runtime, user_id, turns, learn=job.learn, revive=False)
+                writing.add_turns(run.runtime, user_id, turns, learn=run.learn, revive=False)
             if facts := [item for item in items if isinstance(item, writing.Fact)]:
-                writing.add_facts(job.runtime, user_id, facts, learn=job.learn, revive=False)
-            job.wrote(len(items))
+                writing.add_facts(run.runtime, user_id, facts, learn=run.learn, revive=False)
+            run.wrote(len(items))
 
     def _name(self, user_id: str, conversation: Conversation) -> str:
-        with self._job.runtime.user(user_id) as held:
+        with self._run.runtime.user(user_id) as held:
             return name_session(
                 conversation.spoken,
                 self._openings[user_id],
@@ -88,18 +88,18 @@ class Storer:
     def _sort(self, user_id: str, ids: list[str]) -> tuple[list[str], list[Entry]]:
         """Count the ids, and return the new ones and the entries of the stored ones."""
         new, stored = [], []
-        with self._job.runtime.user(user_id) as held:
+        with self._run.runtime.user(user_id) as held:
             for id in ids:
                 if (user_id, id) in self._batch:
-                    self._job.already_stored += 1
+                    self._run.already_stored += 1
                 elif id in held.entries:
                     stored.append(held.entries[id])
                 elif id in held.tombstones:
-                    self._job.skipped[FORGOTTEN] += 1
+                    self._run.skipped[FORGOTTEN] += 1
                 else:
                     new.append(id)
-        self._job.imported += len(new)
-        self._job.already_stored += len(stored)
+        self._run.imported += len(new)
+        self._run.already_stored += len(stored)
         return new, stored
 
     def _queue(self, user_id: str, id: str, item: Turn | writing.Fact) -> None:

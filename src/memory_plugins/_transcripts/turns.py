@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
-from memory_plugins._entry import digest
-from memory_plugins._errors import InvalidInputError
-from memory_plugins._records import Turn
 from memory_plugins._transcripts.chats import Conversation, Message, Skipped, Unreadable
+from memory_plugins._vocabulary.entry import digest
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.records import Turn
 
 
 def turns_of(

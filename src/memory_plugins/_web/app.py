@@ -9,17 +9,17 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from memory_plugins import _errors
+from memory_plugins._vocabulary import errors
 from memory_plugins._web import chat, operators, overview, records, schemas
 from memory_plugins._web.callers import Site
 from memory_plugins._web.guards import MAX_BODY_BYTES, Guard
 
 _STATIC = Path(__file__).with_name("static")
 _STATUS = {
-    _errors.InvalidInputError: 422,
-    _errors.NotFoundError: 404,
-    _errors.ConflictError: 409,
-    _errors.LLMError: 502,
+    errors.InvalidInputError: 422,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.LLMError: 502,
 }
 
 
@@ -35,7 +35,7 @@ def create_app(site: Site) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
         responses={"default": {"model": schemas.Problem, "description": "What went wrong"}},
-        exception_handlers={_errors.MemoryPluginsError: _failed, RequestValidationError: _invalid},
+        exception_handlers={errors.MemoryPluginsError: _failed, RequestValidationError: _invalid},
     )
     app.state.site = site
     app.add_middleware(Guard, access=site.access)
@@ -56,7 +56,7 @@ def _pages(inspect: bool) -> APIRouter:
     return pages
 
 
-async def _failed(request: Request, error: _errors.MemoryPluginsError) -> JSONResponse:
+async def _failed(request: Request, error: errors.MemoryPluginsError) -> JSONResponse:
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)
     return JSONResponse({"detail": str(error)}, status)
 

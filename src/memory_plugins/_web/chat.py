@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query
 
-from memory_plugins._entry import digest
-from memory_plugins._errors import LLMError, MemoryPluginsError, NotFoundError
-from memory_plugins._records import Hit, Record
 from memory_plugins._user import UserMemory
+from memory_plugins._vocabulary.entry import digest
+from memory_plugins._vocabulary.errors import LLMError, MemoryPluginsError, NotFoundError
+from memory_plugins._vocabulary.records import Hit, Record
 from memory_plugins._web import detached, schemas
 from memory_plugins._web.callers import Served, Site, User
 

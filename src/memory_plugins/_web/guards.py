@@ -9,7 +9,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from memory_plugins._errors import InvalidInputError
+from memory_plugins._vocabulary.errors import InvalidInputError
 
 MAX_BODY_BYTES = 2 * 2**20
 MIN_SECRET_CHARS = 16

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from memory_plugins._analysis import ConversationSummary
-from memory_plugins._policy import Policy
+from memory_plugins._vocabulary.analysis import ConversationSummary
+from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._web.callers import WholeStore
 
 router = APIRouter(tags=["Operator"])

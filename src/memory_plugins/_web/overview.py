@@ -10,13 +10,13 @@ from fastapi import APIRouter, Query
 
 from memory_plugins._core import listing
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._entry import Entry, to_datetime, to_micros
-from memory_plugins._filters import Selection
-from memory_plugins._limits import check_text
-from memory_plugins._policy import Fraction, Policy
 from memory_plugins._recall.query import prepare
 from memory_plugins._recall.ranking import Search
-from memory_plugins._records import KINDS, MemoryType
+from memory_plugins._vocabulary.entry import Entry, to_datetime, to_micros
+from memory_plugins._vocabulary.filters import Selection
+from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._vocabulary.policy import Fraction, Policy
+from memory_plugins._vocabulary.records import KINDS, MemoryType
 from memory_plugins._web import schemas
 from memory_plugins._web.callers import Served, User
 

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter
 
-from memory_plugins._analysis import ConversationSummary
 from memory_plugins._core import listing
-from memory_plugins._errors import LLMError, NotFoundError
-from memory_plugins._records import Context, Hit, Record, Turn
+from memory_plugins._vocabulary.analysis import ConversationSummary
+from memory_plugins._vocabulary.errors import LLMError, NotFoundError
+from memory_plugins._vocabulary.records import Context, Hit, Record, Turn
 from memory_plugins._web import detached, schemas
 from memory_plugins._web.callers import Served, User
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from memory_plugins._policy import Fraction
-from memory_plugins._records import Failure, Kind, MemoryType, Record
+from memory_plugins._vocabulary.policy import Fraction
+from memory_plugins._vocabulary.records import Failure, Kind, MemoryType, Record
 
 MAX_MESSAGE_CHARS = 20_000
 

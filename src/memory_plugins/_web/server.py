@@ -5,7 +5,7 @@ import socket
 
 import uvicorn
 
-from memory_plugins._errors import InvalidInputError
+from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._web.app import create_app
 from memory_plugins._web.callers import Site
 

@@ -13,11 +13,11 @@ from langchain_core.messages import (
 )
 from pydantic import ConfigDict, Field
 
-from memory_plugins._adapting.conversation import Conversation
-from memory_plugins._adapting.options import OnError, Options, Placement
-from memory_plugins._adapting.resent import Said
-from memory_plugins._errors import InvalidInputError, checking_input
+from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.deduplication import Utterance
+from memory_plugins._conversation.options import OnError, Options, Placement
 from memory_plugins._store import MemoryStore
+from memory_plugins._vocabulary.errors import InvalidInputError, checking_input
 from memory_plugins.langchain._text import text_of
 
 _USUAL_INPUTS = ("input", "question", "query", "human_input")
@@ -90,7 +90,7 @@ class LongTermMemory(BaseMemory):
     def save_context(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
         """Store the user's message and the reply."""
         reply = _pick(outputs, self.output_key, _USUAL_OUTPUTS, "output_key")
-        exchange = [Said("user", self._question(inputs)), Said("assistant", reply)]
+        exchange = [Utterance("user", self._question(inputs)), Utterance("assistant", reply)]
         self._conversation(inputs).record(exchange)
 
     def clear(self) -> None:

@@ -17,11 +17,11 @@ from langchain_core.messages import (
 )
 from langgraph.runtime import Runtime
 
-from memory_plugins._adapting.conversation import Conversation
-from memory_plugins._adapting.options import OnError, Options, Placement, check_placement
-from memory_plugins._adapting.resent import Said
-from memory_plugins._entry import digest
+from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.deduplication import Utterance
+from memory_plugins._conversation.options import OnError, Options, Placement, check_placement
 from memory_plugins._store import MemoryStore
+from memory_plugins._vocabulary.entry import digest
 from memory_plugins.langchain._run import USER_KEY, conversation_of
 from memory_plugins.langchain._text import text_of
 
@@ -142,28 +142,32 @@ def _record_question(conversation: Conversation, request: ModelRequest[Any]) -> 
     conversation.record_once(new, _spoken(messages[: len(messages) - len(asked)]))
 
 
-def _spoken(messages: Sequence[BaseMessage]) -> list[Said]:
+def _spoken(messages: Sequence[BaseMessage]) -> list[Utterance]:
     """Leave out tool rounds, and what middleware wrote, such as a summary."""
     return [
-        Said("user" if isinstance(m, HumanMessage) else "assistant", text_of(m), m.name or None)
+        Utterance(
+            "user" if isinstance(m, HumanMessage) else "assistant", text_of(m), m.name or None
+        )
         for m in messages
         if (isinstance(m, HumanMessage) or (isinstance(m, AIMessage) and not m.tool_calls))
         and "lc_source" not in m.additional_kwargs
     ]
 
 
-def _reply(state: _State) -> Said | None:
+def _reply(state: _State) -> Utterance | None:
     match state["messages"]:
         case [*_, AIMessage() as last]:
             return next(iter(_spoken([last])), None)
         # With `return_direct` or `ToolStrategy`, a tool's result is the agent's answer.
         case [*_, ToolMessage(status="success") as last]:
             parsed = state.get("structured_response")
-            return Said("assistant", text_of(last if parsed is None else parsed))
+            return Utterance("assistant", text_of(last if parsed is None else parsed))
     return None
 
 
-def _identified(said: Said, conversation: Conversation, messages: Sequence[BaseMessage]) -> Said:
+def _identified(
+    said: Utterance, conversation: Conversation, messages: Sequence[BaseMessage]
+) -> Utterance:
     """Applications that number messages reuse an id in another thread, and keep it in an edit."""
     ids = [message.id for message in messages]
     return said._replace(id=digest(conversation.options.session_id, ids, said.role, said.text))

@@ -5,8 +5,8 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 
-from memory_plugins._adapting.conversation import Conversation
-from memory_plugins._adapting.options import Options
+from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.options import Options
 
 USER_KEY = "long_term_memory_user"
 """Where an agent's state keeps its user: a run that resumes after an interrupt has no context."""

@@ -7,9 +7,9 @@ from langchain.tools import ToolRuntime
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, tool
 
-from memory_plugins._adapting import tools
-from memory_plugins._adapting.conversation import Conversation
-from memory_plugins._adapting.options import OnError, Options
+from memory_plugins._conversation import tools
+from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
 from memory_plugins.langchain._run import conversation_of
 

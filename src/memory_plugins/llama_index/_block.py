@@ -10,11 +10,11 @@ from llama_index.core.memory import BaseMemoryBlock
 from llama_index.core.utils import get_tokenizer
 from pydantic import ConfigDict, Field
 
-from memory_plugins._adapting.conversation import Conversation
-from memory_plugins._adapting.options import OnError, Options
-from memory_plugins._adapting.resent import with_exchange_ids
-from memory_plugins._errors import checking_input
+from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.deduplication import with_exchange_ids
+from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
+from memory_plugins._vocabulary.errors import checking_input
 from memory_plugins.llama_index._text import spoken
 
 

@@ -15,11 +15,11 @@ from llama_index.core.prompts import RichPromptTemplate
 from llama_index.core.storage.chat_store.base_db import MessageStatus
 from pydantic import ConfigDict, PrivateAttr
 
-from memory_plugins._adapting.options import OnError, Placement, check_placement
-from memory_plugins._adapting.resent import Said
-from memory_plugins._errors import checking_input
-from memory_plugins._limits import check_text
+from memory_plugins._conversation.deduplication import Utterance
+from memory_plugins._conversation.options import OnError, Placement, check_placement
 from memory_plugins._store import MemoryStore
+from memory_plugins._vocabulary.errors import checking_input
+from memory_plugins._vocabulary.limits import check_text
 from memory_plugins.llama_index._block import LongTermMemoryBlock
 from memory_plugins.llama_index._text import spoken
 
@@ -138,7 +138,7 @@ class AgentMemory(Memory):
         await self._record(asked, said[: len(said) - len(asked)])
         await super().aset(messages)
 
-    async def _record(self, messages: list[Said], earlier: list[Said]) -> None:
+    async def _record(self, messages: list[Utterance], earlier: list[Utterance]) -> None:
         block = next(b for b in self.memory_blocks if isinstance(b, LongTermMemoryBlock))
         conversation = block._conversation(self.session_id)
         await asyncio.to_thread(conversation.record_once, messages, earlier)

@@ -7,11 +7,11 @@ from llama_index.core.callbacks import CallbackManager
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 
-from memory_plugins._adapting.conversation import Conversation, describe
-from memory_plugins._adapting.options import OnError, Options
-from memory_plugins._limits import check_count
-from memory_plugins._records import Hit
+from memory_plugins._conversation.conversation import Conversation, describe
+from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
+from memory_plugins._vocabulary.limits import check_count
+from memory_plugins._vocabulary.records import Hit
 
 _FOR_THE_MODEL = ("kind", "role", "name", "at")
 

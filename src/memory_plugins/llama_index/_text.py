@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from llama_index.core.base.llms.types import ChatMessage, TextBlock, ToolCallBlock
 
-from memory_plugins._adapting.resent import Said
+from memory_plugins._conversation.deduplication import Utterance
 
 # An application may hand back, as history, what `Memory.get` gave it.
 _INJECTED = re.compile(r"\s*<memory>\n.*?<recalled_memory>\n.*</memory>\s*", re.DOTALL)
@@ -13,17 +13,17 @@ _INJECTED = re.compile(r"\s*<memory>\n.*?<recalled_memory>\n.*</memory>\s*", re.
 _CODE_RESULT = "Result of executing the code given:\n\n"
 
 
-def spoken(messages: Sequence[ChatMessage]) -> list[Said]:
+def spoken(messages: Sequence[ChatMessage]) -> list[Utterance]:
     """Return what the user and the assistant said to each other, without tool rounds."""
-    found: list[Said] = []
+    found: list[Utterance] = []
     for message in messages:
         text = _text(message)
         if text.startswith(_CODE_RESULT) and found and "<execute>" in found[-1].text:
             found.pop()
         elif message.role == "user":
-            found.append(Said("user", text))
+            found.append(Utterance("user", text))
         elif message.role in ("assistant", "model", "chatbot") and not _calls_tool(message):
-            found.append(Said("assistant", _without_react_trace(text)))
+            found.append(Utterance("assistant", _without_react_trace(text)))
     return found
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from llama_index.core.tools import FunctionTool
 
-from memory_plugins._adapting import tools
-from memory_plugins._adapting.conversation import Conversation
-from memory_plugins._adapting.options import OnError, Options
+from memory_plugins._conversation import tools
+from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from memory_plugins._entry import Entry
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.facts.clauses import Clause, joined
 from memory_plugins._learning.words import (
@@ -18,6 +17,7 @@ from memory_plugins._learning.words import (
     topics,
     widened,
 )
+from memory_plugins._vocabulary.entry import Entry
 
 _MOST = 2
 _SUBJECT = re.compile(

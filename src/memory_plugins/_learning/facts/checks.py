@@ -9,7 +9,6 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from memory_plugins._entry import Entry
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.facts.clauses import Clause, joined, stated
 from memory_plugins._learning.facts.prompt import EXAMPLE_FACTS, TURN_BYTES
@@ -27,6 +26,7 @@ from memory_plugins._learning.words import (
     tokens,
     widened,
 )
+from memory_plugins._vocabulary.entry import Entry
 
 _MOODS = stems(lexicon.MOODS | lexicon.FILLER)
 _DENIAL = re.compile(f"{lexicon.ENDING.pattern}|{lexicon.NEGATION.pattern}")

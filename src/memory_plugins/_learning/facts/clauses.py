@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from memory_plugins._entry import Entry
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.facts.prompt import TURN_BYTES
 from memory_plugins._learning.prompting import clipped
 from memory_plugins._learning.words import content, expanded, gist, stems
+from memory_plugins._vocabulary.entry import Entry
 
 _SENTENCE_END = re.compile(r"(?<=[.!?…؟।])\s+|(?<=[。！？])|\n+")
 _QUESTION_MARK = re.compile(r"[?？؟]\W*\Z")

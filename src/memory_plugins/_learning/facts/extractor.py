@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from memory_plugins._entry import Entry
-from memory_plugins._errors import LLMError
 from memory_plugins._learning.duplicates import same_words
 from memory_plugins._learning.facts.changes import at_stake, retired
 from memory_plugins._learning.facts.checks import Evidence
@@ -13,6 +11,8 @@ from memory_plugins._learning.facts.prompt import TURN_BYTES, fact_request
 from memory_plugins._learning.prompting import packed, size
 from memory_plugins._learning.replies import json_object, storable
 from memory_plugins._models.chat import Complete, Reply
+from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._vocabulary.errors import LLMError
 
 _FACT_CHARS = 600
 _BATCH_TURNS = 10
@@ -20,7 +20,7 @@ _BATCH_BYTES = 4000
 
 
 @dataclass(frozen=True)
-class Found:
+class CheckedFact:
     """A fact that passed the checks.
 
     Attributes:
@@ -39,7 +39,7 @@ class Found:
 class Extraction:
     """Facts, and what was wrong with the reply. Warnings hold none of the user's text."""
 
-    facts: list[Found] = field(default_factory=list)
+    facts: list[CheckedFact] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -106,7 +106,9 @@ def extract(
         named = [ids[number] for number in numbers if number in ids]
         replaces = [] if repeats else retired(text, evidence.said(sources), live | earlier, named)
         live = {id: fact for id, fact in live.items() if id not in replaces}
-        result.facts.append(Found(text, tuple(s.id for s in sources), tuple(replaces), repeats))
+        result.facts.append(
+            CheckedFact(text, tuple(s.id for s in sources), tuple(replaces), repeats)
+        )
         ends.append(sources[-1])
     return Extraction(result.facts, list(dict.fromkeys(result.warnings)))
 

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from memory_plugins._entry import Entry
 from memory_plugins._learning.prompting import flat, line
 from memory_plugins._learning.replies import strict_object
 from memory_plugins._models.chat import Request
+from memory_plugins._vocabulary.entry import Entry
 
 TURN_BYTES = 6000
 _CONTEXT_BYTES = 300

@@ -4,17 +4,17 @@ import math
 import re
 from collections.abc import Collection, Sequence
 
-from memory_plugins._entry import Entry
-from memory_plugins._recall.cues import PLEASANTRIES, Cues, asks
-from memory_plugins._recall.quoting import Said, label, quoted, read_summary, written
-from memory_plugins._recall.words import terms, word_set
+from memory_plugins._text import roles
+from memory_plugins._text.cues import PLEASANTRIES, Cues, asks
+from memory_plugins._text.quoting import Quote, label, quoted, read_summary, written
+from memory_plugins._text.words import terms, word_set
+from memory_plugins._vocabulary.entry import Entry
 
 _SHORT_SEGMENT_TURNS, _SHORT_SEGMENT_CHARS = 5, 600
 _MOST_CHARS = 2750
 _OVERVIEW_CHARS = 1000
 _LONG_WORD = 8  # Long words are the rare ones, and the terms of a trade.
 _MODEL_DISCOUNT = 3  # A model's replies are long, and it can write them again.
-_MODELS = word_set("assistant ai bot model")
 _NAME = re.compile(r"(?<=[\w,;] )[\"“]?([A-ZÀ-ÞА-Я][^\W\d]+)")
 _DECISIONS = word_set(
     """decided decide decision agreed agree chose chosen plan planning will ll must need deadline
@@ -26,7 +26,7 @@ _DECISIONS = word_set(
 def summarize(turns: Sequence[Entry]) -> str:
     """Return about a third of the turns' text, in order, with who said it."""
     said = [sentence for turn in turns for sentence in quoted(turn, turn.content)]
-    models = {label(turn) for turn in turns if (turn.role or "").casefold() in _MODELS}
+    models = {label(turn) for turn in turns if (turn.role or "").casefold() in roles.ASSISTANT}
     chars = sum(len(turn.content) for turn in turns)
     # A short segment has as much room as a third of a full one, since it has less to spare.
     least = min(_SHORT_SEGMENT_TURNS * chars // len(turns), _SHORT_SEGMENT_CHARS)
@@ -36,11 +36,11 @@ def summarize(turns: Sequence[Entry]) -> str:
 def fold(previous: str | None, summaries: Sequence[Entry]) -> str:
     """Return an overview of an earlier overview and the summaries since."""
     said = read_summary("\n".join([previous or "", *(summary.content for summary in summaries)]))
-    models = {speaker for speaker, _ in said if speaker.casefold() in _MODELS}
+    models = {speaker for speaker, _ in said if speaker.casefold() in roles.ASSISTANT}
     return _digest(said, models, _OVERVIEW_CHARS)
 
 
-def _digest(said: Sequence[Said], models: Collection[str], room: int) -> str:
+def _digest(said: Sequence[Quote], models: Collection[str], room: int) -> str:
     said = list(dict.fromkeys(said))
     speakers = {word for speaker, _ in said for word in speaker.split()}
     idle = PLEASANTRIES.union(terms(" ".join(speakers)))
@@ -48,7 +48,7 @@ def _digest(said: Sequence[Said], models: Collection[str], room: int) -> str:
         s: _worth(s.sentence, idle, speakers) - _MODEL_DISCOUNT * (s.speaker in models)
         for s in said
     }
-    kept: set[Said] = set()
+    kept: set[Quote] = set()
     for best in sorted(said, key=lambda s: -worth[s]):
         size = len(best.speaker) + len(best.sentence) + 3
         if kept and (size / 2 > room or worth[best] == -math.inf):

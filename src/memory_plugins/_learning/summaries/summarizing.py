@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from memory_plugins._analysis import GeneratedSummary
-from memory_plugins._core import analyses
 from memory_plugins._core.backlog import analysis_id, overview_id, thread_of
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._entry import Change, Embedded, Entry, digest
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
 from memory_plugins._learning.summaries import analyst, extractive, writer
 from memory_plugins._models.chat import Complete
+from memory_plugins._vocabulary.analysis import GeneratedSummary, to_metadata
+from memory_plugins._vocabulary.entry import Change, Embedded, Entry, digest
 
 
 def summarize(
@@ -74,7 +73,7 @@ def analyze(
 ) -> Embedded | None:
     """Store a session's analysis in place of any earlier one; `None` if its turns changed."""
     generated = analyst.analyze(llm, turns, schema)
-    metadata = analyses.to_metadata(generated, shared_metadata(turns))
+    metadata = to_metadata(generated, shared_metadata(turns))
     id = analysis_id(turns[0].session_id)
     entry = runtime.redacted(derived(id, "analysis", generated.summary, turns, metadata=metadata))
     with runtime.using():

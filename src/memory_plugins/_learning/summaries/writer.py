@@ -4,11 +4,12 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from memory_plugins._entry import Entry
-from memory_plugins._errors import LLMError
 from memory_plugins._learning.prompting import INPUT_BYTES, flat, label, line, packed, size
 from memory_plugins._learning.replies import prose
 from memory_plugins._models.chat import Complete, Request
+from memory_plugins._text import roles
+from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._vocabulary.errors import LLMError
 
 _OUTPUT_TOKENS = 500
 _ASSISTANT_BYTES = 1000
@@ -68,7 +69,7 @@ def _lines(parts: Sequence[Entry]) -> Iterator[str]:
     """Where room is short, the assistant's turns are clipped before anyone else's are split."""
     crowded = sum(size(part.content) for part in parts) > INPUT_BYTES
     for part in parts:
-        if crowded and (part.role or "").casefold() in ("assistant", "ai"):
+        if crowded and (part.role or "").casefold() in roles.ASSISTANT:
             yield line(part, _ASSISTANT_BYTES)
         else:
             text = flat(part.content, _TURN_BYTES)

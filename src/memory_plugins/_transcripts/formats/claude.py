@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memory_plugins._errors import InvalidInputError
 from memory_plugins._transcripts import chats
 from memory_plugins._transcripts.chats import Content, Conversation, Label, Shape, Time
+from memory_plugins._vocabulary.errors import InvalidInputError
 
 _ROOT = "00000000-0000-4000-8000-000000000000"
 

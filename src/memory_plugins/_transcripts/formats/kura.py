@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from memory_plugins._analysis import ConversationSummary
-from memory_plugins._records import Record
 from memory_plugins._transcripts.chats import Conversation, Id, Shape, Time, message, role_of
+from memory_plugins._vocabulary.analysis import ConversationSummary
+from memory_plugins._vocabulary.records import Record
 
 
 class _Message(Shape):

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, model_validator
 
-from memory_plugins._errors import InvalidInputError, checking_input
-from memory_plugins._limits import MAX_CONTENT_CHARS, check_metadata, check_text
 from memory_plugins._transcripts.chats import Id, Label, Notice, Shape, Time, Unreadable
+from memory_plugins._vocabulary.errors import InvalidInputError, checking_input
+from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, check_metadata, check_text
 
 _PAGE_SIZES = (20, 100)
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from memory_plugins import _limits as limits
-from memory_plugins._analysis import GeneratedSummary
-from memory_plugins._entry import (
+from memory_plugins._vocabulary import limits
+from memory_plugins._vocabulary.analysis import GeneratedSummary
+from memory_plugins._vocabulary.entry import (
     Entry,
     EntryKind,
     Origin,
@@ -19,9 +19,9 @@ from memory_plugins._entry import (
     to_datetime,
     to_micros,
 )
-from memory_plugins._errors import InvalidInputError
-from memory_plugins._policy import Fraction, Policy
-from memory_plugins._records import MemoryType
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.policy import Fraction, Policy
+from memory_plugins._vocabulary.records import MemoryType
 
 FORMAT = "memory-plugins"
 VERSION = 1

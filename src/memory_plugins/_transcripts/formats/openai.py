@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from memory_plugins._errors import InvalidInputError
 from memory_plugins._transcripts import chats
 from memory_plugins._transcripts.chats import Conversation, Id, Label, Message, Shape, Skipped, Time
 from memory_plugins._transcripts.formats import langchain
+from memory_plugins._vocabulary.errors import InvalidInputError
 
 # The format has no times or ids, so logs add their own, under these names.
 _TIME = AliasChoices("created_at", "timestamp", "at", "time", "created", "date")

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from memory_plugins._adapting.conversation import Conversation
+from memory_plugins._conversation.conversation import Conversation
 
 SEARCH = (
     "Search your long-term memory of earlier conversations with this user. "

@@ -2,7 +2,7 @@
 
 import re
 
-from memory_plugins._recall.words import terms, word_set
+from memory_plugins._text.words import terms, word_set
 
 PLEASANTRIES = frozenset(
     terms(

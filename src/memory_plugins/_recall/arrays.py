@@ -1,18 +1,51 @@
-"""An inverted index held in two sorted arrays, so that a term costs 8 bytes and no object."""
+"""The arrays that an index is made of: columns that grow, and an inverted index."""
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+
+class Column:
+    """An array with spare room, so that adding a row seldom copies the rest."""
+
+    __slots__ = ("_room", "values")
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._room: NDArray[Any] = np.empty(0, dtype)
+        self.values = self._room
+
+    @property
+    def nbytes(self) -> int:
+        return self._room.nbytes
+
+    def extend(self, rows: ArrayLike) -> None:
+        added = np.asarray(rows, self._room.dtype)
+        held, size = len(self.values), len(self.values) + len(added)
+        if size > len(self._room) or not held:
+            self._room = np.empty((size + size // 8 + 4, *added.shape[1:]), added.dtype)
+            if held:
+                self._room[:held] = self.values
+        self._room[held:size] = added
+        self.values = self._room[:size]
+
+    def keep(self, kept: NDArray[np.bool_]) -> None:
+        """Drop the other rows. Those that go are mostly recent, so few rows have to move."""
+        first, size = int(kept.argmin()), np.count_nonzero(kept)
+        self._room[first:size] = self.values[first:][kept[first:]]
+        self.values = self._room[:size]
+        if size < len(self._room) // 2:
+            self.values = self._room = self.values.copy()
+
 
 _ROW_BITS = 31
 _ROW_MASK = (1 << _ROW_BITS) - 1
 _MERGE_AT = 16_384
 
 
-class Found(NamedTuple):
+class Occurrences(NamedTuple):
     """One item for each row that holds a term. A term is given by its place among those asked."""
 
     terms: NDArray[np.int64]
@@ -43,7 +76,7 @@ class Postings:
         keys = keys[kept[keys & _ROW_MASK]]
         self._settled, self._recent = keys - np.cumsum(~kept)[keys & _ROW_MASK], keys[:0].copy()
 
-    def find(self, terms: Sequence[int]) -> Found:
+    def find(self, terms: Sequence[int]) -> Occurrences:
         """Return the rows that hold each term, and how often."""
         bounds = np.array([(term, term + 1) for term in terms], np.int64) << _ROW_BITS
         settled, recent = self._settled, self._recent
@@ -57,7 +90,7 @@ class Postings:
         starts = edges.nonzero()[0]
         firsts = starts[:-1]
         places = np.arange(len(runs)).repeat([len(run) for run in runs])
-        return Found(places[firsts], keys[firsts] & _ROW_MASK, starts[1:] - firsts)
+        return Occurrences(places[firsts], keys[firsts] & _ROW_MASK, starts[1:] - firsts)
 
 
 def _merged(one: NDArray[np.int64], other: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from memory_plugins._entry import Entry
+from memory_plugins._vocabulary.entry import Entry
 
 # About 150 English tokens. Small embedders blur a longer text, and read at most 256 or 512.
 _PASSAGE_CHARS = 600

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
-from memory_plugins._limits import (
+from memory_plugins._vocabulary.limits import (
     MAX_CONTENT_CHARS,
     check_importance,
     check_metadata,
@@ -15,7 +15,7 @@ from memory_plugins._limits import (
     check_text,
     check_time,
 )
-from memory_plugins._tables import as_html
+from memory_plugins._vocabulary.notebook import as_html
 
 Kind = Literal["turn", "summary", "fact"]
 MemoryType = Literal["working", "episodic", "semantic", "procedural"]

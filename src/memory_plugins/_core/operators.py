@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from memory_plugins._analysis import ConversationSummary
-from memory_plugins._core.analyses import to_summary
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._entry import Embedded, Vectors
-from memory_plugins._filters import Filters, Selection, check_filters
-from memory_plugins._limits import MAX_QUERY_CHARS, check_count, check_text
-from memory_plugins._records import Hit
 from memory_plugins._storage import codec, heads, items
 from memory_plugins._storage.codec import Item
 from memory_plugins._storage.connection import CLOUD_BATCH
 from memory_plugins._storage.table import Table
+from memory_plugins._vocabulary.analysis import ConversationSummary, to_summary
+from memory_plugins._vocabulary.entry import Embedded, Vectors
+from memory_plugins._vocabulary.filters import Filters, Selection, check_filters
+from memory_plugins._vocabulary.limits import MAX_QUERY_CHARS, check_count, check_text
+from memory_plugins._vocabulary.records import Hit
 
 _QUERY_CHARS = 2000
 

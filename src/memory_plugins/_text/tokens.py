@@ -2,7 +2,7 @@
 
 import re
 
-from memory_plugins._recall.words import STOP_WORDS
+from memory_plugins._text.words import STOP_WORDS
 
 # Consonants in a long row, like capitals in a row, are a code or noise and not a word.
 _WORD = re.compile(r" ?\b(?![a-zA-Z]{0,20}?[b-df-hj-np-tv-xz]{5})([A-Za-z][a-z]{0,19})\b")

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from memory_plugins._adapting.options import Options
-from memory_plugins._adapting.resent import Said, without_resent
-from memory_plugins._errors import MemoryPluginsError
-from memory_plugins._limits import check_text
-from memory_plugins._records import Hit, Record, Turn
+from memory_plugins._conversation.deduplication import Utterance, without_resent
+from memory_plugins._conversation.options import Options
+from memory_plugins._vocabulary.errors import MemoryPluginsError
+from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._vocabulary.records import Hit, Record, Turn
 
 _log = logging.getLogger("memory_plugins")
 
@@ -74,19 +74,19 @@ class Conversation:
                 )
         return []
 
-    def record(self, messages: Sequence[Said]) -> None:
+    def record(self, messages: Sequence[Utterance]) -> None:
         """Store the messages that have words."""
         with self.guarded():
             turns = [self._turn(said) for said in messages if said.text.strip()]
             if turns:
                 self.user.add_turns(turns)
 
-    def record_once(self, messages: Sequence[Said], earlier: Sequence[Said]) -> None:
+    def record_once(self, messages: Sequence[Utterance], earlier: Sequence[Utterance]) -> None:
         """Store what follows `earlier` in the caller's history, unless it is being sent again."""
         with self.guarded():
             self.record(without_resent(messages, earlier, self.user, self.recent))
 
-    def _turn(self, said: Said) -> Turn:
+    def _turn(self, said: Utterance) -> Turn:
         return Turn(
             role=said.role,
             content=said.text,

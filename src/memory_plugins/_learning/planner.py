@@ -8,14 +8,14 @@ from typing import Literal
 from memory_plugins._core.backlog import is_spoken, thread_of
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Entry, to_micros
 from memory_plugins._learning.facts.extractor import batches
-from memory_plugins._policy import MAX_SEGMENT_TURNS
+from memory_plugins._vocabulary.entry import Entry, to_micros
+from memory_plugins._vocabulary.policy import MAX_SEGMENT_TURNS
 
-Lane = Literal["summary", "facts"]
-"""A user's jobs run in order within a lane. Facts have their own, so as not to wait."""
+Queue = Literal["summary", "facts"]
+"""A user's jobs run in order within a queue. Facts have their own, so as not to wait."""
 
-LANES: tuple[Lane, ...] = ("facts", "summary")
+QUEUES: tuple[Queue, ...] = ("facts", "summary")
 _SUMMARIES_PER_FOLD = 20
 _GRACE = 60_000_000  # Turns with old dates may be the first part of an import.
 
@@ -53,16 +53,16 @@ class Planner:
     patient: bool = False
     wake_at: int | None = field(default=None, init=False)
 
-    def jobs(self, lane: Lane) -> Iterator[Job]:
-        if lane == "facts":
+    def jobs(self, queue: Queue) -> Iterator[Job]:
+        if queue == "facts":
             yield from self._facts()
         else:
             yield from self._summaries()
             yield from self._overviews()
             yield from self._analyses()
 
-    def depends_on_llm(self, lane: Lane) -> bool:
-        return lane == "facts" or self._llm_summarizes
+    def depends_on_llm(self, queue: Queue) -> bool:
+        return queue == "facts" or self._llm_summarizes
 
     @property
     def _llm_summarizes(self) -> bool:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, fields, replace
 from typing import Literal, Self, get_args
 from uuid import UUID
 
-from memory_plugins._errors import InvalidInputError
-from memory_plugins._limits import (
+from memory_plugins._store import MemoryStore
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.limits import (
     check_choice,
     check_count,
     check_importance,
     check_tags,
     check_text,
 )
-from memory_plugins._store import MemoryStore
 
 OnError = Literal["raise", "warn"]
 Placement = Literal["user", "system"]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from memory_plugins._entry import Entry
-from memory_plugins._recall.passages import sentences
+from memory_plugins._text.passages import sentences
+from memory_plugins._vocabulary.entry import Entry
 
 _LONGEST_LABEL = 60
 _STOPS = tuple(".!?。！？")
@@ -14,7 +14,7 @@ _LINE = re.compile(
 )
 
 
-class Said(NamedTuple):
+class Quote(NamedTuple):
     speaker: str
     sentence: str
 
@@ -23,15 +23,15 @@ def label(entry: Entry) -> str:
     return " ".join((entry.name or entry.role or "").split())[:_LONGEST_LABEL]
 
 
-def quoted(entry: Entry, text: str) -> list[Said]:
+def quoted(entry: Entry, text: str) -> list[Quote]:
     speaker = label(entry)
-    return [Said(speaker, sentence) for sentence in sentences(text)]
+    return [Quote(speaker, sentence) for sentence in sentences(text)]
 
 
-def written(said: Iterable[Said]) -> list[str]:
+def written(said: Iterable[Quote]) -> list[str]:
     """Return one line for each run of sentences by one speaker, up to one with no full stop."""
     lines: list[str] = []
-    last: Said | None = None
+    last: Quote | None = None
     for item in said:
         if last and last.speaker == item.speaker and last.sentence.endswith(_STOPS):
             lines[-1] += f" {item.sentence}"
@@ -41,10 +41,10 @@ def written(said: Iterable[Said]) -> list[str]:
     return lines
 
 
-def read_summary(text: str) -> list[Said]:
+def read_summary(text: str) -> list[Quote]:
     """Undo `written`. Prose comes back with no speaker."""
     return [
-        Said(" ".join(speaker.split()), sentence)
+        Quote(" ".join(speaker.split()), sentence)
         for speaker, line in _LINE.findall(text)
         for sentence in sentences(line)
     ]

@@ -1,10 +1,14 @@
 """Structured accounts of conversations, with the fields that Kura reads."""
 
 import re
+from collections.abc import Mapping
+from copy import deepcopy
 from html import escape
 from typing import Any
 
 from pydantic import BaseModel, Field
+
+from memory_plugins._vocabulary.entry import Embedded
 
 _SHOWN = ("summary", "topic", "request", "task", "languages", "assistant_errors")
 _SCALAR = str | int | float | bool
@@ -68,3 +72,22 @@ def _tag(key: str, value: object) -> str:
     text = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", escape(str(value), quote=False))
     text = re.sub(r"[\n\r\x85\u2028\u2029]", lambda found: f"&#{ord(found[0])};", text)
     return f"<{name}>{text}</{name}>"
+
+
+def to_metadata(generated: GeneratedSummary, shared: Mapping[str, Any]) -> dict[str, Any]:
+    """The summary itself is the entry's content. A subclass's fields join the turns' metadata."""
+    extra = generated.model_dump(mode="json", exclude={"summary"})
+    fields = {name: extra.pop(name) for name in GeneratedSummary.model_fields if name in extra}
+    return fields | {"metadata": {**shared, **extra}}
+
+
+def to_summary(analysis: Embedded, user_id: str) -> ConversationSummary:
+    entry = analysis.entry
+    fields = deepcopy(dict(entry.metadata or {}))
+    fields["metadata"] = fields.get("metadata", {}) | {"user_id": user_id}
+    return ConversationSummary(
+        summary=entry.content,
+        chat_id=entry.session_id or "",
+        embedding=analysis.vectors[0].tolist(),
+        **fields,
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from memory_plugins._entry import to_datetime, to_micros
+from memory_plugins._vocabulary.entry import to_datetime, to_micros
 
 Period = tuple[int, int]
 """From a moment, included, to another, left out."""

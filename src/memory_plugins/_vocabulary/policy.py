@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from memory_plugins._errors import InvalidInputError, checking_input
-from memory_plugins._limits import MAX_POLICY_BYTES, check_text
-from memory_plugins._records import MemoryType
+from memory_plugins._vocabulary.errors import InvalidInputError, checking_input
+from memory_plugins._vocabulary.limits import MAX_POLICY_BYTES, check_text
+from memory_plugins._vocabulary.records import MemoryType
 
 HOUR = 3_600_000_000  # in microseconds, the unit of every stored time
 MAX_SEGMENT_TURNS = 200

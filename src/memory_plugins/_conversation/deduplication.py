@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from itertools import dropwhile, takewhile
 from typing import Literal, NamedTuple
 
-from memory_plugins._entry import digest
-from memory_plugins._errors import ConflictError
-from memory_plugins._records import Record, Turn
 from memory_plugins._user import UserMemory
+from memory_plugins._vocabulary.entry import digest
+from memory_plugins._vocabulary.errors import ConflictError
+from memory_plugins._vocabulary.records import Record, Turn
 
 _MAX_REGENERATIONS = 20
 
 
-class Said(NamedTuple):
+class Utterance(NamedTuple):
     """The words of one message, apart from its framework."""
 
     role: Literal["user", "assistant"]
@@ -23,11 +23,11 @@ class Said(NamedTuple):
 
 
 def without_resent(
-    messages: Sequence[Said],
-    earlier: Sequence[Said],
+    messages: Sequence[Utterance],
+    earlier: Sequence[Utterance],
     user: UserMemory,
     recent: Callable[[int], list[Record]],
-) -> Sequence[Said]:
+) -> Sequence[Utterance]:
     """Drop the user's leading messages if a retry or a regenerated reply has brought them again.
 
     Args:
@@ -45,7 +45,7 @@ def without_resent(
     asked = [*waiting, *leading]
     last_reply = earlier[-len(waiting) - 1] if len(earlier) > len(waiting) else None
 
-    def ends_with(turns: Sequence[Record], run: Sequence[Said]) -> bool:
+    def ends_with(turns: Sequence[Record], run: Sequence[Utterance]) -> bool:
         return len(turns) >= len(run) and all(
             _holds(user, turn, said) for turn, said in zip(turns[-len(run) :], run, strict=True)
         )
@@ -66,11 +66,11 @@ def without_resent(
     return messages
 
 
-def _is_user(said: Said) -> bool:
+def _is_user(said: Utterance) -> bool:
     return said.role == "user"
 
 
-def _holds(user: UserMemory, turn: Record, said: Said) -> bool:
+def _holds(user: UserMemory, turn: Record, said: Utterance) -> bool:
     if turn.role != said.role:
         return False
     if turn.content == said.text:
@@ -83,9 +83,9 @@ def _holds(user: UserMemory, turn: Record, said: Said) -> bool:
     return True
 
 
-def with_exchange_ids(messages: Sequence[Said], session_id: str) -> list[Said]:
+def with_exchange_ids(messages: Sequence[Utterance], session_id: str) -> list[Utterance]:
     """Give ids that are the same whenever a question and its replies arrive together again."""
-    exchanges: list[list[Said]] = []
+    exchanges: list[list[Utterance]] = []
     for said in messages:
         if not exchanges or (_is_user(said) and not _is_user(exchanges[-1][-1])):
             exchanges.append([])

@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 from memory_plugins._core.runtime import Runtime
-from memory_plugins._records import Failure
 from memory_plugins._transcripts.report import ImportReport
+from memory_plugins._vocabulary.records import Failure
 
 BATCH = 256
 FORGOTTEN = "forgotten or expired in this store"
@@ -24,7 +24,7 @@ def progress_bar(wanted: bool) -> Progress:
 
 
 @dataclass
-class Job:
+class ImportRun:
     runtime: Runtime
     tags: tuple[str, ...]
     learn: bool

@@ -13,13 +13,13 @@ from memory_plugins._core.backlog import is_learnable, role_of, thread_of
 from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._entry import Change, Embedded, Entry, digest
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
 from memory_plugins._learning.duplicates import fact_key
 from memory_plugins._learning.facts import extractor
-from memory_plugins._learning.facts.extractor import Found
+from memory_plugins._learning.facts.extractor import CheckedFact
 from memory_plugins._models.chat import Complete
-from memory_plugins._recall.words import terms
+from memory_plugins._text.words import terms
+from memory_plugins._vocabulary.entry import Change, Embedded, Entry, digest
 
 _TURNS_BEFORE = 2
 _TURNS_SEARCHED = 30
@@ -115,7 +115,7 @@ class _Revision:
         self.put[entry.id] = Embedded(entry, item.vectors)
         return entry
 
-    def take(self, found: Found, item: Embedded) -> None:
+    def take(self, found: CheckedFact, item: Embedded) -> None:
         new, key = item.entry, fact_key(item.entry.content)
         same = self._live.get(found.repeats or "") or next(
             (fact for fact in self._live.values() if fact_key(fact.content) == key), None

@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._policy import Policy, retained
-from memory_plugins._records import KINDS, Kind, MemoryType, Record
+from memory_plugins._vocabulary.policy import Policy, retained
+from memory_plugins._vocabulary.records import KINDS, Kind, MemoryType, Record
 
 Vectors = NDArray[np.float32]
 """Unit-length rows, one for each passage."""

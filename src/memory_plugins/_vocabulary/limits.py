@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-from memory_plugins._errors import InvalidInputError
+from memory_plugins._vocabulary.errors import InvalidInputError
 
 MAX_CONTENT_CHARS = 1_000_000
 MAX_QUERY_CHARS = MAX_CONTENT_CHARS  # Adapters query with the message that they store.

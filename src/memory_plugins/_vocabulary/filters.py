@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypedDict
 
-from memory_plugins._entry import Entry, to_micros
-from memory_plugins._errors import InvalidInputError
-from memory_plugins._limits import (
+from memory_plugins._vocabulary.entry import Entry, to_micros
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.limits import (
     check_choice,
     check_importance,
     check_list,
@@ -16,8 +16,8 @@ from memory_plugins._limits import (
     check_text,
     check_time,
 )
-from memory_plugins._policy import Policy
-from memory_plugins._records import KINDS, MEMORY_TYPES, Kind, MemoryType
+from memory_plugins._vocabulary.policy import Policy
+from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES, Kind, MemoryType
 
 
 class Filters(TypedDict, total=False):

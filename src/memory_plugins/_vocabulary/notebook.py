@@ -8,21 +8,21 @@ _MAX_ROWS = 100
 _MAX_CELL_CHARS = 600
 
 
-class _Row(Protocol):
+class _HasCells(Protocol):
     def _cells(self) -> dict[str, str]: ...
 
 
-Row = TypeVar("Row", bound=_Row)
+Shown = TypeVar("Shown", bound=_HasCells)
 
 
-class Table(list[Row]):
+class Listing(list[Shown]):
     """A plain list, which a notebook shows as a table."""
 
     def _repr_html_(self) -> str | None:
         return as_html(self)
 
 
-def as_html(items: Sequence[_Row]) -> str | None:
+def as_html(items: Sequence[_HasCells]) -> str | None:
     """Return `None` for no items, which makes a notebook fall back on `repr`."""
     rows = [item._cells() for item in items[:_MAX_ROWS]]
     if not rows:

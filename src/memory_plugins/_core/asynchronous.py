@@ -9,7 +9,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def twin(method: Callable[P, R]) -> Callable[P, Coroutine[Any, Any, R]]:
+def async_version(method: Callable[P, R]) -> Callable[P, Coroutine[Any, Any, R]]:
     """Return `method` as a coroutine function that runs it off the event loop."""
 
     @wraps(method)
