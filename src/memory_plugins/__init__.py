@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from memory_plugins._models.chat import LLM
     from memory_plugins._models.embedders import Embedder
     from memory_plugins._models.local_embedder import LocalEmbedder
     from memory_plugins._models.openai_chat import OpenAIChat
     from memory_plugins._models.openai_embedder import OpenAIEmbedder
-    from memory_plugins._storage.compact import compact
+    from memory_plugins._storage.connection import compact
     from memory_plugins._store import MemoryStore
     from memory_plugins._transcripts.exporting import export_history
     from memory_plugins._transcripts.importing import import_history
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from memory_plugins._vocabulary.records import (
         Context,
         Failure,
+        Forgotten,
         Hit,
         Maintenance,
         Record,
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "LLM",
     "ConflictError",
     "Context",
     "ConversationSummary",
@@ -47,6 +50,7 @@ __all__ = [
     "EmbedderError",
     "Failure",
     "Filters",
+    "Forgotten",
     "GeneratedSummary",
     "Hit",
     "ImportReport",
@@ -75,15 +79,25 @@ __all__ = [
 # Names load on first use: Chroma and openai each take about a second.
 _MODULES = {
     "_vocabulary.errors": [name for name in __all__ if name.endswith("Error")],
-    "_vocabulary.records": ["Context", "Failure", "Hit", "Maintenance", "Record", "Status", "Turn"],
+    "_vocabulary.records": [
+        "Context",
+        "Failure",
+        "Forgotten",
+        "Hit",
+        "Maintenance",
+        "Record",
+        "Status",
+        "Turn",
+    ],
     "_vocabulary.policy": ["Decay", "Policy"],
     "_vocabulary.filters": ["Filters"],
     "_vocabulary.analysis": ["ConversationSummary", "GeneratedSummary"],
+    "_models.chat": ["LLM"],
     "_models.embedders": ["Embedder"],
     "_models.local_embedder": ["LocalEmbedder"],
     "_models.openai_chat": ["OpenAIChat"],
     "_models.openai_embedder": ["OpenAIEmbedder"],
-    "_storage.compact": ["compact"],
+    "_storage.connection": ["compact"],
     "_store": ["MemoryStore"],
     "_transcripts.exporting": ["export_history"],
     "_transcripts.importing": ["import_history"],

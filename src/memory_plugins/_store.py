@@ -1,18 +1,20 @@
 """The store: one agent's memory of all its users."""
 
+import os
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any, Self, Unpack
 
 from memory_plugins._core import operators
 from memory_plugins._core.asynchronous import async_version
+from memory_plugins._core.core import Core
 from memory_plugins._core.hooks import Hooks
-from memory_plugins._core.runtime import Runtime
 from memory_plugins._learning.engine import Engine
 from memory_plugins._models.embedders import as_embedder
 from memory_plugins._models.llms import as_complete
 from memory_plugins._recall.rerank import Reranker
-from memory_plugins._storage.connection import Location
+from memory_plugins._storage.connection import Location, folder_of
 from memory_plugins._user import UserMemory
 from memory_plugins._vocabulary.analysis import ConversationSummary
 from memory_plugins._vocabulary.filters import Filters
@@ -23,13 +25,13 @@ from memory_plugins._vocabulary.records import Hit, Maintenance, Status, Turn
 
 
 class MemoryStore:
-    """Long-term memory for one agent. Open one per process and share it between threads.
+    """Long-term memory for one agent. Threads can share it, and any number of processes a location.
 
     Args:
         location: A folder, the URL of a Chroma server, or a `chromadb` client.
         agent_id: Agents in one location share nothing.
-        llm: `OpenAIChat`, or a LangChain or LlamaIndex model. Without one, summaries are
-            extractive and no facts are extracted.
+        llm: `OpenAIChat`, a LangChain or LlamaIndex model, or an `LLM`. Without one, summaries
+            are extractive and no facts are extracted.
         embedder: An `Embedder`, or LangChain's or LlamaIndex's. By default `LocalEmbedder()`.
         policy: Changes the fields that it sets in the agent's stored policy.
         clock: Returns the time now.
@@ -42,7 +44,7 @@ class MemoryStore:
         cache_bytes: The memory budget for the users that are kept ready for recall.
 
     Raises:
-        StoreLockedError: Another process has the folder open.
+        StoreLockedError: The folder is held by a process that cannot share it.
         EmbedderError: The agent was stored with another embedder.
     """
 
@@ -64,16 +66,39 @@ class MemoryStore:
     ) -> None:
         self._agent_id = check_text(agent_id, "agent_id")
         complete = None if llm is None else as_complete(llm)
-        self._runtime = Runtime(
-            location,
-            self._agent_id,
-            as_embedder(embedder),
-            Hooks(clock=clock, redact=redact, scorer=scorer, reranker=reranker),
-            policy=None if policy is None else check_policy(policy),
-            create=create,
+        self._open_core = partial(
+            Core,
+            agent_id=self._agent_id,
+            hooks=Hooks(clock=clock, redact=redact, scorer=scorer, reranker=reranker),
             cache_bytes=check_count(cache_bytes, "cache_bytes"),
         )
-        self._engine = Engine(self._runtime, complete, background=background, owner=self)
+        self._start = partial(Engine, llm=complete, background=background)
+        self._embedder = as_embedder(embedder)
+        policy = None if policy is None else check_policy(policy)
+        core = self._open_core(location, embedder=self._embedder, policy=policy, create=create)
+        self._after_a_fork = folder_of(location) or (
+            location if isinstance(location, str) else None
+        )
+        self._engines = {os.getpid(): self._start(core, owner=self)}
+        self._closed = False
+
+    @property
+    def _engine(self) -> Engine:
+        """A forked process has none of its parent's threads, so it opens the location again."""
+        if (process := os.getpid()) not in self._engines:
+            if self._closed or not self._after_a_fork:
+                return next(iter(self._engines.values()))  # Its calls say what is wrong.
+            core = self._open_core(
+                self._after_a_fork, embedder=self._embedder, policy=None, create=False
+            )
+            engine = self._start(core, owner=self)
+            if self._engines.setdefault(process, engine) is not engine:
+                engine.close()
+        return self._engines[process]
+
+    @property
+    def _core(self) -> Core:
+        return self._engine.core
 
     @property
     def agent_id(self) -> str:
@@ -85,20 +110,20 @@ class MemoryStore:
 
     def user(self, user_id: str) -> UserMemory:
         """Return the handle on one user's memory."""
-        return UserMemory(self._engine, user_id, owner=self)
+        return UserMemory(lambda: self._engine, user_id)
 
     def users(self) -> list[str]:
         """List the ids of the users who have records, sorted."""
-        return self._runtime.users()
+        return self._core.user_ids()
 
     @property
     def policy(self) -> Policy:
         """The agent's policy, which is stored with its data."""
-        return self._runtime.read_policy()
+        return self._core.read_policy()
 
     def set_policy(self, policy: Policy) -> Policy:
         """Change the fields that `policy` sets, and return the whole policy."""
-        changed = self._runtime.change_policy(check_policy(policy))
+        changed = self._core.change_policy(check_policy(policy))
         self._engine.worker.look_again()
         return changed
 
@@ -123,7 +148,7 @@ class MemoryStore:
 
     def search(self, query: str, *, top_k: int = 5, **filters: Unpack[Filters]) -> list[Hit]:
         """Find records across all users by similarity. For operators: never put it in a prompt."""
-        return Listing(operators.search(self._runtime, query, top_k, filters))
+        return Listing(operators.search(self._core, query, top_k, filters))
 
     def analyses(
         self,
@@ -146,18 +171,36 @@ class MemoryStore:
             top_k: The most to return.
         """
         wanted = operators.AnalysisFilter(user_id, min_frustration, min_concern, topic)
-        return operators.analyses(self._runtime, query, wanted, top_k)
+        return operators.analyses(self._core, query, wanted, top_k)
 
     def reembed(self, embedder: Any, *, progress: bool = True) -> None:
         """Move this agent to another embedder. Until it is done, writes are refused.
 
         If it is interrupted, the agent is whole on one embedder or the other.
         """
-        self._runtime.reembed(as_embedder(embedder), progress)
+        checked = as_embedder(embedder)
+        self._core.reembed(checked, progress)
+        self._embedder = checked
+
+    def backup(self, folder: str | os.PathLike[str]) -> None:
+        """Copy every agent in this location to a new folder, which opens as any store does.
+
+        The stores stay in use meanwhile. Each user is copied as they stood at one moment, without
+        what had been forgotten. The folder appears only once the copy is whole.
+        """
+        self._core.backup(folder)
 
     def close(self) -> None:
         """Release the folder and the threads. Unfinished learning resumes at the next open."""
+        self._closed = True
         self._engine.close()
+
+    def __copy__(self) -> Self:
+        """A store stands for data outside the process, so its copies are the store itself."""
+        return self
+
+    def __deepcopy__(self, copied: object) -> Self:
+        return self
 
     def __enter__(self) -> Self:
         return self
@@ -171,6 +214,6 @@ class MemoryStore:
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
 
-    aflush = async_version(flush)
+    aflush = async_version(flush, slow=True)
     asearch = async_version(search)
     aclose = async_version(close)

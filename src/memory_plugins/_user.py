@@ -1,31 +1,37 @@
 """The handle on one user's memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 from memory_plugins._core import editing, forgetting, listing, reading, writing
 from memory_plugins._core.asynchronous import async_version
+from memory_plugins._core.core import Core
 from memory_plugins._learning.engine import Engine
 from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary
 from memory_plugins._vocabulary.filters import Filters
 from memory_plugins._vocabulary.limits import check_text
 from memory_plugins._vocabulary.notebook import Listing
-from memory_plugins._vocabulary.records import Context, Hit, MemoryType, Record, Turn
+from memory_plugins._vocabulary.records import Context, Forgotten, Hit, MemoryType, Record, Turn
 
 
 class UserMemory:
     """One user's memory, from `MemoryStore.user`. No call on it reaches another user's records.
 
-    It is cheap to make and safe to share between threads. Each method has an `a`-prefixed twin,
+    It is cheap to make and safe to share between threads. Each method has an async version,
     such as `arecall`, that never blocks the event loop.
     """
 
-    def __init__(self, engine: Engine, user_id: str, owner: object) -> None:
+    def __init__(self, engine: Callable[[], Engine], user_id: str) -> None:
         self._user_id = check_text(user_id, "user_id")
-        self._engine = engine
-        self._runtime = engine.runtime
-        self._owner = owner  # A store that nothing refers to closes itself.
+        self._engine = engine  # It refers to the store, which closes itself once nothing does.
+
+    @property
+    def _core(self) -> Core:
+        return self._engine().core
+
+    def __deepcopy__(self, copied: object) -> Self:
+        return self
 
     @property
     def user_id(self) -> str:
@@ -95,7 +101,7 @@ class UserMemory:
         Returns:
             Their records, in order, without those whose ids were forgotten.
         """
-        added = writing.add_turns(self._runtime, self.user_id, turns, learn=learn, revive=revive)
+        added = writing.add_turns(self._core, self.user_id, turns, learn=learn, revive=revive)
         return Listing(added.records)
 
     def remember(
@@ -112,6 +118,7 @@ class UserMemory:
         at: datetime | None = None,
         id: str | None = None,
         revive: bool = False,
+        valid_until: datetime | None = None,
     ) -> Record | Any:
         """Store a fact as given, with no LLM, and return its record as `add_turn` does.
 
@@ -119,6 +126,7 @@ class UserMemory:
             memory_type: Chooses the policy's decay curve and lifetime.
             ttl: How long after `at` it expires.
             pinned: Whether it never fades and always leads `context`.
+            valid_until: When it stops being true. After that it is recalled only as history.
 
         The other arguments are those of `add_turn`.
         """
@@ -133,8 +141,9 @@ class UserMemory:
             session_id=session_id,
             at=at,
             id=id,
+            valid_until=valid_until,
         )
-        added = writing.add_facts(self._runtime, self.user_id, [fact], revive=revive)
+        added = writing.add_facts(self._core, self.user_id, [fact], revive=revive)
         return next(iter(added.records), None)
 
     def recall(
@@ -148,7 +157,7 @@ class UserMemory:
             history: The messages before `query`, oldest first, to make sense of a follow-up.
             **filters: See `Filters`.
         """
-        return Listing(reading.recall(self._runtime, self.user_id, query, top_k, history, filters))
+        return Listing(reading.recall(self._core, self.user_id, query, top_k, history, filters))
 
     def context(
         self,
@@ -168,9 +177,7 @@ class UserMemory:
             history: The messages that the prompt already holds, oldest first. They are left out.
             **filters: See `Filters`.
         """
-        return reading.context(
-            self._runtime, self.user_id, query, max_tokens, top_k, history, filters
-        )
+        return reading.context(self._core, self.user_id, query, max_tokens, top_k, history, filters)
 
     def records(
         self,
@@ -180,17 +187,18 @@ class UserMemory:
         **filters: Unpack[Filters],
     ) -> list[Record]:
         """List every record that passes the filters, oldest first, or only the `last` so many."""
-        return Listing(
-            listing.records(self._runtime, self.user_id, last, include_superseded, filters)
-        )
+        with self._core.users.read(self.user_id) as held:
+            return Listing(listing.records(held, last, include_superseded, filters))
 
     def get(self, id: str) -> Record | None:
         """Return the record with this id, superseded or not, or `None` if there is none."""
-        return listing.get(self._runtime, self.user_id, id)
+        with self._core.users.read(self.user_id) as held:
+            return listing.get(held, id)
 
     def versions(self, id: str) -> list[Record]:
         """List what a record replaced, and its content before each edit, oldest first."""
-        return Listing(listing.versions(self._runtime, self.user_id, id))
+        with self._core.users.read(self.user_id) as held:
+            return Listing(listing.versions(held, id))
 
     def update(
         self,
@@ -216,22 +224,23 @@ class UserMemory:
             "metadata": metadata,
             "pinned": pinned,
         }
-        return editing.update(self._runtime, self.user_id, id, fields)
+        return editing.update(self._core, self.user_id, id, fields)
 
     def restore(self, id: str) -> Record:
         """Undo a supersession or an edit, given an id from `versions`. Returns the live record.
 
         A fact that replaced the restored one stays: forget it if it is wrong.
         """
-        return editing.restore(self._runtime, self.user_id, id)
+        return self._core.users.write(self.user_id, lambda held: editing.restore(held, id))
 
     def feedback(self, id: str, useful: bool) -> Record:
         """Raise or lower a record's importance by 0.1, and return the record."""
-        return editing.feedback(self._runtime, self.user_id, id, useful)
+        return self._core.users.write(self.user_id, lambda held: editing.feedback(held, id, useful))
 
     def current_session(self) -> str | None:
         """Return the id of the automatic session, or `None` if it has gone quiet or never began."""
-        return listing.current_session(self._runtime, self.user_id)
+        with self._core.users.read(self.user_id) as held:
+            return listing.current_session(held)
 
     def end_session(self, session_id: str) -> list[Record]:
         """Summarise the turns that no summary covers yet, and return the summaries written.
@@ -240,11 +249,11 @@ class UserMemory:
             LLMError: The LLM failed. The work stays pending.
         """
         session_id = check_text(session_id, "session_id")
-        return Listing(self._engine.learner.end_session(self.user_id, session_id))
+        return Listing(self._engine().learner.end_session(self.user_id, session_id))
 
     def consolidate(self) -> int:
         """Merge duplicate facts and summaries, and return how many were superseded."""
-        return self._engine.learner.consolidate(self.user_id)
+        return self._engine().learner.consolidate(self.user_id)
 
     def analyze(
         self, session_id: str, schema: type[GeneratedSummary] = GeneratedSummary
@@ -260,7 +269,7 @@ class UserMemory:
             NotFoundError: The session has no turns.
         """
         session_id = check_text(session_id, "session_id")
-        return self._engine.learner.analyze(self.user_id, session_id, schema)
+        return self._engine().learner.analyze(self.user_id, session_id, schema)
 
     def forget(
         self,
@@ -268,21 +277,28 @@ class UserMemory:
         session_id: str | None = None,
         tags: Sequence[str] | None = None,
         until: datetime | None = None,
+        replies: bool = False,
         dry_run: bool = False,
-    ) -> int:
+    ) -> Forgotten:
         """Delete records, their earlier versions and everything derived from them.
 
-        A record must match every selector that is given, and at least one must be.
+        A record must match every selector that is given, and at least one must be. With `replies`,
+        the replies and tool results that repeat the forgotten words go too.
 
         Returns:
-            How many records went or, with `dry_run`, would go.
+            How many records went or, with `dry_run`, would go. Its `records` lists them.
         """
-        selector = forgetting.Selector.checked(ids, session_id, tags, until)
-        return forgetting.forget(self._runtime, self.user_id, selector, dry_run)
+        selector = forgetting.Selector.checked(ids, session_id, tags, until, replies)
+        return self._forget(selector, dry_run)
 
-    def forget_all(self, *, dry_run: bool = False) -> int:
+    def forget_all(self, *, dry_run: bool = False) -> Forgotten:
         """Delete all of this user's records, and return how many went or would go."""
-        return forgetting.forget(self._runtime, self.user_id, forgetting.Selector(), dry_run)
+        return self._forget(forgetting.Selector(), dry_run)
+
+    def _forget(self, selector: forgetting.Selector, dry_run: bool) -> Forgotten:
+        return self._core.users.write(
+            self.user_id, lambda held: forgetting.forget(held, selector, dry_run)
+        )
 
     aadd_turn = async_version(add_turn)
     aadd_turns = async_version(add_turns)
@@ -296,8 +312,8 @@ class UserMemory:
     arestore = async_version(restore)
     afeedback = async_version(feedback)
     acurrent_session = async_version(current_session)
-    aend_session = async_version(end_session)
-    aconsolidate = async_version(consolidate)
-    aanalyze = async_version(analyze)
+    aend_session = async_version(end_session, slow=True)
+    aconsolidate = async_version(consolidate, slow=True)
+    aanalyze = async_version(analyze, slow=True)
     aforget = async_version(forget)
     aforget_all = async_version(forget_all)

@@ -4,7 +4,6 @@ import threading
 import pytest
 
 from memory_plugins import GeneratedSummary, LLMError, NotFoundError, Turn
-from memory_plugins._storage.ledger import Ledger
 from memory_plugins.testing import ScriptedLLM
 
 
@@ -64,22 +63,23 @@ def test_the_cache_keeps_to_its_budget_and_loses_nothing(open_store):
     store = open_store(cache_bytes=200_000)
     for n in range(12):
         store.user(str(n)).add_turns([Turn(role="user", content=f"user{n}")] * 20)
-        assert 0 < store._runtime.agent.cached_bytes <= 200_000
-    assert len(store._runtime.agent._cache) < 12
+        assert 0 < store._core.users.cached_bytes <= 200_000
+    assert len(store._core.users._cache) < 12
     for n in range(12):
         assert [r.content for r in store.user(str(n)).records()] == [f"user{n}"] * 20
 
 
 def test_loading_one_user_does_not_stall_another(store, monkeypatch):
-    loading, loaded, load = threading.Event(), threading.Event(), Ledger.load
+    kind = type(store._core.repository)
+    loading, loaded, load = threading.Event(), threading.Event(), kind.read
 
-    def slow_load(ledger):
+    def slow_load(*arguments):
         if threading.current_thread() is thread:
             loading.set()
             loaded.wait(60)
-        return load(ledger)
+        return load(*arguments)
 
-    monkeypatch.setattr(Ledger, "load", slow_load)
+    monkeypatch.setattr(kind, "read", slow_load)
     thread = threading.Thread(target=store.user("large").records)
     thread.start()
     assert loading.wait(60)

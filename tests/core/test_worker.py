@@ -138,12 +138,12 @@ def test_threads_and_files_stay_flat(open_store):
 
 def test_a_store_stays_open_while_a_handle_lives_and_then_closes_itself(folder):
     jane = MemoryStore(folder, embedder=HashEmbedder()).user("jane")
-    runtime = jane._runtime
+    users = jane._core.users
     gc.collect()
     jane.add_turn("user", "Still open")
     del jane
     gc.collect()
-    eventually(lambda: runtime.agent.closed)
+    eventually(lambda: users.closed)
 
 
 async def test_sync_calls_work_in_a_loop_and_async_calls_leave_it_free(open_store):

@@ -6,7 +6,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import chromadb
-import pytest
 from chromadb.config import Settings
 from langchain_classic.chains import ConversationChain
 
@@ -15,7 +14,6 @@ from memory_plugins.testing import HashEmbedder, ScriptedLLM
 from tests.faults.support import Model, turns
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_chain_that_holds_the_memory_can_be_deep_copied(store, noor):
     memory = LongTermMemory(store=store, user_id="noor")
     clone = copy.deepcopy(ConversationChain(llm=Model(replies=["Noted."]), memory=memory))
@@ -24,7 +22,6 @@ def test_a_chain_that_holds_the_memory_can_be_deep_copied(store, noor):
     assert turns(noor, "user") == ["I restore old radios."]
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_slow_summaries_do_not_hold_up_another_users_recall(open_store):
     release = threading.Event()
     llm = ScriptedLLM(summary=lambda prompt: release.wait(30) and "They talked about kites.")
@@ -47,7 +44,6 @@ def test_slow_summaries_do_not_hold_up_another_users_recall(open_store):
     assert asyncio.run(recalls_in_time())
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_an_edit_keeps_a_pin_set_meanwhile_by_another_store(open_store, tmp_path):
     editing, pinned = threading.Event(), threading.Event()
 

@@ -100,7 +100,6 @@ def test_the_verb_may_is_not_read_as_a_month(open_store):
     assert score_of_the_shed("This may") == pytest.approx(score_of_the_shed("This might"), abs=0.05)
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_the_end_of_a_chinese_message_is_embedded(store):
     start = "今天上午我们在公司开会，大家一起谈了明年的工作安排。" * 16
     store.user("noor").add_turn("user", start + "我的小猫生病了，不吃东西。")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from memory_plugins import MemoryStore, StorageError, Turn, compact
-from memory_plugins._storage.table import Table
+from memory_plugins._storage.folder_database import FolderDatabase
 from memory_plugins.testing import HashEmbedder
 
 TURNS = 1100  # Enough for Chroma to have written its index files.
@@ -92,29 +92,30 @@ def test_a_full_disk_is_a_clear_error_and_the_store_recovers(run_script, open_st
     ]
 
 
-def fail_after(monkeypatch, method, calls):
-    """Let a method of the table work so many times, as if the process then died."""
-    original, left = getattr(Table, method), iter(range(calls))
+def fail_after(monkeypatch, kind, calls):
+    """Let one kind of write work so many times, as if the process then died."""
+    original, left = FolderDatabase.write, iter(range(calls))
 
-    def failing(table, rows):
-        if rows and next(left, None) is None:
+    def failing(database, id, how, **columns):
+        if how == kind and next(left, None) is None:
             raise StorageError("Cut short.")
-        original(table, rows)
+        original(database, id, how, **columns)
 
-    monkeypatch.setattr(Table, method, failing)
+    monkeypatch.setattr(FolderDatabase, "write", failing)
 
 
 def test_a_long_record_is_whole_or_absent(open_store, monkeypatch):
     with open_store() as store:
         record = store.user("jane").add_turn("user", "old " * 60_000)
-        rows = store._runtime.collection.table.count()
+        rows = store._core.repository.agent.current.count()
         with monkeypatch.context() as patch:
             fail_after(patch, "upsert", 1)
+            patch.setattr(store._core.repository.agent.current, "batch", 300)
             with pytest.raises(StorageError):
-                store.user("jane").update(record.id, importance=1)
+                store.user("jane").update(record.id, tags=["new"])
     store = open_store()
     assert store.user("jane").records() == [record]
-    assert store._runtime.collection.table.count() == rows
+    assert store._core.repository.agent.current.count() == rows
 
 
 @pytest.mark.parametrize("next_step", ["open", "compact"])
@@ -133,4 +134,4 @@ def test_forgetting_that_was_cut_short_is_finished(
         assert files_holding(b"marker-Q7X") == []
     store = open_store()
     assert [record.content for record in store.user("jane").records()] == ["Kept"]
-    assert "marker-Q7X" not in str(store._runtime.collection.table.collection.get())
+    assert [name for name in files_holding(b"marker-Q7X") if name.startswith("mp-")] == []

@@ -8,7 +8,7 @@ import pytest
 from chromadb.api.models.Collection import Collection
 
 from memory_plugins import NotFoundError, Policy, StoreLockedError, Turn, compact
-from memory_plugins._storage import compact as compacting
+from memory_plugins._storage import compaction as compacting
 from memory_plugins.testing import HashEmbedder
 
 
@@ -73,11 +73,10 @@ def test_compact_keeps_other_agents_collections_and_databases(open_store, folder
     assert open_store(agent_id="other").user("bob").records() == [record]
 
 
-def test_compact_refuses_an_open_or_missing_folder(open_store, folder):
+def test_compact_refuses_a_missing_folder_or_one_with_another_client(open_store, folder):
     with pytest.raises(NotFoundError):
         compact(folder)
-    with open_store(), pytest.raises(StoreLockedError, match="Close"):
-        compact(folder)
+    open_store().close()
     with chromadb.PersistentClient(folder), pytest.raises(StoreLockedError, match="Close"):
         compact(folder)
 

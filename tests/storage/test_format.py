@@ -52,9 +52,9 @@ def test_a_newer_format_is_refused_untouched(open_old, folder):
             return collection.id, collection.metadata, collection.get()
 
     with chromadb.PersistentClient(folder) as client:
-        client.list_collections()[0].modify(metadata={"format": 2})
+        client.list_collections()[0].modify(metadata={"format": 3})
     before = rows()
     for attempt in (open_old, lambda: compact(folder)):
-        with pytest.raises(StorageError, match=r"format 2.*Upgrade"):
+        with pytest.raises(StorageError, match=r"format 3.*Upgrade"):
             attempt()
     assert rows() == before

@@ -16,14 +16,6 @@ def test_importing_loads_no_framework_and_writes_nothing(run_script, folder):
     assert not folder.exists()
 
 
-def test_a_second_process_is_refused_until_the_first_closes(open_store, run_script):
-    with open_store():
-        refusal = run_script("open_store()", status=1).stderr
-    assert "StoreLockedError" in refusal
-    assert "chroma run" in refusal
-    run_script("open_store()")
-
-
 def test_every_spelling_of_a_folder_opens_the_same_store(open_store, folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
     first = open_store()
@@ -46,13 +38,13 @@ def test_a_notebook_can_delete_the_folder_and_start_again(open_store, folder):
     assert [record.content for record in open_store().user("jane").records()] == ["Second run"]
 
 
-def test_a_passed_client_is_locked_and_left_open(open_store, folder, run_script):
+def test_a_passed_client_is_shared_and_left_open(open_store, folder, run_script):
     with chromadb.PersistentClient(folder) as client:
         with pytest.raises(StorageError, match="Pass it as the location"):
             open_store()
         with open_store(client) as store:
             store.user("jane").add_turn("user", "Hello")
-            assert "StoreLockedError" in run_script("open_store()", status=1).stderr
+            assert run_script("print(open_store().users())").stdout == "['jane']\n"
         assert client.count_collections() == 1
     assert open_store().users() == ["jane"]
 
@@ -102,23 +94,6 @@ def test_another_embedder_is_refused_and_the_folder_is_released(open_store, run_
     impostor.name = "hash-256"
     with pytest.raises(EmbedderError, match="64 dimensions"):
         open_store(embedder=impostor).user("jane").add_turn("user", "Hello")
-
-
-def test_a_fork_gets_an_error_instead_of_a_hang(run_script):
-    done = run_script("""
-        store = open_store()
-        if os.fork() == 0:
-            signal.alarm(60)
-            for call in (store.user("jane").records, store.flush, open_store):
-                try:
-                    call()
-                except StorageError as error:
-                    print("fork" in str(error))
-            sys.exit()
-        assert os.wait()[1] == 0
-        store.user("jane").add_turn("user", "The parent goes on")
-    """)
-    assert done.stdout.split() == ["True"] * 3
 
 
 def test_a_script_that_never_closes_exits_and_loses_nothing(run_script, open_store):

@@ -26,7 +26,7 @@ def assert_whole(store, records):
     assert jane.recall("York")[0].record.content == "Lives in York"
     assert jane.add_turn("user", "Secret", id="secret") is None
     assert (store.users(), store.policy.summarize_every) == (["jane"], 9)
-    assert store._runtime.collection.connection.client.count_collections() == 1
+    assert len(store._core.repository.agent.catalog.database.names()) == 1
     jane.add_turn("user", "Still writable")
 
 
@@ -103,7 +103,7 @@ def test_reembed_survives_a_kill_at_any_step(open_store, folder, monkeypatch):
         except EmbedderError:
             store = open_store(copy, embedder=HashEmbedder(64))
         assert_whole(store, records)
-        outcomes.append(store._runtime.embedder.name)
+        outcomes.append(store._core.embedder.name)
         store.close()
     assert outcomes[-3:] == ["hash-64"] * 3
     assert set(outcomes[:-3]) == {"hash-256"}

@@ -7,12 +7,13 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from chromadb.api.models.Collection import Collection
+from chromadb.errors import RateLimitError
 
 from benchmarks import workers
 from memory_plugins import Policy, StorageError, Turn
-from memory_plugins._learning import learner
-from memory_plugins._storage import connection, leases
-from memory_plugins._storage.table import Table
+from memory_plugins._storage import connection, server_repository
+from memory_plugins._storage.database import Database
+from memory_plugins._storage.server_repository import ServerRepository
 from memory_plugins.testing import ScriptedLLM
 
 
@@ -22,14 +23,14 @@ def contents(user, **filters):
 
 def before_next_upsert(monkeypatch, action):
     """Run `action` after a store has looked at the server, and before its write lands."""
-    upsert = Table.upsert
+    write = Database.write
 
-    def late(table, rows):
-        monkeypatch.setattr(Table, "upsert", upsert)
+    def late(*values, **columns):
+        monkeypatch.setattr(Database, "write", write)
         action()
-        upsert(table, rows)
+        write(*values, **columns)
 
-    monkeypatch.setattr(Table, "upsert", late)
+    monkeypatch.setattr(Database, "write", late)
 
 
 def test_workers_see_each_others_changes_on_their_next_call(connect):
@@ -79,7 +80,7 @@ def test_a_write_that_races_with_forgetting_does_not_undo_it(connect, monkeypatc
         here.end_session("s")
     for user in (here, there, connect().user("jane")):
         assert user.records(include_superseded=True) == []
-    assert "7731" not in str(store._runtime.collection.table.collection.get())
+    assert "7731" not in str(list(store._core.repository.agent.current.scan(None)))
 
 
 def test_overlapping_summaries_are_settled_the_same_way_everywhere(connect, monkeypatch):
@@ -108,7 +109,7 @@ def test_two_workers_pay_for_a_job_once(connect):
 def test_a_job_done_twice_yields_one_fact(connect, monkeypatch):
     barrier = threading.Barrier(2, timeout=60)
     llm = ScriptedLLM(facts=lambda _: [barrier.wait(), '{"facts": ["User plays the oboe"]}'][1])
-    monkeypatch.setattr(learner, "lease", lambda *work: nullcontext(True))
+    monkeypatch.setattr(ServerRepository, "lease", lambda *work, costly: nullcontext(True))
     stores = [connect(llm=llm) for _ in range(2)]
     stores[0].user("jane").add_turn("user", "I play the oboe")
     with ThreadPoolExecutor() as threads:
@@ -118,13 +119,39 @@ def test_a_job_done_twice_yields_one_fact(connect, monkeypatch):
 
 
 def test_the_lease_of_a_dead_worker_runs_out(connect, monkeypatch):
-    table = connect()._runtime.collection.table
-    with leases.lease(table, "a", "work") as first:
-        with leases.lease(table, "b", "work") as second:
+    one, two = (connect()._core.repository for _ in range(2))
+    with one.lease("work", costly=True) as first:
+        with two.lease("work", costly=True) as second:
             assert (first, second) == (True, False)
-        monkeypatch.setattr(leases, "time", SimpleNamespace(time=lambda: 2**40))
-        with leases.lease(table, "b", "work") as third:
+        monkeypatch.setattr(server_repository, "time", SimpleNamespace(time=lambda: 2**40))
+        with two.lease("work", costly=True) as third:
             assert third
+
+
+@pytest.mark.parametrize("pin_lands", ["first", "last"])
+def test_a_pin_and_an_edit_that_cross_both_stay(connect, monkeypatch, pin_lands):
+    here, there = connect().user("jane"), connect().user("jane")
+    id = here.remember("Rents in Linz").id
+    steps = [lambda: here.update(id, pinned=True), lambda: there.update(id, "Rents in Graz")]
+    early, late = steps if pin_lands == "first" else steps[::-1]
+    before_next_upsert(monkeypatch, early)
+    late()
+    for user in (here, there, connect().user("jane")):
+        assert (user.get(id).content, user.get(id).pinned) == ("Rents in Graz", True)
+
+
+def test_a_rate_limit_is_waited_out(connect, monkeypatch):
+    jane, upsert = connect().user("jane"), Collection.upsert
+    refusals = [RateLimitError("Too many requests")] * 3
+
+    def limited(collection, **rows):
+        if refusals:
+            raise refusals.pop()
+        upsert(collection, **rows)
+
+    monkeypatch.setattr(Collection, "upsert", limited)
+    jane.add_turn("user", "Hello")
+    assert (refusals, contents(connect().user("jane"))) == ([], ["Hello"])
 
 
 def test_a_write_whose_answer_was_lost_can_be_repeated(connect, monkeypatch):
@@ -149,7 +176,7 @@ def test_a_write_whose_answer_was_lost_can_be_repeated(connect, monkeypatch):
 
 def test_requests_to_a_frozen_server_time_out(connect, server, monkeypatch):
     store = connect()
-    session = store._runtime.collection.connection.client._server._session
+    session = store._core.repository.agent.catalog.database._client._server._session
     assert session.timeout == connection.TIMEOUT
     server.process.send_signal(signal.SIGSTOP)
     try:

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections import Counter
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
@@ -129,6 +129,7 @@ TestMemory.settings = settings(
     stateful_step_count=25,
     derandomize=True,
     database=None,
+    phases=[Phase.generate],  # Shrinking a failure would take minutes.
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )

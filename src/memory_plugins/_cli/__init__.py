@@ -28,6 +28,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "status": upkeep.status,
         "maintain": upkeep.maintain,
         "reembed": upkeep.reembed,
+        "backup": upkeep.backup,
         "compact": upkeep.compact,
     },
 }

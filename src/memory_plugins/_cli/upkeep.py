@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import memory_plugins as mp
 from memory_plugins._cli import output, values
@@ -49,7 +49,7 @@ def status(store: Store = DEFAULT_STORE, agent: Agent = DEFAULT_AGENT, json: Jso
         rows = [tally(memory, user_id) for user_id in memory.users()]
         state = {
             "agent_id": memory.agent_id,
-            "embedder": memory._runtime.embedder.name,
+            "embedder": memory._core.embedder.name,
             "users": len(rows),
             **{kind: sum(row[kind] for row in rows) for kind in ("turns", "summaries", "facts")},
             "pending": memory.maintain(dry_run=True).learned,
@@ -94,8 +94,19 @@ def reembed(
     output.say(f"The agent {agent!r} now uses {target.name}.")
 
 
+def backup(
+    folder: Annotated[str, Argument(help="A new or empty folder.", show_default=False)],
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+) -> None:
+    """Copy every agent in the store to a new folder, even while the store is in use."""
+    with open_store(store, agent, embeds=False) as memory, output.waiting("Backing up"):
+        memory.backup(folder)
+    output.say(f"Backed up to {folder}.")
+
+
 def compact(store: Store = DEFAULT_STORE) -> None:
-    """Rewrite a folder that is not in use, so that forgotten text is gone from the disk."""
+    """Rewrite a folder, so that forgotten text is gone from the disk."""
     with output.waiting("Compacting"):
         mp.compact(store)
     output.say(f"Compacted {store}.")

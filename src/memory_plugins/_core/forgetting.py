@@ -1,16 +1,17 @@
 """Deleting: on request, at the end of a lifetime, or once faded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
 from memory_plugins._core import lineage
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import Change, Entry, Reason, to_micros
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.limits import check_tags, check_text, check_time
+from memory_plugins._vocabulary.records import Forgotten
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Selector:
     session_id: str | None = None
     tags: tuple[str, ...] = ()
     until: int | None = None
+    replies: bool = False
 
     @classmethod
     def checked(
@@ -29,6 +31,7 @@ class Selector:
         session_id: str | None,
         tags: Sequence[str] | None,
         until: datetime | None,
+        replies: bool,
     ) -> Self:
         selector = cls(
             frozenset(check_text(id, "An id") for id in ids),
@@ -41,7 +44,7 @@ class Selector:
                 "Say what to forget: ids, session_id, tags (at least one) or until. "
                 "To delete everything, call forget_all()."
             )
-        return selector
+        return replace(selector, replies=bool(replies))
 
     def matches(self, entry: Entry) -> bool:
         return (
@@ -52,17 +55,16 @@ class Selector:
         )
 
 
-def forget(runtime: Runtime, user_id: str, selector: Selector, dry_run: bool) -> int:
-    with runtime.user(user_id) as held:
-        everything = selector == Selector()
-        matched = (e for e in held.entries.values() if everything or e.kind != "mark")
-        ids = {entry.id for entry in matched if selector.matches(entry)}
-        # What goes along with its source may be derived again from the turns that are left.
-        along = (lineage.derived_from(held, ids) | _outliving(held, selector)) - selector.ids
-        chosen: dict[str, Reason] = {
-            id: "dropped" if id in along else "forgotten" for id in ids | along
-        }
-        return _delete(held, lineage.removal(held, chosen, ids & selector.ids), dry_run)
+def forget(held: WorkingSet, selector: Selector, dry_run: bool) -> Forgotten:
+    everything = selector == Selector()
+    matched = (e for e in held.entries.values() if everything or e.kind != "mark")
+    ids = {entry.id for entry in matched if selector.matches(entry)}
+    # What goes along with its source may be derived again from the turns that are left.
+    along = (lineage.derived_from(held, ids) | _outliving(held, selector)) - selector.ids
+    chosen: dict[str, Reason] = {
+        id: "dropped" if id in along else "forgotten" for id in ids | along
+    }
+    return _delete(held, lineage.removal(held, chosen, ids & selector.ids), dry_run)
 
 
 def _outliving(held: WorkingSet, selector: Selector) -> set[str]:
@@ -79,28 +81,28 @@ def _outliving(held: WorkingSet, selector: Selector) -> set[str]:
     return {id for id in lineage.derived_from(held, gone) if rest.matches(held.entries[id])}
 
 
-def expire(runtime: Runtime, user_id: str, unlearned: set[str], dry_run: bool) -> tuple[int, int]:
+def expire(held: WorkingSet, unlearned: set[str], dry_run: bool) -> tuple[int, int]:
     """Delete what is past its lifetime, and faded turns that learning is done with. Count both."""
-    with runtime.user(user_id) as held:
-        policy, now = held.policy, runtime.now()
-        expired = {entry.id for entry in held.entries.values() if entry.expired(policy, now)}
-        faded: set[str] = set()
-        if policy.prune_below is not None:
-            summaries = set[str]().union(*held.backlog.summaries.values()) - expired
-            covered = {turn for id in summaries for turn in held.entries[id].sources} - expired
-            faded = {
-                turn.id
-                for turn in held.timeline.turns
-                if turn.id in covered
-                and not (turn.pinned or turn.id in unlearned)
-                and turn.importance_at(policy, now) < policy.prune_below
-            }
-        change = lineage.removal(held, dict.fromkeys(expired | faded, "expired"), expired | faded)
-        return _delete(held, change, dry_run) - len(faded), len(faded)
+    policy, now = held.policy, held.now
+    expired = {entry.id for entry in held.entries.values() if entry.expired(policy, now)}
+    faded: set[str] = set()
+    if policy.prune_below is not None:
+        summaries = set[str]().union(*held.backlog.summaries.values()) - expired
+        covered = {turn for id in summaries for turn in held.entries[id].sources} - expired
+        faded = {
+            turn.id
+            for turn in held.timeline.turns
+            if turn.id in covered
+            and not (turn.pinned or turn.id in unlearned)
+            and turn.importance_at(policy, now) < policy.prune_below
+        }
+    change = lineage.removal(held, dict.fromkeys(expired | faded, "expired"), expired | faded)
+    return _delete(held, change, dry_run) - len(faded), len(faded)
 
 
-def _delete(held: WorkingSet, change: Change, dry_run: bool) -> int:
-    count = sum(held.entries[tombstone.id].is_record for tombstone in change.buried)
+def _delete(held: WorkingSet, change: Change, dry_run: bool) -> Forgotten:
+    going = sorted((held.entries[tombstone.id] for tombstone in change.buried), key=ORDER)
+    count = Forgotten([held.record(entry) for entry in going if entry.is_record])
     if not dry_run:
-        held.commit(change)
+        held.change(change)
     return count

@@ -29,9 +29,14 @@ class Hooks:
             if hook is not None and not callable(hook):
                 raise InvalidInputError(f"{name} must be a function, not {type(hook).__name__}.")
 
-    def now(self) -> int:
+    def moment(self) -> datetime:
+        """Return the time now, in the clock's own zone."""
         now = self.clock() if self.clock else datetime.now(UTC)
-        return to_micros(check_time(now, "What the clock returned"))
+        utc = check_time(now, "What the clock returned")
+        return now if now.tzinfo else utc
+
+    def now(self) -> int:
+        return to_micros(self.moment())
 
     def score(self, turn: Turn) -> float | None:
         score = self.scorer(turn) if self.scorer else None

@@ -80,7 +80,7 @@ def removal(held: WorkingSet, chosen: Mapping[str, Reason], whole: Iterable[str]
     survivors = (entry for entry in held.notes.values() if entry.id not in going)
     relinked = [new for old in survivors if (new := _relinked(held, old, going, erased)) is not old]
     return Change(
-        put=[held.changed(entry) for entry in relinked],
+        put=[held.with_vectors(entry) for entry in relinked],
         buried=[tombstone(held.entries[id], reason) for id, reason in going.items()],
     )
 

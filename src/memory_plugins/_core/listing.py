@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import islice
 
 from memory_plugins._core import lineage
-from memory_plugins._core.runtime import Runtime
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import Entry, to_micros
@@ -15,13 +14,11 @@ from memory_plugins._vocabulary.records import Record
 
 
 def records(
-    runtime: Runtime, user_id: str, last: int | None, include_superseded: bool, filters: Filters
+    held: WorkingSet, last: int | None, include_superseded: bool, filters: Filters
 ) -> list[Record]:
-    checked = check_filters(filters)
+    selection = Selection(policy=held.policy, now=held.now, **check_filters(filters))
     last = None if last is None else check_count(last, "last")
-    with runtime.user(user_id) as held:
-        selection = Selection(policy=held.policy, now=runtime.now(), **checked)
-        return list(map(held.record, select(held, selection, last, include_superseded)))
+    return list(map(held.record, select(held, selection, last, include_superseded)))
 
 
 def select(
@@ -40,31 +37,27 @@ def select(
     return found[-last:] if last else found
 
 
-def get(runtime: Runtime, user_id: str, id: str) -> Record | None:
-    with runtime.user(user_id) as held:
-        entry = _visible(held, id, runtime.now())
-        return held.record(entry) if entry else None
+def get(held: WorkingSet, id: str) -> Record | None:
+    entry = _visible(held, id)
+    return held.record(entry) if entry else None
 
 
-def versions(runtime: Runtime, user_id: str, id: str) -> list[Record]:
-    with runtime.user(user_id) as held:
-        now = runtime.now()
-        ids = lineage.earlier_versions(held, [existing(held, id, now).id])
-        earlier = filter(None, (_visible(held, id, now) for id in ids))
-        return list(map(held.record, sorted(earlier, key=ORDER)))
+def versions(held: WorkingSet, id: str) -> list[Record]:
+    ids = lineage.earlier_versions(held, [existing(held, id).id])
+    earlier = filter(None, (_visible(held, id) for id in ids))
+    return list(map(held.record, sorted(earlier, key=ORDER)))
 
 
-def current_session(runtime: Runtime, user_id: str) -> str | None:
-    with runtime.user(user_id) as held:
-        return held.timeline.open_session(runtime.now(), to_micros(held.policy.idle_after))
+def current_session(held: WorkingSet) -> str | None:
+    return held.timeline.open_session(held.now, to_micros(held.policy.idle_after))
 
 
-def existing(held: WorkingSet, id: str, now: int) -> Entry:
-    if entry := _visible(held, id, now):
+def existing(held: WorkingSet, id: str) -> Entry:
+    if entry := _visible(held, id):
         return entry
     raise NotFoundError(f"This user has no record {id!r}. records() lists those that there are.")
 
 
-def _visible(held: WorkingSet, id: str, now: int) -> Entry | None:
+def _visible(held: WorkingSet, id: str) -> Entry | None:
     entry = held.entries.get(check_text(id, "id"))
-    return entry if entry and entry.is_record and not entry.expired(held.policy, now) else None
+    return entry if entry and entry.is_record and not entry.expired(held.policy, held.now) else None

@@ -1,74 +1,53 @@
-"""Operators' reads across all users. They go to Chroma, so as not to load every user."""
+"""Operators' reads across all users."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
 from itertools import islice
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from memory_plugins._core.runtime import Runtime
-from memory_plugins._storage import codec, heads, items
-from memory_plugins._storage.codec import Item
-from memory_plugins._storage.connection import CLOUD_BATCH
-from memory_plugins._storage.table import Table
+from memory_plugins._core.core import Core
+from memory_plugins._storage.across_users import AcrossUsers, Owned
 from memory_plugins._vocabulary.analysis import ConversationSummary, to_summary
-from memory_plugins._vocabulary.entry import Embedded, Vectors
+from memory_plugins._vocabulary.entry import Vectors
 from memory_plugins._vocabulary.filters import Filters, Selection, check_filters
 from memory_plugins._vocabulary.limits import MAX_QUERY_CHARS, check_count, check_text
 from memory_plugins._vocabulary.records import Hit
 
 _QUERY_CHARS = 2000
+_AT_ONCE = 3000
 
 
-class _Found(NamedTuple):
-    key: str
-    item: Embedded
-
-
-class _Users:
-    """Looks up each user once: their id, and what they have forgotten."""
-
-    def __init__(self, table: Table) -> None:
-        self.id = cache(partial(heads.user_id, table))
-        self._tombstones = cache(partial(items.tombstones, table))
-
-    def have(self, found: _Found) -> bool:
-        """False for a forgotten entry whose rows a crash kept from being deleted."""
-        entry, tombstones = found.item.entry, self._tombstones(found.key)
-        return not (entry.buried_by(tombstones) or self.id(found.key) is None)
-
-
-def search(runtime: Runtime, text: str, top_k: int, filters: Filters) -> list[Hit]:
+def search(core: Core, text: str, top_k: int, filters: Filters) -> list[Hit]:
     checked, top_k = check_filters(filters), check_count(top_k, "top_k")
-    with runtime.using():
-        policy = runtime.collection.read_header().policy
-        selection = Selection(policy=policy, now=runtime.now(), **checked)
+    with core.users.using():
+        selection = Selection(policy=core.read_policy(), now=core.hooks.now(), **checked)
         if not selection.kinds:
             return []
-        vector, table = _embed(runtime, text), runtime.collection.table
-        users = _Users(table)
-
-        def best(candidates: Iterable[Item]) -> list[_Found]:
-            kept: list[_Found] = []
-            for some in _batches(candidates):
-                passing = [
-                    f for f in some if f.item.entry.recallable and selection.admits(f.item.entry)
-                ]
-                kept = sorted([*kept, *passing], key=lambda f: -_similarities(f, vector).max())
-                kept = list(islice(filter(users.have, kept), top_k))
-            return kept
-
-        where = {"kind": {"$in": list(selection.kinds)}}
-        nearest = {codec.first_id(id) for id in table.nearest(vector, CLOUD_BATCH, where)}
-        found = best(items.gather(table, table.fetch(list(nearest))))
-        if len(found) < top_k:  # The filters, which Chroma cannot apply, turned too many away.
-            found = best(items.scan(table, where))
-        return [_hit(each, users.id(each.key) or "", vector, selection) for each in found]
+        vector = _embed(core, text)
+        return core.repository.agent.use(
+            lambda it: _search(AcrossUsers(it), vector, top_k, selection)
+        )
 
 
-def _hit(found: _Found, user_id: str, vector: Vectors, selection: Selection) -> Hit:
+def _search(users: AcrossUsers, vector: Vectors, top_k: int, selection: Selection) -> list[Hit]:
+    def best(candidates: Iterator[Owned]) -> list[Owned]:
+        kept: list[Owned] = []
+        while some := list(islice(candidates, _AT_ONCE)):
+            passing = [
+                f for f in some if f.item.entry.recallable and selection.admits(f.item.entry)
+            ]
+            kept = sorted([*kept, *passing], key=lambda f: -_similarities(f, vector).max())
+            kept = list(islice(filter(users.owner, kept), top_k))
+        return kept
+
+    found = best(users.nearest(vector, selection.kinds))
+    if len(found) < top_k:  # The filters, which Chroma cannot apply, turned too many away.
+        found = best(users.scan(selection.kinds))
+    return [_hit(each, users.owner(each) or "", vector, selection) for each in found]
+
+
+def _hit(found: Owned, user_id: str, vector: Vectors, selection: Selection) -> Hit:
     entry, similarities = found.item.entry, _similarities(found, vector)
     score = float(np.clip(similarities.max(), 0, 1))
     return Hit(
@@ -101,44 +80,33 @@ class AnalysisFilter:
 
 
 def analyses(
-    runtime: Runtime, text: str | None, wanted: AnalysisFilter, top_k: int | None
+    core: Core, text: str | None, wanted: AnalysisFilter, top_k: int | None
 ) -> list[ConversationSummary]:
     top_k = None if top_k is None else check_count(top_k, "top_k")
-    where: dict[str, Any] = {"kind": "analysis"}
-    if wanted.user_id:
-        where = {"$and": [where, {"user": codec.user_key(wanted.user_id)}]}
-    with runtime.using():
-        runtime.collection.read_header()
-        vector = None if text is None else _embed(runtime, text)
-        users = _Users(runtime.collection.table)
 
-        def rank(found: _Found) -> tuple[float, ...]:
-            if vector is not None:
-                return (_similarities(found, vector).max(),)
-            summary = to_summary(found.item, "")
-            return summary.user_frustration or 0, summary.concerning_score or 0, found.item.entry.at
+    def rank(found: Owned) -> tuple[float, ...]:
+        if vector is not None:
+            return (_similarities(found, vector).max(),)
+        summary = to_summary(found.item, "")
+        return summary.user_frustration or 0, summary.concerning_score or 0, found.item.entry.at
 
-        stored = map(_found, items.scan(runtime.collection.table, where))
+    def listed(users: AcrossUsers) -> list[ConversationSummary]:
+        stored = users.scan(["analysis"], wanted.user_id)
         passing = (found for found in stored if wanted.admits(to_summary(found.item, "")))
-        chosen = islice(filter(users.have, sorted(passing, key=rank, reverse=True)), top_k)
-        return [to_summary(found.item, users.id(found.key) or "") for found in chosen]
+        chosen = islice(filter(users.owner, sorted(passing, key=rank, reverse=True)), top_k)
+        return [to_summary(found.item, users.owner(found) or "") for found in chosen]
+
+    with core.users.using():
+        core.read_policy()  # It also notices a change of embedder.
+        vector = None if text is None else _embed(core, text)
+        return core.repository.agent.use(lambda collection: listed(AcrossUsers(collection)))
 
 
-def _found(item: Item) -> _Found:
-    return _Found(item[0].metadata["user"], codec.decode_entry(item))
-
-
-def _batches(candidates: Iterable[Item]) -> Iterator[list[_Found]]:
-    found = map(_found, candidates)
-    while some := list(islice(found, 10 * CLOUD_BATCH)):
-        yield some
-
-
-def _similarities(found: _Found, vector: Vectors) -> Vectors:
+def _similarities(found: Owned, vector: Vectors) -> Vectors:
     return found.item.vectors @ vector
 
 
-def _embed(runtime: Runtime, text: str) -> Vectors:
-    text = runtime.hooks.redacted_text(check_text(text, "query", MAX_QUERY_CHARS))
-    vector: Vectors = runtime.embed_queries([text.strip()[:_QUERY_CHARS]])[0]
+def _embed(core: Core, text: str) -> Vectors:
+    text = core.hooks.redacted_text(check_text(text, "query", MAX_QUERY_CHARS))
+    vector: Vectors = core.embed_queries([text.strip()[:_QUERY_CHARS]])[0]
     return vector

@@ -28,6 +28,11 @@ class Timeline:
         if not self.sessions[turn.session_id]:
             del self.sessions[turn.session_id]
 
+    def quiet_since(self, session_id: str | None) -> int:
+        """Return when a session's last turn was said, or arrived if it is dated later than that."""
+        last = self.sessions[session_id][-1]
+        return min(last.at, last.seq)
+
     def open_session(self, at: int, idle: int) -> str | None:
         """Return the automatic session that had a turn less than `idle` before `at`."""
         for index in reversed(range(bisect_right(self.turns, at, key=attrgetter("at")))):

@@ -1,16 +1,22 @@
-"""Everything stored for one user, held in memory and kept in step with Chroma."""
+"""Everything stored for one user, held in memory. Nothing here does I/O."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields, replace
+from functools import cached_property
 from sys import getsizeof
 
+import numpy as np
+
 from memory_plugins._core.backlog import Backlog, analysis_id, is_learnable
-from memory_plugins._core.timeline import Timeline
+from memory_plugins._core.timeline import ORDER, Timeline
+from memory_plugins._recall import index
 from memory_plugins._recall.index import Index
-from memory_plugins._storage.agent_collection import AgentCollection
-from memory_plugins._storage.heads import Standing
-from memory_plugins._storage.ledger import Ledger
+from memory_plugins._storage.heads import Head
+from memory_plugins._storage.repository import Version
+from memory_plugins._storage.snapshots import Snapshot
 from memory_plugins._vocabulary.entry import (
+    NO_VECTORS,
     Change,
     Embedded,
     Entry,
@@ -21,72 +27,102 @@ from memory_plugins._vocabulary.entry import (
 from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._vocabulary.records import Record
 
+LAYOUT = f"{index.LAYOUT} {[field.name for field in fields(Entry)]}"
+
 # Measured with tracemalloc: the objects and table slots around the text and the vectors.
 _SET_BYTES = 8000
 _ENTRY_BYTES = 560
 _ID_BYTES = 130
+_THREADS_IN_A_HEAD = 20
 
 
 class WorkingSet:
     """Used only under its user's lock.
 
+    Recall needs only the index, which a snapshot gives at once. The rest is made when first used.
+
     Attributes:
-        notes: The entries that are not on the timeline: all but the live turns.
         index: The entries that can be recalled.
-        usable: False after a failed call, which leaves it unknown what Chroma holds.
-        commits: How many changes this process has made.
+        policy: The agent's, and `now` the time, when this call began.
+        unsaved: The changes that have been made here and not yet committed.
+        displaced: The stored entries that those changes replace or bury.
     """
 
-    def __init__(self, collection: AgentCollection, user_id: str) -> None:
-        self.user_id = user_id
-        self.entries: dict[str, Entry] = {}
-        self.notes: dict[str, Entry] = {}
-        self.tombstones: dict[str, Tombstone] = {}
-        self.timeline = Timeline()
-        self.index = Index()
-        self.record_count = 0
-        self.usable = True
-        self.commits = 0
-        self._collection = collection
-        self._ledger = Ledger(collection, user_id)
-        self._hidden_vectors: dict[str, Vectors] = {}
-        self._backlog: Backlog | None = None
-        self._dead: list[Entry] = []
-        self._last_seq = 0
-        self._bytes = _SET_BYTES
-        self._absorb(self._ledger.load())
+    def __init__(
+        self, user_id: str, version: Version, policy: Policy, now: int, snapshot: Snapshot | None
+    ) -> None:
+        self.user_id, self.version, self.policy, self.now = user_id, version, policy, now
+        self.unsaved: list[Change] = []
+        self.displaced: list[Entry] = []
+        self.index = Index.from_arrays(snapshot.plain, snapshot.arrays) if snapshot else Index()
+        self._packed_rest = (
+            (snapshot.arrays["rest"], snapshot.arrays["rest vectors"]) if snapshot else None
+        )
+        self._later: list[Change] = []
+
+    @cached_property
+    def _all(self) -> "_AllEntries":
+        changes = self._later
+        if self._packed_rest:
+            text, vectors = self._packed_rest
+            changes.insert(0, Change.from_plain(json.loads(text.tobytes().rstrip(b"\0")), vectors))
+        rest, self._packed_rest, self._later = Change.joined(changes), None, []
+        hidden = [item for item in rest.put if not item.entry.recallable]
+        return _AllEntries(self.index.entries, hidden, rest.buried)
 
     @property
-    def policy(self) -> Policy:
-        return self._collection.header.policy
+    def entries(self) -> dict[str, Entry]:
+        return self._all.entries
 
     @property
-    def nbytes(self) -> int:
-        return self._bytes + self.index.nbytes
+    def notes(self) -> dict[str, Entry]:
+        """The entries that are not on the timeline: all but the live turns."""
+        return self._all.notes
+
+    @property
+    def tombstones(self) -> dict[str, Tombstone]:
+        return self._all.tombstones
+
+    @property
+    def timeline(self) -> Timeline:
+        return self._all.timeline
+
+    @property
+    def record_count(self) -> int:
+        return self._all.record_count
 
     @property
     def backlog(self) -> Backlog:
-        if self._backlog is None:
+        if self._all.backlog is None:
             tombstones = (t for t in self.tombstones.values() if t.id not in self.entries)
-            self._backlog = Backlog(self.entries, tombstones)
-        return self._backlog
+            self._all.backlog = Backlog(self.entries, tombstones)
+        return self._all.backlog
+
+    @property
+    def nbytes(self) -> int:
+        rest = (
+            self._all.nbytes
+            if "_all" in vars(self)
+            else sum(a.nbytes for a in self._packed_rest or ())
+        )
+        return _SET_BYTES + self.index.nbytes + rest
 
     def record(self, entry: Entry) -> Record:
         return entry.to_record(self.user_id, self.policy)
 
     def vectors(self, id: str) -> Vectors:
-        return self._hidden_vectors[id] if id in self._hidden_vectors else self.index.vectors(id)
+        hidden = self._all.hidden_vectors
+        return hidden[id] if id in hidden else self.index.vectors(id)
 
-    def changed(self, entry: Entry) -> Embedded:
+    def with_vectors(self, entry: Entry) -> Embedded:
         """Pair a held entry's new fields with its vectors, for a change that leaves its text."""
         return Embedded(entry, self.vectors(entry.id))
 
-    def stamped(self, entry: Entry, now: int) -> Entry:
+    def stamped(self, entry: Entry) -> Entry:
         """Give a new entry its place in the order of arrival, above any tombstone of its id."""
-        self._last_seq = max(now, self._last_seq + 1)
+        seq = self._all.last_seq = max(self.now, self._all.last_seq + 1)
         tombstone = self.tombstones.get(entry.id)
-        generation = tombstone.generation + 1 if tombstone else 0
-        return replace(entry, seq=self._last_seq, generation=generation)
+        return replace(entry, seq=seq, generation=tombstone.generation + 1 if tombstone else 0)
 
     def is_forgotten(self, id: str) -> bool:
         """Whether the id was deleted on purpose or by age, and so must not come back unasked."""
@@ -108,88 +144,123 @@ class WorkingSet:
             if last and not done and not self.is_forgotten(id):
                 yield last
 
-    def refresh(self, *, ask: bool) -> Change | None:
-        """Take in other processes' changes and return them; `None` if it must be loaded anew."""
-        if self._ledger.outdated:
-            return None
-        change = self._ledger.refresh() if ask else Change()
-        if change is not None:
-            self._absorb(change)
-        return change
+    def change(self, change: Change) -> None:
+        """Make a change here at once. `Users.write` then stores it."""
+        if change:
+            new = {item.entry.id for earlier in self.unsaved for item in earlier.put}
+            ids = {*(item.entry.id for item in change.put), *(t.id for t in change.buried)} - new
+            self.displaced += filter(None, map(self.entries.get, ids))
+            self.unsaved.append(change)
+            self.absorb(change)
 
-    def commit(self, change: Change) -> None:
-        """Store a change. On return it is on disk."""
-        self.usable = False
-        self._absorb(change)
-        dead, self._dead = self._dead, []
-        self._ledger.write(change, self._standing(), dead)
-        self.usable = True
-        self.commits += bool(change.put or change.buried)
+    def absorb(self, change: Change) -> list[Entry]:
+        """Take in a change that is stored, and return the entries that it leaves buried."""
+        if not change:
+            return []
+        dead: list[Entry] = []
+        if change.buried or "_all" in vars(self) or not self._packed_rest:
+            dead = self._all.bury(change.buried)
+            self.index.remove(entry.id for entry in dead)
+            dead += [entry for entry, _ in change.put if entry.buried_by(self.tombstones)]
+            live = [item for item in change.put if not item.entry.buried_by(self.tombstones)]
+            live = sorted(
+                {item.entry.id: item for item in live}.values(), key=lambda item: item.entry.order
+            )
+            self._all.put(live)
+        else:
+            live = list(change.put)
+            self._later.append(change)
+        self.index.remove(e.id for e, _ in live if e.is_record and not e.recallable)
+        self.index.put(item for item in live if item.entry.recallable)
+        return dead
 
-    def _standing(self) -> Standing:
+    def head(self) -> Head:
         backlog, policy = self.backlog, self.policy
         owes = {
             "summary": bool(backlog.uncovered or backlog.unfolded),
             "facts": any(role in backlog.unread for role in policy.user_roles),
             "analysis": policy.analyze_sessions and any(self.unanalyzed()),
         }
-        user_id = self.user_id if self.entries else None
-        return Standing(user_id, frozenset(lane for lane, owed in owes.items() if owed))
+        threads = None
+        if len(backlog.uncovered) <= _THREADS_IN_A_HEAD and not backlog.unfolded:
+            waiting = backlog.uncovered.items()
+            threads = tuple(
+                sorted((len(ids), self.timeline.quiet_since(s)) for (s, _), ids in waiting)
+            )
+        owed = frozenset(kind for kind in owes if owes[kind])
+        return Head(self.user_id if self.entries else None, owed, threads)
 
-    def _absorb(self, change: Change) -> None:
-        if change.buried:
-            self._bury(change.buried)
-        if not change.put:
-            return
-        live = []
-        for item in sorted(change.put, key=lambda item: item.entry.order):
-            if item.entry.buried_by(self.tombstones):
-                self._dead.append(item.entry)
-            else:
-                live.append(item)
-        live = list({item.entry.id: item for item in live}.values())
-        for entry, vectors in live:
+    def snapshot(self) -> Snapshot:
+        hidden = [Embedded(self.entries[id], v) for id, v in self._all.hidden_vectors.items()]
+        rest, vectors = Change(hidden, list(self.tombstones.values())).to_plain()
+        text = np.frombuffer(json.dumps(rest, separators=(",", ":")).encode(), np.uint8)
+        plain, arrays = self.index.to_arrays()
+        return Snapshot(plain, arrays | {"rest": text, "rest vectors": vectors})
+
+
+class _AllEntries:
+    """A user's entries as objects, by id and by time, with those that the index leaves out."""
+
+    def __init__(
+        self, indexed: Iterable[Entry], hidden: Sequence[Embedded], tombstones: Sequence[Tombstone]
+    ) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.notes: dict[str, Entry] = {}
+        self.tombstones = latest_tombstones(tombstones)
+        self.hidden_vectors: dict[str, Vectors] = {}
+        self.timeline = Timeline()
+        self.backlog: Backlog | None = None
+        self.record_count = self.last_seq = 0
+        self.nbytes = len(self.tombstones) * 2 * _ID_BYTES
+        self.put(
+            sorted(
+                [*(Embedded(e, NO_VECTORS) for e in indexed), *hidden],
+                key=lambda item: item.entry.order,
+            )
+        )
+
+    def put(self, items: Iterable[Embedded]) -> None:
+        for entry, vectors in items:
             if earlier := self.entries.get(entry.id):
                 self._remove(earlier)
                 if _bookkeeping(earlier) != _bookkeeping(entry):
-                    self._backlog = None
+                    self.backlog = None
             self._add(entry, vectors)
-        self.index.remove([e.id for e, _ in live if e.is_record and not e.recallable])
-        self.index.put([item for item in live if item.entry.recallable])
 
-    def _bury(self, tombstones: Sequence[Tombstone]) -> None:
+    def bury(self, tombstones: Sequence[Tombstone]) -> list[Entry]:
         earlier = [self.tombstones[t.id] for t in tombstones if t.id in self.tombstones]
         latest = latest_tombstones([*earlier, *tombstones])
         self.tombstones |= latest
-        self._bytes += (len(latest) - len(earlier)) * 2 * _ID_BYTES
+        self.nbytes += (len(latest) - len(earlier)) * 2 * _ID_BYTES
         dead = [e for id in latest if (e := self.entries.get(id)) and e.buried_by(latest)]
-        for entry in dead:
+        # Newest first, since taking a turn from the timeline moves all those after it.
+        for entry in sorted(dead, key=ORDER, reverse=True):
             self._remove(entry)
-        self.index.remove([entry.id for entry in dead])
-        self._dead += dead
-        self._backlog = None
+        if tombstones:
+            self.backlog = None
+        return dead
 
     def _add(self, entry: Entry, vectors: Vectors) -> None:
         self.entries[entry.id] = entry
         self.record_count += entry.is_record
-        self._last_seq = max(self._last_seq, entry.seq)
-        self._bytes += _size(entry)
+        self.last_seq = max(self.last_seq, entry.seq)
+        self.nbytes += _size(entry)
         if not entry.recallable:
-            self._hidden_vectors[entry.id] = vectors.copy()
-            self._bytes += vectors.nbytes
+            self.hidden_vectors[entry.id] = vectors.copy()
+            self.nbytes += vectors.nbytes
         if entry.kind == "turn" and entry.recallable:
             self.timeline.add(entry)
         else:
             self.notes[entry.id] = entry
-        if self._backlog:
-            self._backlog.add(entry)
+        if self.backlog:
+            self.backlog.add(entry)
 
     def _remove(self, entry: Entry) -> None:
         del self.entries[entry.id]
         self.record_count -= entry.is_record
-        self._bytes -= _size(entry)
+        self.nbytes -= _size(entry)
         if not entry.recallable:
-            self._bytes -= self._hidden_vectors.pop(entry.id).nbytes
+            self.nbytes -= self.hidden_vectors.pop(entry.id).nbytes
         if self.notes.pop(entry.id, None) is None:
             self.timeline.remove(entry)
 

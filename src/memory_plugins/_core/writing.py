@@ -7,11 +7,16 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from memory_plugins._core import lineage, timeline
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.core import Core
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import Change, Embedded, Entry, to_micros
 from memory_plugins._vocabulary.errors import ConflictError, InvalidInputError
-from memory_plugins._vocabulary.limits import MAX_RECORDS_PER_USER, check_choice, check_list
+from memory_plugins._vocabulary.limits import (
+    MAX_RECORDS_PER_USER,
+    check_choice,
+    check_list,
+    check_time,
+)
 from memory_plugins._vocabulary.records import MEMORY_TYPES, MemoryType, Record, Turn
 
 _BY_POLICY = -1.0
@@ -31,6 +36,7 @@ class Fact:
     session_id: str | None = None
     at: datetime | None = None
     id: str | None = None
+    valid_until: datetime | None = None
 
 
 class Added(NamedTuple):
@@ -42,9 +48,9 @@ class Added(NamedTuple):
 
 
 def add_turns(
-    runtime: Runtime, user_id: str, turns: Iterable[Turn], *, learn: bool, revive: bool
+    core: Core, user_id: str, turns: Iterable[Turn], *, learn: bool, revive: bool
 ) -> Added:
-    now, hooks = runtime.now(), runtime.hooks
+    now, hooks = core.hooks.moment(), core.hooks
     given, entries = check_list(turns, "turns"), []
     for turn in given:
         if not isinstance(turn, Turn):
@@ -57,24 +63,26 @@ def add_turns(
             importance = hooks.score(replace(turn, content=entry.content, metadata=entry.metadata))
         importance = _BY_POLICY if importance is None else importance
         entries.append(replace(entry, importance=importance, learn=bool(learn)))
-    with runtime.unconfirmed.ids(user_id, given) as ids:
-        return _add(runtime, user_id, entries, ids, revive)
+    with core.unconfirmed.ids(user_id, given) as ids:
+        return _add(core, user_id, entries, ids, revive)
 
 
 def add_facts(
-    runtime: Runtime, user_id: str, facts: Sequence[Fact], *, revive: bool, learn: bool = True
+    core: Core, user_id: str, facts: Sequence[Fact], *, revive: bool, learn: bool = True
 ) -> Added:
-    now = runtime.now()
-    entries = [replace(runtime.redacted(_fact(fact, now)), learn=learn) for fact in facts]
-    with runtime.unconfirmed.ids(user_id, facts) as ids:
-        return _add(runtime, user_id, entries, ids, revive)
+    now = core.hooks.moment()
+    entries = [replace(core.hooks.redacted(_fact(fact, now)), learn=learn) for fact in facts]
+    with core.unconfirmed.ids(user_id, facts) as ids:
+        return _add(core, user_id, entries, ids, revive)
 
 
-def _entry(turn: Turn, now: int) -> Entry:
+def _entry(turn: Turn, now: datetime) -> Entry:
+    at = turn.at or now
     return Entry(
         id=turn.id or "",
         kind="turn",
-        at=now if turn.at is None else to_micros(turn.at),
+        at=to_micros(at),
+        utc_offset=int((at.utcoffset() or timedelta()).total_seconds()) or None,
         content=turn.content,
         session_id=turn.session_id,
         role=turn.role,
@@ -85,7 +93,7 @@ def _entry(turn: Turn, now: int) -> Entry:
     )
 
 
-def _fact(fact: Fact, now: int) -> Entry:
+def _fact(fact: Fact, now: datetime) -> Entry:
     shared = {key: value for key, value in vars(fact).items() if key in Turn.__dataclass_fields__}
     entry = _entry(Turn(role="fact", **shared), now)
     if fact.ttl is not None and not (isinstance(fact.ttl, timedelta) and fact.ttl > timedelta(0)):
@@ -96,34 +104,41 @@ def _fact(fact: Fact, now: int) -> Entry:
         role=None,
         memory_type=check_choice(fact.memory_type, "memory type", MEMORY_TYPES),
         pinned=bool(fact.pinned),
+        valid_until=None
+        if fact.valid_until is None
+        else to_micros(check_time(fact.valid_until, "valid_until")),
         expires_at=None if fact.ttl is None else min(entry.at + to_micros(fact.ttl), 2**62),
     )
 
 
-def _add(runtime: Runtime, user_id: str, given: list[Entry], ids: list[str], revive: bool) -> Added:
+def _add(core: Core, user_id: str, given: list[Entry], ids: list[str], revive: bool) -> Added:
     entries = [replace(entry, id=id) for entry, id in zip(given, ids, strict=True)]
-    with runtime.using():
+    ready: dict[str, Embedded] = {}
+
+    def store(held: WorkingSet) -> Added:
+        _clear_expired(held, entries)
+        new = _new(held, entries, revive)
+        late = core.embed([entry for entry in new if entry.id not in ready])
+        ready.update((item.entry.id, item) for item in late)
+        put = _placed(held, [ready[entry.id] for entry in new])
+        held.change(Change([*put, *_now_to_be_learned(held, entries)]))
+        records = [held.record(held.entries[e.id]) for e in entries if e.id in held.entries]
+        return Added(records, len(new), len(entries) - len(records))
+
+    with core.users.using():
         # A replay is told from news first, and the news is embedded with the user unlocked.
         new: list[Entry] = []
-        with runtime.user(user_id, ask=False) as held, suppress(ConflictError):
+        with core.users.read(user_id, fresh=False) as held, suppress(ConflictError):
             new = _new(held, entries, revive)
-        ready = {item.entry.id: item for item in runtime.embed(new)}
-        with runtime.user(user_id) as held:
-            _clear_expired(held, entries, runtime.now())
-            new = _new(held, entries, revive)
-            late = runtime.embed([entry for entry in new if entry.id not in ready])
-            ready |= {item.entry.id: item for item in late}
-            put = _placed(held, [ready[entry.id] for entry in new], runtime.now())
-            held.commit(Change([*put, *_now_to_be_learned(held, entries)]))
-            records = [held.record(held.entries[e.id]) for e in entries if e.id in held.entries]
-    return Added(records, len(new), len(entries) - len(records))
+        ready.update((item.entry.id, item) for item in core.embed(new))
+        return core.users.write(user_id, store)
 
 
-def _clear_expired(held: WorkingSet, entries: Sequence[Entry], now: int) -> None:
+def _clear_expired(held: WorkingSet, entries: Sequence[Entry]) -> None:
     """An expired record's id behaves the same whether or not `maintain` has come by."""
     stored = filter(None, (held.entries.get(entry.id) for entry in entries))
-    if ids := [entry.id for entry in stored if entry.expired(held.policy, now)]:
-        held.commit(lineage.removal(held, dict.fromkeys(ids, "expired"), ids))
+    if ids := [entry.id for entry in stored if entry.expired(held.policy, held.now)]:
+        held.change(lineage.removal(held, dict.fromkeys(ids, "expired"), ids))
 
 
 def _new(held: WorkingSet, entries: Sequence[Entry], revive: bool) -> list[Entry]:
@@ -158,7 +173,7 @@ def _check_replay(held: WorkingSet, stored: Entry, given: Entry) -> None:
         )
 
 
-def _placed(held: WorkingSet, new: Sequence[Embedded], now: int) -> list[Embedded]:
+def _placed(held: WorkingSet, new: Sequence[Embedded]) -> list[Embedded]:
     """Fill in what depends on the policy and on the turns before."""
     policy, idle = held.policy, to_micros(held.policy.idle_after)
     placed = []
@@ -171,14 +186,14 @@ def _placed(held: WorkingSet, new: Sequence[Embedded], now: int) -> list[Embedde
             session = last.session_id if last and abs(entry.at - last.at) < idle else None
             session = session or held.timeline.open_session(entry.at, idle)
             entry = last = replace(entry, session_id=session or timeline.new_session(entry.at))
-        placed.append(Embedded(held.stamped(entry, now), vectors))
+        placed.append(Embedded(held.stamped(entry), vectors))
     return placed
 
 
 def _now_to_be_learned(held: WorkingSet, entries: Sequence[Entry]) -> list[Embedded]:
     stored = (held.entries.get(id) for id in {entry.id for entry in entries if entry.learn})
     return [
-        held.changed(replace(entry, learn=True, paused=False))
+        held.with_vectors(replace(entry, learn=True, paused=False))
         for entry in stored
         if entry and not entry.learn
     ]

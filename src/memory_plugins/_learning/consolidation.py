@@ -4,10 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.core import Core
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning import duplicates
 from memory_plugins._learning.deriving import unchanged
@@ -19,20 +20,22 @@ _QUESTIONS_PER_RECORD = 3
 
 
 def consolidate(
-    runtime: Runtime, user_id: str, llm: Complete | None, distinct: set[str], dry_run: bool
+    core: Core, user_id: str, llm: Complete | None, distinct: set[str], dry_run: bool
 ) -> int:
     """Return how many records were superseded.
 
     Args:
-        runtime: The store.
+        core: The store.
         user_id: The user.
         llm: Confirms duplicates that are worded differently.
         distinct: The pairs that the LLM has told apart, so that it is not asked again.
         dry_run: Whether only to count.
     """
-    with runtime.user(user_id) as held:
+    with core.users.read(user_id) as held:
         threshold = held.policy.duplicate_threshold
-        groups = [(g, np.array([_mean(held, e) for e in g])) for g in _groups(held, runtime.now())]
+        groups = [
+            (g, np.array([_mean(held, e) for e in g])) for g in _groups(held, core.hooks.now())
+        ]
     merged = 0
     for entries, vectors in groups:
         gone: set[str] = set()
@@ -40,7 +43,9 @@ def consolidate(
             keeper = _same(
                 entry, [other for other in similar if other.id not in gone], llm, distinct
             )
-            if keeper and (dry_run or _merge(runtime, user_id, keeper, entry)):
+            if keeper and (
+                dry_run or core.users.write(user_id, partial(_merge, keeper=keeper, other=entry))
+            ):
                 gone.add(entry.id)
         merged += len(gone)
     return merged
@@ -94,22 +99,21 @@ def _same(
     return None
 
 
-def _merge(runtime: Runtime, user_id: str, keeper: Entry, other: Entry) -> bool:
-    with runtime.user(user_id) as held:
-        if not unchanged(held, [keeper, other]):
-            return False
-        keeper, other = held.entries[keeper.id], held.entries[other.id]
-        if not (keeper.recallable and other.recallable):
-            return False
-        keeper = replace(keeper, importance=max(keeper.importance, other.importance))
-        if keeper.kind == "fact":  # A summary's sources are the turns that it alone covers.
-            keeper = replace(
-                keeper,
-                sources=tuple(
-                    s for s in dict.fromkeys(other.sources + keeper.sources) if s != keeper.id
-                ),
-                grounds=tuple(dict.fromkeys(other.grounds + keeper.grounds)),
-            )
-        other = replace(other, superseded_by=keeper.id)
-        held.commit(Change([held.changed(keeper), held.changed(other)]))
+def _merge(held: WorkingSet, keeper: Entry, other: Entry) -> bool:
+    if not unchanged(held, [keeper, other]):
+        return False
+    keeper, other = held.entries[keeper.id], held.entries[other.id]
+    if not (keeper.recallable and other.recallable):
+        return False
+    keeper = replace(keeper, importance=max(keeper.importance, other.importance))
+    if keeper.kind == "fact":  # A summary's sources are the turns that it alone covers.
+        keeper = replace(
+            keeper,
+            sources=tuple(
+                s for s in dict.fromkeys(other.sources + keeper.sources) if s != keeper.id
+            ),
+            grounds=tuple(dict.fromkeys(other.grounds + keeper.grounds)),
+        )
+    other = replace(other, superseded_by=keeper.id)
+    held.change(Change([held.with_vectors(keeper), held.with_vectors(other)]))
     return True

@@ -6,7 +6,7 @@ import weakref
 from contextlib import suppress
 
 from memory_plugins._core import editing
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.core import Core
 from memory_plugins._learning.learner import Learner
 from memory_plugins._learning.worker import Worker
 from memory_plugins._models.chat import Complete
@@ -19,11 +19,11 @@ class Engine:
     """Closes when asked to, at exit, or once nothing refers to its `owner`."""
 
     def __init__(
-        self, runtime: Runtime, llm: Complete | None, *, background: bool, owner: object
+        self, core: Core, llm: Complete | None, *, background: bool, owner: object
     ) -> None:
-        self.runtime = runtime
-        self.learner = Learner(runtime, llm)
-        self.worker = Worker(runtime, self.learner, background=background)
+        self.core = core
+        self.learner = Learner(core, llm)
+        self.worker = Worker(core, self.learner, background=background)
         # Collection can happen in any thread, under any lock, so closing gets a thread of its own.
         self._when_dropped = weakref.finalize(
             owner, lambda: _thread.start_new_thread(self.close, ())
@@ -33,11 +33,11 @@ class Engine:
 
     def close(self, timeout: float | None = None) -> None:
         self._when_dropped.detach()
-        if not (self.runtime.closed or self.runtime.forked):
+        if not (self.core.users.closed or self.core.users.forked):
             self.worker.stop()
             with suppress(MemoryPluginsError):
-                editing.reinforce(self.runtime)
-            self.runtime.close(timeout)
+                editing.reinforce(self.core.users)
+        self.core.users.close(timeout)
         atexit.unregister(self._at_exit)
 
     def _at_exit(self) -> None:

@@ -4,13 +4,14 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from concurrent import futures
 from contextlib import contextmanager
 from itertools import takewhile
-from uuid import uuid4
 from weakref import WeakValueDictionary
 
+from memory_plugins._core.asynchronous import in_new_thread
 from memory_plugins._core.backlog import is_segment_summary
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.core import Core
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning import consolidation
@@ -20,8 +21,7 @@ from memory_plugins._learning.planner import QUEUES, Job, Planner, Queue
 from memory_plugins._learning.retries import Retries
 from memory_plugins._learning.summaries import summarizing
 from memory_plugins._models.chat import Complete, Reply, Request
-from memory_plugins._storage.leases import lease
-from memory_plugins._storage.table import chunks
+from memory_plugins._storage.collection import chunks
 from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary, to_summary
 from memory_plugins._vocabulary.errors import (
     ConflictError,
@@ -32,20 +32,20 @@ from memory_plugins._vocabulary.errors import (
 from memory_plugins._vocabulary.records import Record
 
 _SEGMENTS_PER_WRITE = 32
-_LEASE_POLL_SECONDS = 0.25
+_LEASE_POLL_SECONDS = 0.1
+_CLOSE_POLL_SECONDS = 0.05
 _MAX_WARNINGS = 50
 
 
 class Learner:
     """Knows how to do each job. When to do it is the worker's concern."""
 
-    def __init__(self, runtime: Runtime, llm: Complete | None) -> None:
+    def __init__(self, core: Core, llm: Complete | None) -> None:
         self.retries = Retries()
         self.usage: Counter[str] = Counter()
         self.warnings: deque[str] = deque(maxlen=_MAX_WARNINGS)
-        self._runtime = runtime
+        self._core = core
         self._given_llm = llm
-        self._id = uuid4().hex
         self._lock = threading.Lock()
         self._queues: WeakValueDictionary[tuple[str, Queue], threading.RLock] = (
             WeakValueDictionary()
@@ -61,15 +61,19 @@ class Learner:
     def planner(self, held: WorkingSet, *, patient: bool = False) -> Planner:
         return Planner(
             held,
-            self._runtime.now(),
-            with_llm=self.has_llm or self._runtime.collection.header.used_llm,
+            held.now,
+            with_llm=self.has_llm or self._core.settings.used_llm,
             ended=self._ended.get(held.user_id, {}),
             alone=self.retries.alone(held.user_id),
             patient=patient,
         )
 
-    def due(self, user_id: str, *, ask: bool = True) -> list[Job]:
-        with self._runtime.user(user_id, ask=ask) as held:
+    def with_ended_sessions(self) -> list[str]:
+        """Return the users who have a session that was ended by hand and still owes work."""
+        return list(self._ended)
+
+    def due(self, user_id: str, *, fresh: bool = True) -> list[Job]:
+        with self._core.users.read(user_id, fresh=fresh) as held:
             planner = self.planner(held)
             return [job for queue in QUEUES for job in planner.jobs(queue)]
 
@@ -79,13 +83,10 @@ class Learner:
         with self._lock:
             queue_lock = self._queues.setdefault((user_id, queue), threading.RLock())
         with queue_lock:
-            if not (self._runtime.collection.shared and self.has_llm):
-                yield True
-                return
             while True:
-                self._runtime.check_open()
+                self._core.users.check_open()
                 self._leased.add((user_id, queue))
-                with lease(self._runtime.collection.table, self._id, user_id, queue) as ours:
+                with self._core.repository.lease(user_id, queue, costly=self.has_llm) as ours:
                     if ours or not wait:
                         yield ours
                 self._leased.discard((user_id, queue))
@@ -101,30 +102,30 @@ class Learner:
 
     def run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
         """Run the first job, with any that can share its writes, and return how many were run."""
-        job, runtime = jobs[0], self._runtime
+        job, core = jobs[0], self._core
         llm = self._llm() if job.needs_llm else None
         together = [job]
         if llm:  # It may have been listed a while ago, and forgotten text must not be sent out.
-            with runtime.user(user_id) as held:
+            with core.users.read(user_id) as held:
                 if not unchanged(held, job.entries):
                     return 1
         if job.task == "summary":
             if llm is None:
                 together = list(takewhile(lambda other: other.task == "summary", jobs))
             for some in chunks(together, _SEGMENTS_PER_WRITE):
-                summarizing.summarize(runtime, user_id, llm, [each.entries for each in some])
+                summarizing.summarize(core, user_id, llm, [each.entries for each in some])
         elif job.task == "overview":
-            summarizing.fold(runtime, user_id, llm, job.entries)
+            summarizing.fold(core, user_id, llm, job.entries)
         elif job.task == "analysis":
-            summarizing.analyze(runtime, user_id, self._llm(), job.entries, GeneratedSummary)
+            summarizing.analyze(core, user_id, self._llm(), job.entries, GeneratedSummary)
         else:
-            self.warnings += storing.learn(runtime, user_id, self._llm(), job.entries)
-        if llm and not runtime.collection.header.used_llm:
-            runtime.note_in_header(used_llm=True)
+            self.warnings += storing.learn(core, user_id, self._llm(), job.entries)
+        if llm and not core.settings.used_llm:
+            core.change_settings(used_llm=True)
         return len(together)
 
     def end_session(self, user_id: str, session_id: str) -> list[Record]:
-        with self._runtime.user(user_id) as held:
+        with self._core.users.read(user_id) as held:
             turns = held.timeline.sessions.get(session_id, [])
             uncovered = {turn.id for turn in turns} - held.backlog.covered
             # Until its work is done the session stays ended, so the worker takes up a failure.
@@ -132,7 +133,7 @@ class Learner:
             self._ended.setdefault(user_id, {})[session_id] = last
         while self._run_next_of(user_id, session_id):
             pass
-        with self._runtime.user(user_id, ask=False) as held:
+        with self._core.users.read(user_id, fresh=False) as held:
             if self._ended.get(user_id, {}).get(session_id) == last:
                 del self._ended[user_id][session_id]
                 if not self._ended[user_id]:
@@ -142,7 +143,7 @@ class Learner:
 
     def _run_next_of(self, user_id: str, session_id: str) -> bool:
         with self.turn_at(user_id, "summary", wait=True):
-            with self._runtime.user(user_id) as held:
+            with self._core.users.read(user_id) as held:
                 jobs = [
                     job
                     for job in self.planner(held).jobs("summary")
@@ -153,12 +154,12 @@ class Learner:
                 return bool(jobs and self.run_first(user_id, jobs))
             except Exception as error:
                 self.retries.note_failure(user_id, jobs[0], error)
-                self._runtime.on_change(user_id)
+                self._core.users.on_change(user_id)
                 raise
 
     def consolidate(self, user_id: str, *, dry_run: bool = False) -> int:
         llm = self._llm() if self.has_llm and not dry_run else None
-        return consolidation.consolidate(self._runtime, user_id, llm, self._distinct, dry_run)
+        return consolidation.consolidate(self._core, user_id, llm, self._distinct, dry_run)
 
     def analyze(
         self, user_id: str, session_id: str, schema: type[GeneratedSummary]
@@ -167,11 +168,11 @@ class Learner:
             raise InvalidInputError("schema must be GeneratedSummary or a subclass of it.")
         if not self.has_llm:
             raise LLMError("analyze needs an LLM. Open the store with llm=.")
-        with self._runtime.user(user_id) as held:
+        with self._core.users.read(user_id) as held:
             turns = self.planner(held).session(session_id)
         if not turns:
             raise NotFoundError(f"This user has no turns in session {session_id!r}. Check the id.")
-        analysis = summarizing.analyze(self._runtime, user_id, self._llm(), turns, schema)
+        analysis = summarizing.analyze(self._core, user_id, self._llm(), turns, schema)
         if analysis is None:
             raise ConflictError("Turns were edited or forgotten during the analysis. Run it again.")
         return to_summary(analysis, user_id)
@@ -184,10 +185,13 @@ class Learner:
             )
 
         def counted(request: Request) -> Reply:
-            self._runtime.check_open()
+            self._core.users.check_open()
             with self._lock:
                 self.usage["calls"] += 1
-            reply = llm(request)
+            call = in_new_thread(llm, request)
+            while not futures.wait([call], _CLOSE_POLL_SECONDS).done:
+                self._core.users.check_open()  # Closing the store frees whoever waits here.
+            reply = call.result()
             with self._lock:
                 self.usage.update(prompt=reply.prompt_tokens, completion=reply.completion_tokens)
             return reply

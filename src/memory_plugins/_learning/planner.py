@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from math import inf
+from typing import Literal, NamedTuple
 
 from memory_plugins._core.backlog import is_spoken, thread_of
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning.facts.extractor import batches
+from memory_plugins._storage.heads import Head
 from memory_plugins._vocabulary.entry import Entry, to_micros
-from memory_plugins._vocabulary.policy import MAX_SEGMENT_TURNS
+from memory_plugins._vocabulary.policy import MAX_SEGMENT_TURNS, Policy
 
 Queue = Literal["summary", "facts"]
 """A user's jobs run in order within a queue. Facts have their own, so as not to wait."""
@@ -119,9 +121,29 @@ class Planner:
     def _is_quiet(self, session_id: str | None) -> bool:
         last = self.held.timeline.sessions[session_id][-1]
         idle = to_micros(self.held.policy.idle_after)
-        over_at = min(last.at, last.seq) + idle
+        over_at = self.held.timeline.quiet_since(session_id) + idle
         if self.patient:
             over_at = max(over_at, last.seq + min(idle, _GRACE))
         if over_at > self.now:
             self.wake_at = min(over_at, self.wake_at or over_at)
         return over_at <= self.now
+
+
+class Forecast(NamedTuple):
+    """How many jobs are due now, and the earliest time at which more can be."""
+
+    due: int
+    wake_at: float
+
+
+def forecast(head: Head, wanted: Collection[str], policy: Policy, now: int) -> Forecast | None:
+    """Tell from a head what `Planner` would find. `None` means that the user must be loaded."""
+    every = policy.summarize_every
+    only_summaries = head.owes.intersection(wanted) == {"summary"}
+    if not (only_summaries and every) or head.unsummarised is None or policy.lifetime:
+        return None
+    ends = [(turns, since + to_micros(policy.idle_after)) for turns, since in head.unsummarised]
+    return Forecast(
+        sum(-(-turns // every) if end <= now else turns // every for turns, end in ends),
+        min((end for _, end in ends if end > now), default=inf),
+    )

@@ -47,6 +47,9 @@ class Retries:
         failed = self._failed.get(user_id, {}).get(job.key)
         return max(failed.retry_at if failed else 0, self.paused_until * job.needs_llm)
 
+    def has_failures(self, user_id: str) -> bool:
+        return bool(self._failed.get(user_id))
+
     def failures(self, user_id: str, jobs: list[Job]) -> list[Failure]:
         """Return the failures of a user's jobs, given all that are due, and drop any others."""
         keys = {job.key for job in jobs}

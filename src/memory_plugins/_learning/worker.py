@@ -11,11 +11,12 @@ from functools import partial
 from math import inf
 
 from memory_plugins._core import editing
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.core import Core
 from memory_plugins._learning import upkeep
 from memory_plugins._learning.learner import Learner
-from memory_plugins._learning.planner import QUEUES, Job, Queue
+from memory_plugins._learning.planner import QUEUES, Forecast, Job, Queue, forecast
 from memory_plugins._learning.threads import Pool, Timer
+from memory_plugins._storage.heads import Head
 from memory_plugins._vocabulary.errors import InvalidInputError, MemoryPluginsError
 from memory_plugins._vocabulary.records import Failure, Maintenance, Status
 
@@ -23,33 +24,35 @@ log = logging.getLogger("memory_plugins")
 
 _SETTLING_SECONDS = 60  # A short script does not start maintenance that it would cut off.
 _CHORE_SECONDS = 10
+_SCAN_SECONDS = 60
 # An extractive summary is all CPU and disk, and would slow the request that made it due.
 _GATHERING_SECONDS = 1
 _SECONDS_PER_TURN = 10  # Then a user with a long backlog goes to the back of the queue.
 
 
 class Worker:
-    def __init__(self, runtime: Runtime, learner: Learner, *, background: bool) -> None:
-        self._runtime = runtime
+    def __init__(self, core: Core, learner: Learner, *, background: bool) -> None:
+        self._core = core
         self._learner = learner
         self._background = background
         self._pool = Pool()
         self._lock = threading.Lock()
-        self._in_use: set[str] = set()
         self._held: Counter[str] = Counter()
         self._last_error = ""
+        self._seen: dict[str, Head] = {}
         self._stopped = False
-        self._timer = Timer(runtime.now, self._report)
+        self._timer = Timer(core.hooks.now, self._report)
         self._timer.set("reinforce", self._reinforce, after=_CHORE_SECONDS)
         self._timer.set("maintain", self._maintain_if_due, after=_SETTLING_SECONDS)
         self.look_again()
-        runtime.on_change = self._notice
+        core.users.on_change = self._notice
         if background:
             self._timer.start()
 
     def look_again(self) -> None:
         """Go through all who may be owed work: the store is new, or its policy or its LLM is."""
-        self._timer.set("scan", lambda: list(map(self._notice, self._users())), after=0)
+        self._seen = {}
+        self._timer.set("scan", self._scan, after=_GATHERING_SECONDS)
 
     @contextmanager
     def held(self, user_id: str) -> Iterator[None]:
@@ -67,13 +70,17 @@ class Worker:
         if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
             raise InvalidInputError(f"timeout must be a number of seconds, not {timeout!r}.")
         self._learner.retries.allow_all()
-        editing.reinforce(self._runtime)
-        futures = [future for user in self._users() for future in self._force(user)]
+        editing.reinforce(self._core.users)
+        owed = [user_id for user_id, known in self._owed().items() if known is None or known.due]
+        futures = [future for user in owed for future in self._force(user)]
         wait(futures, None if timeout == inf else timeout)
 
     def status(self) -> Status:
         pending, failed = 0, []
-        for user_id in self._users():
+        for user_id, known in self._owed().items():
+            if known and not self._learner.retries.has_failures(user_id):
+                pending += known.due
+                continue
             jobs = self._learner.due(user_id)
             pending += len(jobs)
             failed += self._learner.retries.failures(user_id, jobs)
@@ -97,23 +104,41 @@ class Worker:
         def catch_up(user_id: str) -> int:
             return sum(future.result() or 0 for future in self._force(user_id))
 
-        return upkeep.maintain(self._runtime, self._learner, catch_up, dry_run)
+        return upkeep.maintain(self._core, self._learner, catch_up, dry_run)
 
     def stop(self) -> None:
         self._stopped = True
         self._pool.close(timeout=0.1)
         self._timer.stop()
 
-    def _users(self) -> list[str]:
-        """Those whom this store has work in hand for, and those whose heads say they are owed."""
-        runtime, policy = self._runtime, self._runtime.read_policy()
-        with_llm = self._learner.has_llm or runtime.collection.header.used_llm
-        wanted = {
+    def _owed(self) -> dict[str, Forecast | None]:
+        """Return the users who may be owed work, with what their heads tell of it."""
+        ended = dict.fromkeys(self._learner.with_ended_sessions())
+        return {head.user_id or "": known for head, known in self._owed_heads()} | ended
+
+    def _owed_heads(self) -> list[tuple[Head, Forecast | None]]:
+        policy, now = self._core.read_policy(), self._core.hooks.now()
+        with_llm = self._learner.has_llm or self._core.settings.used_llm
+        enabled = {
             "summary": policy.summarize_every,
             "facts": with_llm and policy.extract_facts,
             "analysis": with_llm and policy.analyze_sessions,
         }
-        return sorted(self._in_use.copy().union(*(runtime.users(k) for k in wanted if wanted[k])))
+        wanted = [kind for kind in enabled if enabled[kind]]
+        heads = self._core.heads(wanted) if wanted else []
+        return [(head, forecast(head, wanted, policy, now)) for head in heads]
+
+    def _scan(self) -> None:
+        """It is repeated, to take up the work of processes that have ended or have no LLM."""
+        owed, seen = self._owed_heads(), self._seen
+        self._seen = {head.user_id or "": head for head, _ in owed}
+        self._timer.set_once("scan", self._scan, after=_SCAN_SECONDS)
+        for head, known in owed:
+            if (user_id := head.user_id) and head != seen.get(user_id):
+                if known and not known.due:
+                    self._look_later(user_id, "summary", at=known.wake_at)
+                else:
+                    self._notice(user_id)
 
     def _force(self, user_id: str) -> list[Future[int]]:
         return [
@@ -124,7 +149,6 @@ class Worker:
         ]
 
     def _notice(self, user_id: str) -> None:
-        self._in_use.add(user_id)
         if self._background and self._learner.has_llm:
             for queue in QUEUES:
                 self._look(user_id, queue)
@@ -145,13 +169,13 @@ class Worker:
             self._learner.give_back_lease(user_id, queue)
             while self._may_work(user_id, forced):
                 # A look at what is held in memory saves most writes a request to the server.
-                if not self._ready(user_id, queue, tried, forced, ask=forced):
+                if not self._ready(user_id, queue, tried, forced, fresh=forced):
                     break
                 with self._learner.turn_at(user_id, queue, wait=forced) as ours:
                     if not ours:
                         self._look_later(user_id, queue, after=1)
                         break
-                    jobs = self._ready(user_id, queue, tried, forced, ask=True)
+                    jobs = self._ready(user_id, queue, tried, forced, fresh=True)
                     done += self._run(user_id, jobs, tried, forced)
                 if not forced:
                     self._look(user_id, queue)
@@ -181,11 +205,11 @@ class Worker:
         return done
 
     def _ready(
-        self, user_id: str, queue: Queue, tried: set[object], forced: bool, ask: bool
+        self, user_id: str, queue: Queue, tried: set[object], forced: bool, fresh: bool
     ) -> list[Job]:
         """Return the jobs that may run now, and note when to look again for the others."""
         learner = self._learner
-        with self._runtime.user(user_id, ask=ask) as held:
+        with self._core.users.read(user_id, fresh=fresh) as held:
             planner = learner.planner(held, patient=not forced)
             # A backlog grows during an outage, and listing it after each write would slow them.
             pause = learner.retries.paused_until - time.monotonic() if learner.has_llm else inf
@@ -193,8 +217,6 @@ class Worker:
                 self._look_later(user_id, queue, after=pause)
                 return []
             due = list(planner.jobs(queue))
-            if queue == "summary" and not due:
-                self._in_use.discard(user_id)  # Their head says if they are owed more.
         now, ready, later = time.monotonic(), [], []
         for job in due:
             if learner.has_llm or not job.needs_llm:
@@ -209,11 +231,11 @@ class Worker:
         return ready
 
     def _reinforce(self) -> None:
-        editing.reinforce(self._runtime)
+        editing.reinforce(self._core.users)
         self._timer.set("reinforce", self._reinforce, after=_CHORE_SECONDS)
 
     def _maintain_if_due(self) -> None:
-        if upkeep.claim(self._runtime):
+        if upkeep.claim(self._core):
             self._pool.submit("maintain", self._maintain_and_report)
         self._timer.set("maintain", self._maintain_if_due, after=_CHORE_SECONDS)
 
@@ -225,6 +247,6 @@ class Worker:
 
     def _report(self, error: Exception) -> None:
         reported, self._last_error = self._last_error == str(error), str(error)
-        if not (reported or self._stopped or self._runtime.agent.closed):
+        if not (reported or self._stopped or self._core.users.closed):
             expected = isinstance(error, MemoryPluginsError)
             log.warning("Background learning will try again. %s", error, exc_info=not expected)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from memory_plugins._vocabulary.errors import LLMError
 
@@ -15,6 +15,22 @@ def is_a(value: object, module: str, name: str) -> bool:
 
 
 Task = Literal["summary", "facts", "analysis", "duplicates"]
+
+
+class LLM(Protocol):
+    """A language model. Write one to use a model or a client of your own."""
+
+    def complete(
+        self, messages: list[dict[str, str]], *, max_tokens: int, schema: Mapping[str, Any] | None
+    ) -> str:
+        """Return the model's reply. The store calls this from its own threads, several at once.
+
+        Args:
+            messages: Each has a `role` ("system", "user" or "assistant") and its `content`.
+            max_tokens: Enough for the reply, without any thinking.
+            schema: The JSON Schema that the reply should follow, or `None` for prose. The
+                messages describe it too, so a model that cannot enforce one may ignore it.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,3 +70,12 @@ Complete = Callable[[Request], Reply]
 
 class LLMUnavailableError(LLMError):
     """A failure that has nothing to do with the input, so other calls would fail too."""
+
+
+def field(holder: object, *names: str) -> Any:
+    """Providers differ in what they call a field, and in whether it is a key or an attribute."""
+    values = (
+        holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+        for name in names
+    )
+    return next(filter(None, values), None)

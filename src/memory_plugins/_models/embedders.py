@@ -7,9 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._models.chat import is_a
+from memory_plugins._models.chat import field, is_a
 from memory_plugins._models.failures import calling_embedder
-from memory_plugins._vocabulary.entry import Vectors
+from memory_plugins._vocabulary.entry import DETAIL, Vectors
 from memory_plugins._vocabulary.errors import EmbedderError, InvalidInputError
 from memory_plugins._vocabulary.limits import check_text
 
@@ -17,7 +17,10 @@ _Embed = Callable[[list[str]], Any]
 
 
 class Embedder(Protocol):
-    """Turns texts into vectors. Write one to use a model of your own."""
+    """Turns texts into vectors. Write one to use a model of your own.
+
+    If the model treats questions differently, as e5 does, also give it `embed_queries(texts)`.
+    """
 
     @property
     def name(self) -> str:
@@ -78,7 +81,7 @@ def as_embedder(embedder: object | None) -> CheckedEmbedder:
             f"embedding model, or an object with name and embed(texts), not {type(model).__name__}."
         )
     name = check_text(getattr(model, "name", None), "The embedder's name")
-    return CheckedEmbedder(name, model.embed, model.embed)
+    return CheckedEmbedder(name, model.embed, getattr(model, "embed_queries", model.embed))
 
 
 def _from_framework(model: Any, documents: _Embed, query: Callable[[str], Any]) -> CheckedEmbedder:
@@ -92,4 +95,9 @@ def _identity(model: object) -> str:
     for names in (("model_name", "model", "model_id"), ("dimensions", "size", "embed_dim")):
         values = (getattr(model, name, None) for name in names)
         parts += [str(value) for value in values if isinstance(value, str | int)][:1]
-    return ":".join(parts)
+    details = [getattr(model, "output_dimensionality", None)]
+    config = getattr(model, "embedding_config", None)  # Where LlamaIndex has Google's size.
+    details.append(field(config, "output_dimensionality"))
+    if parts[0].startswith("Azure"):  # There the deployment decides the model.
+        details.append(field(model, "azure_deployment", "deployment"))
+    return DETAIL.join([":".join(parts), *map(str, filter(None, details))])

@@ -75,6 +75,11 @@ def _reason(error: Exception, key: str) -> _Reason:
         return _Reason(text, outage=status != 500)
     if status == 408 or "Timeout" in family:
         return _Reason(f"timed out ({said}). Check the server, or raise the timeout.")
+    if "JSONDecodeError" in family:
+        return _Reason(
+            "answered with something that is not JSON, such as a web page. "
+            "Check base_url, which usually ends in /v1, and any proxy on the way."
+        )
     if "Connect" in family:
         return _Reason(f"could not be reached ({said}). Check base_url, and that the server is up.")
     return _Reason(f"failed with {type(error).__name__}: {said}.", outage=False)

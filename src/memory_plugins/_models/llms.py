@@ -1,15 +1,16 @@
 """Any LLM, as one blocking function."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextvars import Context
 from functools import partial
 from typing import Any
 
-from memory_plugins._models.chat import Complete, Reply, Request, is_a
+from memory_plugins._models.chat import Complete, Reply, Request, field, is_a
 from memory_plugins._models.failures import calling_llm
-from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.errors import InvalidInputError, LLMError
 
 _WRAPPED = ("bound", "runnable", "default")  # where LangChain's wrappers keep their model
+_MOST_CHARS = 500_000  # Its thinking included.
 _CUT_OFF = ("length", "max_tokens")
 _STOP_REASONS = ("finish_reason", "stop_reason", "done_reason")
 
@@ -24,18 +25,34 @@ def as_complete(llm: object) -> Complete:
         call = partial(_llama_index, llm)
     elif hasattr(llm, "_complete") and not isinstance(llm, type):
         call = llm._complete
+    elif callable(own := getattr(llm, "complete", None)) and not isinstance(llm, type):
+        call = partial(_custom, own)
     else:
         raise InvalidInputError(
             'llm must be a model object: OpenAIChat("model-name"), a LangChain chat model or LLM, '
-            f"a LlamaIndex LLM, or testing.ScriptedLLM, not {type(llm).__name__}."
+            f"a LlamaIndex LLM, or an object with complete(), not {type(llm).__name__}."
         )
 
     def complete(request: Request) -> Reply:
         with calling_llm():
             # The frameworks pass callbacks down in context variables, so this call gets none.
-            return Context().run(call, request)
+            reply = Context().run(call, request)
+        if len(reply.text) > _MOST_CHARS:
+            raise LLMError(
+                f"The LLM's reply had {len(reply.text):,} characters, and the limit is "
+                f"{_MOST_CHARS:,}. Give the model an output limit."
+            )
+        return reply
 
     return complete
+
+
+def _custom(complete: Callable[..., object], request: Request) -> Reply:
+    messages = [{"role": role, "content": text} for role, text in request.messages()]
+    text = complete(messages, max_tokens=request.max_tokens, schema=request.schema)
+    if not isinstance(text, str):
+        raise LLMError(f"The LLM's complete() must return a string, not {type(text).__name__}.")
+    return Reply(text)
 
 
 def _is_langchain_model(llm: Any) -> bool:
@@ -74,24 +91,15 @@ def _llama_index(llm: Any, request: Request) -> Reply:
     from llama_index.core.base.llms.types import ChatMessage
 
     response = llm.chat([ChatMessage(role=role, content=text) for role, text in request.messages()])
-    usage = _field(response.raw, "usage", "usage_metadata") or response.additional_kwargs
-    ending = (_field(response.raw, "choices") or [response.raw])[0]
+    usage = field(response.raw, "usage", "usage_metadata") or response.additional_kwargs
+    ending = (field(response.raw, "choices") or [response.raw])[0]
     return _reply(response.message.content or "", usage, ending)
 
 
 def _reply(text: str, usage: object, ending: object) -> Reply:
     return Reply(
         text,
-        _field(usage, "input_tokens", "prompt_tokens", "prompt_token_count") or 0,
-        _field(usage, "output_tokens", "completion_tokens", "candidates_token_count") or 0,
-        str(_field(ending, *_STOP_REASONS)).lower() in _CUT_OFF,
+        field(usage, "input_tokens", "prompt_tokens", "prompt_token_count") or 0,
+        field(usage, "output_tokens", "completion_tokens", "candidates_token_count") or 0,
+        str(field(ending, *_STOP_REASONS)).lower() in _CUT_OFF,
     )
-
-
-def _field(holder: object, *names: str) -> Any:
-    """Providers differ in what they call a field, and in whether it is a key or an attribute."""
-    values = (
-        holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
-        for name in names
-    )
-    return next(filter(None, values), None)

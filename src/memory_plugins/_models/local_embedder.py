@@ -1,5 +1,6 @@
 """The default embedder: a small ONNX model that runs on the CPU."""
 
+import errno
 import hashlib
 import json
 import os
@@ -18,9 +19,14 @@ from memory_plugins._vocabulary.errors import EmbedderError
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _DEFAULT_SHA256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
+_DEFAULT_CHECKSUMS = {
+    _TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+    _WEIGHTS: _DEFAULT_SHA256,
+}
 _MAX_TOKENS = 256
 _PARALLEL_CHARS = 700
 _MAX_THREADS = 8
+_NOT_WRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.ENOTDIR, errno.EEXIST)
 _loading = threading.Lock()
 
 
@@ -82,6 +88,11 @@ class _Model:
 @cache
 def _load(source: str | Path) -> _Model:
     files = _find(source, _TOKENIZER), _find(source, _WEIGHTS)
+    if source == DEFAULT_MODEL and list(map(_checksum, files)) != [*_DEFAULT_CHECKSUMS.values()]:
+        raise EmbedderError(
+            f"The files in {files[0].parent} are not the {DEFAULT_MODEL} that stores are written "
+            "with. Delete that folder to download them again, or pass LocalEmbedder(folder)."
+        )
     try:
         return _Model(*files)
     except Exception as error:  # Both libraries raise plain exceptions for a damaged file.
@@ -92,9 +103,13 @@ def _load(source: str | Path) -> _Model:
 
 @cache
 def _identify(source: str | Path) -> str:
-    with _find(source, _WEIGHTS).open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    sha256 = _checksum(_find(source, _WEIGHTS))
     return DEFAULT_MODEL if sha256 == _DEFAULT_SHA256 else f"onnx-{sha256[:16]}"
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _find(source: str | Path, file: str) -> Path:
@@ -112,6 +127,11 @@ def _find(source: str | Path, file: str) -> Path:
         hub.get_hf_file_metadata(hub.hf_hub_url(source, file))
         return Path(hub.hf_hub_download(source, file))
     except Exception as error:  # The hub's errors share no base: they come from its HTTP client.
+        if isinstance(error, OSError) and error.errno in _NOT_WRITABLE:
+            raise EmbedderError(
+                f"{source} could not be saved in Hugging Face's cache ({error}). "
+                "Set the environment variable HF_HOME to a folder that can be written."
+            ) from error
         raise EmbedderError(
             f"{source} is not a folder, and its {file} could not be downloaded from Hugging Face "
             f"({type(error).__name__}). Connect to the internet once, or copy {_TOKENIZER} and "

@@ -10,7 +10,7 @@ from memory_plugins._models.openai_client import connect
 from memory_plugins._vocabulary.errors import EmbedderError
 from memory_plugins._vocabulary.limits import check_text
 
-_BATCH = 128
+_BATCH = 100  # The most that Gemini takes.
 
 
 class OpenAIEmbedder:

@@ -1,11 +1,14 @@
 """The arrays that an index is made of: columns that grow, and an inverted index."""
 
-from collections.abc import Sequence
-from itertools import chain
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from memory_plugins._vocabulary.entry import Entry
 
 
 class Column:
@@ -20,6 +23,10 @@ class Column:
     @property
     def nbytes(self) -> int:
         return self._room.nbytes
+
+    def adopt(self, room: NDArray[Any], count: int) -> None:
+        """Take over an array, of which the first `count` rows are in use."""
+        self._room, self.values = room, room[:count]
 
     def extend(self, rows: ArrayLike) -> None:
         added = np.asarray(rows, self._room.dtype)
@@ -63,18 +70,26 @@ class Postings:
     def nbytes(self) -> int:
         return self._settled.nbytes + self._recent.nbytes
 
+    @property
+    def keys(self) -> NDArray[np.int64]:
+        self._settled, self._recent = _merged(self._settled, self._recent), self._recent[:0].copy()
+        return self._settled
+
+    def adopt(self, keys: NDArray[np.int64]) -> None:
+        self._settled = keys
+
     def add(self, first_row: int, rows: Sequence[Sequence[int]]) -> None:
         keys = np.fromiter(chain.from_iterable(rows), np.int64) << _ROW_BITS
         keys |= np.repeat(np.arange(first_row, first_row + len(rows)), [len(row) for row in rows])
         self._recent = _merged(self._recent, np.sort(keys))
-        if len(self._recent) > _MERGE_AT:
-            self._settled, self._recent = _merged(self._settled, self._recent), keys[:0].copy()
+        if len(self._recent) > max(_MERGE_AT, len(self._settled) // 32):
+            self._settled = self.keys
 
     def keep(self, kept: NDArray[np.bool_]) -> None:
         """Drop the other rows, and number these from zero."""
-        keys = _merged(self._settled, self._recent)
+        keys = self.keys
         keys = keys[kept[keys & _ROW_MASK]]
-        self._settled, self._recent = keys - np.cumsum(~kept)[keys & _ROW_MASK], keys[:0].copy()
+        self._settled = keys - np.cumsum(~kept)[keys & _ROW_MASK]
 
     def find(self, terms: Sequence[int]) -> Occurrences:
         """Return the rows that hold each term, and how often."""
@@ -97,3 +112,61 @@ def _merged(one: NDArray[np.int64], other: NDArray[np.int64]) -> NDArray[np.int6
     keys = np.concatenate([one, other])
     keys.sort(kind="stable")  # Timsort joins two sorted runs in linear time.
     return keys
+
+
+class Entries:
+    """The entries of an index, by row. Those from a snapshot are decoded when they are read."""
+
+    def __init__(self) -> None:
+        self._decoded: list[Entry | None] = []
+        self._text: NDArray[np.uint8] = np.empty(0, np.uint8)
+        self._spans = Column(
+            np.int64
+        )  # Each row's start and end in the text; zeros if it has none.
+
+    def __len__(self) -> int:
+        return len(self._decoded)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, row: int) -> Entry:
+        if (entry := self._decoded[row]) is None:
+            start, end = self._spans.values[row].tolist()
+            entry = self._decoded[row] = Entry.from_plain(
+                json.loads(bytes(self._text.data[start:end]))
+            )
+        return entry
+
+    def __setitem__(self, row: int, entry: Entry) -> None:
+        self._decoded[row], self._spans.values[row] = entry, 0
+
+    @property
+    def nbytes(self) -> int:
+        return self._text.nbytes + self._spans.nbytes + 8 * len(self)
+
+    def extend(self, entries: Sequence[Entry]) -> None:
+        self._decoded += entries
+        self._spans.extend(np.zeros((len(entries), 2)))
+
+    def keep(self, kept: NDArray[np.bool_]) -> None:
+        self._decoded = list(compress(self._decoded, kept.tolist()))
+        self._spans.keep(kept)
+
+    def encoded(self) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        """Return the text of all the rows and nothing else, and each row's span in it."""
+        text = self._text.data
+        pieces = [
+            text[start:end]
+            if end
+            else json.dumps(self[row].to_plain(), separators=(",", ":")).encode()
+            for row, (start, end) in enumerate(self._spans.values.tolist())
+        ]
+        sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
+        self._text = np.frombuffer(b"".join(pieces), np.uint8)
+        self._spans.adopt(np.stack([sizes.cumsum() - sizes, sizes.cumsum()], axis=1), len(sizes))
+        return self._text, self._spans.values
+
+    def adopt(self, text: NDArray[np.uint8], spans: NDArray[np.int64], count: int) -> None:
+        self._decoded, self._text = [None] * count, text
+        self._spans.adopt(spans, count)

@@ -5,7 +5,7 @@ from html import escape
 
 import numpy as np
 
-from memory_plugins._recall.index import Index
+from memory_plugins._recall.index import Index, code_of
 from memory_plugins._recall.query import Query
 from memory_plugins._recall.ranking import Match, Search
 from memory_plugins._text.passages import sentences
@@ -144,7 +144,7 @@ def gather(
     if not index.entries:
         return [], []
     loose, is_fact = ~index["pinned"], index["kind"] == KINDS.index("fact")
-    in_prompt = np.isin(index["content"], [hash(message.strip()) for message in history])
+    in_prompt = np.isin(index["content"], [code_of(message.strip()) for message in history])
     search = Search(
         index, query, selection, hidden=in_prompt & (index["kind"] == KINDS.index("turn"))
     )

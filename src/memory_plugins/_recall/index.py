@@ -1,14 +1,17 @@
 """One user's recallable entries, held as arrays that a search can scan."""
 
+import json
 from bisect import bisect
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
-from memory_plugins._recall.arrays import Column, Postings
+from memory_plugins._recall.arrays import Column, Entries, Postings
 from memory_plugins._recall.speakers import proper_name
 from memory_plugins._text.cues import Cues, asks
 from memory_plugins._text.words import terms
@@ -18,7 +21,6 @@ from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
 NEVER = np.iinfo(np.int64).max
 _FEW_ROWS = 16
 _CUE_CHARS = 2000
-_SLOT_BYTES = 90  # An entry's place in the list, the dict and the order.
 _EMPTY_BYTES = 8000
 
 
@@ -29,6 +31,7 @@ class Features(NamedTuple):
         thread: A turn's session. Any other entry stands alone.
     """
 
+    id: int
     at: int
     seq: int
     fades_from: int
@@ -51,6 +54,15 @@ class Features(NamedTuple):
     asks: bool
 
 
+_NARROW: dict[str, Any] = {
+    **dict.fromkeys(["kind", "memory_type"], np.int8),
+    **dict.fromkeys(["strength", "chars", "passages"], np.int32),
+}
+
+LAYOUT = f"1 {Features._fields} {version('PyStemmer')}"
+"""Snapshots with another layout are rebuilt. Raise the number when terms or cues change."""
+
+
 class Index:
     """Does no I/O and is not thread-safe.
 
@@ -62,12 +74,13 @@ class Index:
     """
 
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
+        self.entries = Entries()
         self.words = Postings()
         self.labels = Postings()
         self.names: Counter[str] = Counter()
-        self._rows: dict[str, int] = {}
-        self._by_row = {name: Column(kind) for name, kind in Features.__annotations__.items()}
+        self._by_row = {
+            n: Column(_NARROW.get(n) or kind) for n, kind in Features.__annotations__.items()
+        }
         self._by_row["first_passage"] = Column(int)
         self._by_passage = {
             "vector": Column(np.float32),
@@ -76,11 +89,37 @@ class Index:
         }
         self._columns = self._by_row | self._by_passage
         self._vector_sum: Any = 0.0
-        self.nbytes = _EMPTY_BYTES
         self._order: NDArray[np.intp] | None = None
 
+    @classmethod
+    def from_arrays(cls, plain: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """Undo `to_arrays`, without copying or reading them. They may have spare rows."""
+        index, used = cls(), plain["used"]
+        for name, column in index._columns.items():
+            column.adopt(arrays[name], used[name])
+        index.entries.adopt(arrays["text"], arrays["spans"], used["spans"])
+        index.words.adopt(arrays["words"][: used["words"]])
+        index.labels.adopt(arrays["labels"][: used["labels"]])
+        index._order = arrays["order"][: used["order"]]
+        index.names, index._vector_sum = Counter(plain["names"]), np.array(plain["vector_sum"])
+        return index
+
+    def to_arrays(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """Return all that the index holds, as a value that is ready for JSON and named arrays."""
+        arrays = {name: column.values for name, column in self._columns.items()}
+        arrays["text"], arrays["spans"] = self.entries.encoded()
+        arrays |= {"words": self.words.keys, "labels": self.labels.keys, "order": self.order}
+        used = {name: len(array) for name, array in arrays.items()}
+        vector_sum = np.asarray(self._vector_sum).tolist()
+        return {"used": used, "names": self.names, "vector_sum": vector_sum}, arrays
+
+    @property
+    def nbytes(self) -> int:
+        parts = (*self._columns.values(), self.entries, self.words, self.labels)
+        return _EMPTY_BYTES + sum(part.nbytes for part in parts)  # type: ignore[attr-defined]
+
     def __getitem__(self, column: str) -> NDArray[Any]:
-        """By row: a field of `Features`, or `first_passage`. By passage: `vector`, `terms` or `row`."""
+        """By row: a feature, or `first_passage`. By passage: `vector`, `terms` or `row`."""
         return self._columns[column].values
 
     @property
@@ -95,22 +134,41 @@ class Index:
         return self._order
 
     def vectors(self, id: str) -> Vectors:
-        return self["vector"][self.passages_of(self._rows[id])].copy()
+        return self["vector"][self.passages_of(self.rows_of([id])[0])].copy()
 
     def passages_of(self, row: int) -> slice:
         first = self["first_passage"][row]
         return slice(first, first + self["passages"][row])
 
+    def rows_of(self, ids: Iterable[str]) -> list[int]:
+        """Return the rows of those ids that are held."""
+        codes, held = list(map(code_of, ids)), self["id"]
+        if len(codes) <= _FEW_ROWS:
+            return [row for code in set(codes) for row in (held == code).nonzero()[0].tolist()]
+        wanted = np.sort(codes)
+        rows: list[int] = (
+            (wanted.take(wanted.searchsorted(held), mode="clip") == held).nonzero()[0].tolist()
+        )
+        return rows
+
     def put(self, items: Iterable[Embedded]) -> None:
         """Add entries, or replace those with the same ids."""
-        latest = {item.entry.id: item for item in items}
-        new = [item for item in latest.values() if not self._amend(item)]
-        self.remove(item.entry.id for item in new)
+        new = {item.entry.id: item for item in items}
+        replaced = []
+        for row in self.rows_of(new):
+            if self._amend(row, new[id := self.entries[row].id]):
+                del new[id]
+            else:
+                replaced.append(row)
+        self._remove(replaced)
         if new:
-            self._append([item.entry for item in new], np.concatenate([i.vectors for i in new]))
+            entries, vectors = zip(*new.values(), strict=True)
+            self._append(entries, np.concatenate(vectors))
 
     def remove(self, ids: Iterable[str]) -> None:
-        gone = [self._rows.pop(id) for id in ids if id in self._rows]
+        self._remove(self.rows_of(ids))
+
+    def _remove(self, gone: Sequence[int]) -> None:
         if not gone:
             return
         kept = np.ones(len(self.entries), bool)
@@ -126,14 +184,14 @@ class Index:
             column.keep(kept_passages)
         self["first_passage"][:] = self["passages"].cumsum() - self["passages"]
         self["row"][:] = np.arange(len(self["passages"])).repeat(self["passages"])
-        first = min(gone)
-        self.entries[first:] = [entry for entry in self.entries[first:] if entry.id in self._rows]
-        self._settle(first)
+        self.entries.keep(kept)
+        self._order = None
+        if not self.entries:
+            self._vector_sum = 0.0  # Rounding would leave a trace of the last vector.
 
-    def _amend(self, item: Embedded) -> bool:
+    def _amend(self, row: int, item: Embedded) -> bool:
         """Change a held entry in its row, which is possible when what is searched is the same."""
-        row = self._rows.get(item.entry.id)
-        if row is None or _searched(self.entries[row]) != _searched(item.entry):
+        if _searched(self.entries[row]) != _searched(item.entry):
             return False
         if not np.array_equal(self["vector"][self.passages_of(row)], item.vectors):
             return False
@@ -156,12 +214,11 @@ class Index:
         self._columns["row"].extend(np.arange(first_row, first_row + len(counts)).repeat(counts))
         self._columns["terms"].extend(list(map(len, passage_terms)))
         self._columns["vector"].extend(vectors)
-        self._vector_sum += vectors.sum(axis=0, dtype=float)
+        self._vector_sum = self._vector_sum + vectors.sum(axis=0, dtype=float)
         self.names.update(_names(entries))
-        self.entries += entries
-        order = self._order
-        self._settle(first_row)
-        if order is not None and len(entries) <= _FEW_ROWS:
+        self.entries.extend(entries)
+        order, self._order = self._order, None
+        if order is not None and len(entries) <= _FEW_ROWS + len(order) // 100:
             self._order = self._with_rows(order, range(first_row, len(self.entries)))
 
     def _with_rows(self, order: NDArray[np.intp], rows: Iterable[int]) -> NDArray[np.intp]:
@@ -174,27 +231,25 @@ class Index:
         added = sorted(rows, key=key)
         return np.insert(order, [bisect(order, key(row), key=key) for row in added], added)
 
-    def _settle(self, first: int) -> None:
-        """Take note that the rows from `first` on have changed."""
-        self._rows.update((entry.id, row) for row, entry in enumerate(self.entries[first:], first))
-        self._order = None
-        arrays = sum(column.nbytes for column in self._columns.values())
-        postings = self.words.nbytes + self.labels.nbytes
-        self.nbytes = _EMPTY_BYTES + arrays + postings + _SLOT_BYTES * len(self.entries)
+
+def code_of(text: str | None) -> int:
+    """Return a 63-bit hash that, unlike Python's own, is the same in every process."""
+    return 0 if text is None else xxh3_64_intdigest(text.encode(errors="surrogatepass")) >> 1
 
 
 def labels(tags: Iterable[str], metadata: Mapping[str, Any] | None) -> list[int]:
-    """Return a 32-bit hash of each tag and of each item of metadata."""
-    return [hash(_frozen(label)) & 0xFFFFFFFF for label in (*tags, *(metadata or {}).items())]
+    """Return a 31-bit hash of each tag and of each item of metadata."""
+    items = (*tags, *(metadata or {}).items())
+    return [code_of(json.dumps(_with_whole_numbers(item), sort_keys=True)) >> 32 for item in items]
 
 
-def _frozen(value: Any) -> Hashable:
+def _with_whole_numbers(value: Any) -> Any:
+    """A filter for 1 must find 1.0."""
     if isinstance(value, dict):
-        return frozenset(map(_frozen, value.items()))
+        return {key: _with_whole_numbers(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return tuple(map(_frozen, value))
-    # As text, because True and 1 have the same hash, and so have -1 and -2.
-    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
+        return list(map(_with_whole_numbers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _searched(entry: Entry) -> object:
@@ -209,6 +264,7 @@ def _features(entry: Entry) -> Features:
     cues = Cues(entry.content[:_CUE_CHARS])
     role = (entry.role or "").casefold()
     return Features(
+        id=code_of(entry.id),
         at=entry.at,
         seq=entry.seq,
         fades_from=entry.fades_from,
@@ -218,11 +274,11 @@ def _features(entry: Entry) -> Features:
         pinned=entry.pinned,
         kind=KINDS.index(entry.kind),
         memory_type=MEMORY_TYPES.index(entry.memory_type),
-        session=hash(entry.session_id),
-        thread=hash(entry.session_id) if entry.kind == "turn" else hash((entry.id,)),
-        speaker=hash(proper_name(entry) or role),
-        role=hash(role),
-        content=hash(entry.content.strip()),
+        session=code_of(entry.session_id),
+        thread=code_of(entry.session_id) if entry.kind == "turn" else ~code_of(entry.id),
+        speaker=code_of(proper_name(entry) or role),
+        role=code_of(role),
+        content=code_of(entry.content.strip()),
         chars=len(entry.content),
         passages=len(entry.cuts) + 1,
         personal=cues.personal,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._recall.index import Index
+from memory_plugins._recall.index import Index, code_of
 from memory_plugins._recall.matching import Matching, Scores, Surroundings
 from memory_plugins._recall.query import Query
 from memory_plugins._recall.selecting import Mask, Rows, admitted, importance
@@ -175,13 +175,13 @@ class Search:
         if query.name:
             holds_name = np.zeros(len(self._is_turn), bool)
             holds_name[index["row"][index.words.find(terms(query.name)[:1]).rows]] = True
-            named = (index["speaker"] == hash(query.name)) | (holds_name & self._is_fact)
+            named = (index["speaker"] == code_of(query.name)) | (holds_name & self._is_fact)
             return np.asarray(named, np.float32)
-        if query.role and (by_role := index["role"] == hash(query.role)).any():
+        if query.role and (by_role := index["role"] == code_of(query.role)).any():
             return np.asarray(by_role, np.float32)
         of_user = self._is_fact.copy()
         for role in self._selection.policy.user_roles:
-            of_user |= index["role"] == hash(role)
+            of_user |= index["role"] == code_of(role)
         return np.asarray(of_user * np.float32(query.about_user))
 
     def _in_asked_period(self) -> Scores:

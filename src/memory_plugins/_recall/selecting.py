@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._recall.index import NEVER, Index, labels
+from memory_plugins._recall.index import NEVER, Index, code_of, labels
 from memory_plugins._vocabulary.entry import to_micros
 from memory_plugins._vocabulary.filters import Selection
 from memory_plugins._vocabulary.policy import retained
@@ -23,7 +23,7 @@ def admitted(index: Index, selection: Selection) -> Mask:
     if selection.memory_types != MEMORY_TYPES:
         mask &= _among(index["memory_type"], MEMORY_TYPES, selection.memory_types)
     if selection.session_id is not None:
-        mask &= index["session"] == hash(selection.session_id)
+        mask &= index["session"] == code_of(selection.session_id)
     if selection.since is not None:
         mask &= index["at"] >= selection.since
     if selection.until is not None:
@@ -55,6 +55,13 @@ def importance(index: Index, rows: Rows | slice, selection: Selection) -> NDArra
             left = retained(decay, since, strength, selection.now)
             values = np.where(fading, values * left, values)
     return values
+
+
+def latest_turns(index: Index, since: int, count: int) -> list[int]:
+    """Return the rows of the last turns, newest first."""
+    rows = ((index["at"] >= since) & (index["kind"] == KINDS.index("turn"))).nonzero()[0]
+    rising: list[int] = rows[np.lexsort((index["seq"][rows], index["at"][rows]))].tolist()
+    return rising[: -count - 1 : -1]
 
 
 def at_least(mask: Mask) -> Rows | slice:

@@ -1,158 +1,177 @@
 """An agent's collection, kept usable through crashes and changes of embedder."""
 
-from contextlib import ExitStack
-from typing import Any
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from typing import Any, TypeVar, cast
 
-from memory_plugins._storage import catalog, header, repair
+from memory_plugins._storage import catalog, settings
+from memory_plugins._storage.catalog import Catalog
+from memory_plugins._storage.collection import Collection, Row
 from memory_plugins._storage.connection import Connection
-from memory_plugins._storage.failures import CollectionGoneError, using_chroma
-from memory_plugins._storage.header import Header
-from memory_plugins._storage.reembed import Vectorizer, copy_with_new_vectors
-from memory_plugins._storage.table import Row, Table
+from memory_plugins._storage.copying import Fence, Vectorizer, copy_with_new_vectors
+from memory_plugins._storage.failures import CollectionGoneError, DamagedIndexError
+from memory_plugins._storage.folder_database import FolderDatabase
+from memory_plugins._storage.locks import REBUILDING, Locks
+from memory_plugins._storage.settings import Settings
+from memory_plugins._vocabulary.entry import DETAIL
 from memory_plugins._vocabulary.errors import NotFoundError, OtherEmbedderError, StorageError
 from memory_plugins._vocabulary.policy import Policy
 
+log = logging.getLogger("memory_plugins")
+
+T = TypeVar("T")
+
 
 class AgentCollection:
-    """Opens the collection, creating or repairing it if need be, and owns the connection.
+    """Opens the collection, and creates, migrates or repairs it if need be.
 
     Attributes:
-        shared: Whether other processes may write to it.
-        table: Becomes another object when the collection is replaced.
-        header: As last read or written.
+        current: Becomes another object when the collection is replaced.
+        settings: As last read or written.
+        locks: `None` on a server, which has none.
     """
-
-    table: Table
-    header: Header
 
     def __init__(
         self, connection: Connection, agent_id: str, vectorizer: Vectorizer, *, create: bool
     ) -> None:
-        self.connection = connection
-        self.shared = connection.folder is None
-        self._name = catalog.name_for(agent_id)
-        with ExitStack() as self._opened, using_chroma(connection.place):
-            self._opened.callback(connection.close)
-            found = catalog.find(connection.client, self._name) or self._finish_move(None)
-            if not found and not create:
-                raise NotFoundError(
-                    f"There is no agent {agent_id!r} in {connection.place}. Check the agent's id."
-                )
-            self.table = self._table(found) if found else self._create(self._name, vectorizer)
-            if connection.folder:
-                self._recover(repair.Watch(connection.folder, self.table), vectorizer)
-            else:
-                self.read_header()
-            self.check_embedder(vectorizer.name)
-            self._opened = self._opened.pop_all()
+        folder, self.name = connection.folder, catalog.name_for(agent_id)
+        self.locks = Locks(folder.path) if folder else None
+        self.catalog = Catalog(connection.database, connection.page, connection.batch, bool(folder))
+        self.settings = Settings.from_row(None)
+        self._vectorizer = vectorizer
+        found = self.catalog.find(self.name) or self.catalog.finish_move(self.name)
+        if not found and not create:
+            place = connection.database.place
+            raise NotFoundError(f"There is no agent {agent_id!r} in {place}. Check the agent's id.")
+        self.current = found or self._create(self.name, vectorizer)
+        self.read_state()
+        self._clear_up_after_a_kill()
+        self.check_embedder(vectorizer.name)
+        self.check_index(only_if_touched=True)
+        if self.current.metadata["format"] != catalog.FORMAT:
+            with self.lock("migration"):
+                self._follow(None)
+                self.use(self.catalog.migrate)
 
-    def close(self) -> None:
-        self._opened.close()
+    def use(self, request: Callable[[Collection], T]) -> T:
+        """Make a request. If the collection is damaged or was replaced, see to that and retry."""
+        while True:
+            collection = self.current
+            try:
+                return request(collection)
+            except DamagedIndexError:
+                self._repair(collection)
+            except CollectionGoneError:
+                self._follow(None)
+                if self.current.id == collection.id:
+                    raise
+                self.check_embedder(collection.embedder)
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        return self.locks.held(name) if self.locks else nullcontext()
 
     def check_embedder(self, name: str) -> None:
-        if (stored := self.table.embedder) != name:
+        if (stored := self.current.embedder) not in (name, name.partition(DETAIL)[0]):
             raise OtherEmbedderError(
                 f"This agent's memory is stored with the embedder {stored!r}, not {name!r}. Open "
                 "it with that one; to change it, then call store.reembed(new_embedder).",
                 stored,
             )
 
-    def check_not_fenced(self, written_to: Table | None = None) -> None:
-        if self.header.fenced or written_to not in (None, self.table):
+    def check_index(self, *, only_if_touched: bool = False) -> None:
+        """Repair a folder's index now, if it is damaged, and not at the next request for it."""
+        if self.locks:
+            database = cast(FolderDatabase, self.catalog.database)
+            self.use(lambda it: database.check(it.id, only_if_touched=only_if_touched))
+
+    def check_not_fenced(self) -> None:
+        if self.settings.fenced:
+            self._clear_up_after_a_kill()
+        if self.settings.fenced:
             raise StorageError(
                 "The agent is being moved to another embedder, and takes no writes meanwhile. "
                 "Repeat the call when that is done."
             )
 
-    def read_header(self) -> Header:
-        if self.shared:
-            self.read_with_header(header.ID)
-        return self.header
+    def read_state(self, head_id: str | None = None) -> Row | None:
+        """Read the settings and, in the same request, a user's head."""
+        ids = [settings.ID, head_id] if head_id else [settings.ID]
+        collection, rows = self.use(lambda it: (it, it.fetch_state(*ids)))
+        self.settings = Settings.from_row(rows.get(settings.ID))
+        if self.settings.moved:
+            self._follow(collection)
+            if self.current.id != collection.id:
+                return self.read_state(head_id)
+        return rows.get(head_id or "")
 
-    def read_with_header(self, id: str) -> Row | None:
-        """Fetch a row. Where others can change the header, it comes along in the same request."""
-        if not self.shared:
-            return self.table.fetch_one(id)
-        try:
-            rows = {row.id: row for row in self.table.fetch([*{id, header.ID}], vectors=False)}
-        except CollectionGoneError:
-            if not self._follow(None):
-                raise
-        else:
-            self.header = Header.from_row(rows.get(header.ID))
-            if not self.header.moved or not self._follow(self.table):
-                return rows.get(id)
-        return self.read_with_header(id)
+    def write_settings(self, policy: Policy | None = None, **state: Any) -> None:
+        self.use(lambda it: it.write([settings.changes(policy, **state)]))
+        self.read_state()
 
-    def write_header(self, policy: Policy | None = None, **state: Any) -> None:
-        header.write(self.table, policy, **state)
-        self.header = header.read(self.table)
+    def reembed(
+        self, vectorizer: Vectorizer, progress: bool, moving: AbstractContextManager[object]
+    ) -> None:
+        """Fill a second collection with new vectors and, inside `moving`, change over to it."""
+        with self.lock(REBUILDING):
+            self.read_state()
+            if not self.locks:  # In a folder, the lock shows that any fence is a dead process's.
+                self.check_not_fenced()
+            with ExitStack() as undo:
+                undo.callback(self.write_settings, fenced_until=None)
+                self._copy(vectorizer, Fence(self.write_settings, lapses=not self.locks), progress)
+                undo.pop_all()
+            with moving:
+                old, self._vectorizer = self.current, vectorizer
+                old.write([settings.changes(moved=True)])  # From here on there is no way back.
+                self._follow(old)
+                self.read_state()
 
-    def copy(self, vectorizer: Vectorizer, progress: bool) -> None:
-        """Fill a second collection with new vectors, and leave the first fenced for `move`."""
-        self.read_header()
-        self.check_not_fenced()
-        with using_chroma(self.connection.place), ExitStack() as undo:
-            self._finish_move(None)
-            catalog.drop(self.connection.client, self._name + catalog.NEXT)
-            target = self._create(self._name + catalog.NEXT, vectorizer)
-            undo.callback(catalog.drop, self.connection.client, self._name + catalog.NEXT)
-            undo.callback(self.write_header, fenced_until=None)
-            copy_with_new_vectors(
-                self.table,
-                target,
-                vectorizer,
-                self.write_header,
-                shared=self.shared,
-                progress=progress,
-            )
+    def _copy(self, vectorizer: Vectorizer, keep_up: Callable[[], None], progress: bool) -> None:
+        keep_up()
+        self.catalog.finish_move(self.name)
+        self.catalog.drop(self.name + catalog.NEXT)
+        source, name = self.current, self.name + catalog.NEXT
+        target = self._create(name, vectorizer, source.metadata["format"])
+        with ExitStack() as undo:
+            undo.callback(self.catalog.drop, name)
+            copy_with_new_vectors(source, target, vectorizer, keep_up, progress=progress)
             undo.pop_all()
 
-    def move(self) -> None:
-        """Make the copy the agent's collection. From the first write on, there is no way back."""
-        self.write_header(moved=True)
-        self._follow(self.table)
-        self.header = header.read(self.table)
+    def _repair(self, damaged: Collection) -> None:
+        """A damaged collection takes no writes, so other processes wait here for the first."""
+        with self.lock(REBUILDING):
+            self._follow(damaged if self.settings.moved else None)
+            if self.current.id == damaged.id:
+                self.check_embedder(self._vectorizer.name)
+                log.warning(
+                    "The vector index in %s is damaged, and is being rebuilt from the stored "
+                    "text. What was left of it is in a folder named damaged-*.",
+                    self.catalog.database.place,
+                )
+                self._copy(self._vectorizer, lambda: None, progress=True)
+                self._follow(damaged)
 
-    def _recover(self, watch: repair.Watch, vectorizer: Vectorizer) -> None:
-        """Clear up after whatever stopped the folder's last owner."""
-        damaged = watch.finds_damage()
-        if damaged:
-            self.check_embedder(vectorizer.name)
-            watch.set_index_aside()
-        self.header = header.read(self.table)
-        if self.header.moved:
-            self.move()
-            damaged = False
-        elif self.header.fenced_until:
-            self.write_header(fenced_until=None)
-        self._finish_move(None)
-        catalog.drop(self.connection.client, self._name + catalog.NEXT)
-        if damaged:
-            self.copy(vectorizer, progress=True)
-            self.move()
-        self._opened.enter_context(watch.while_open())
+    def _clear_up_after_a_kill(self) -> None:
+        """In a folder, a fence or a copy that no live process is working on is left over."""
+        with self.locks.tried(REBUILDING) if self.locks else nullcontext(False) as nobody_is:
+            if not nobody_is:
+                return
+            self.read_state()
+            self.catalog.finish_move(self.name)
+            self.catalog.drop(self.name + catalog.NEXT)
+            if not self.settings.fenced_until:
+                return
+            with suppress(DamagedIndexError):  # The repair lifts the fence too.
+                self.current.write([settings.changes(fenced_until=None)])
+        self.check_index()
+        self.read_state()
 
-    def _follow(self, moved: Table | None) -> bool:
-        """Go to the collection that now has the agent's name, if it is another."""
-        with using_chroma(self.connection.place):
-            found = self._finish_move(moved)
-        if not found or found.id == self.table.collection.id:
-            return False
-        self.table = self._table(found)
-        return True
+    def _follow(self, moved: Collection | None) -> None:
+        """Go to the collection that now has the agent's name."""
+        self.current = self.catalog.finish_move(self.name, moved) or self.current
 
-    def _finish_move(self, moved: Table | None) -> Any:
-        collection = moved.collection if moved else None
-        return catalog.finish_move(self.connection.client, self._name, collection)
-
-    def _create(self, name: str, vectorizer: Vectorizer) -> Table:
-        client, in_folder = self.connection.client, self.connection.folder is not None
-        return self._table(
-            catalog.create(
-                client, name, vectorizer.name, vectorizer.dimensions(), in_folder=in_folder
-            )
-        )
-
-    def _table(self, collection: Any) -> Table:
-        return Table(collection, self.connection.place, self.connection.page)
+    def _create(
+        self, name: str, vectorizer: Vectorizer, format: int = catalog.FORMAT
+    ) -> Collection:
+        return self.catalog.create(name, vectorizer.name, vectorizer.dimensions(), format)

@@ -1,16 +1,18 @@
-"""Finding, creating and replacing an agent's collection."""
+"""Finding, creating, migrating and replacing an agent's collection."""
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
+from uuid import uuid4
 
-from chromadb import errors
-from chromadb.api import ClientAPI
-from chromadb.api.models.Collection import Collection
-
+from memory_plugins._storage import heads
+from memory_plugins._storage.collection import Collection, Row
+from memory_plugins._storage.database import Database, Listed
+from memory_plugins._storage.failures import CollectionGoneError
 from memory_plugins._vocabulary.entry import digest
 from memory_plugins._vocabulary.errors import StorageError
 
-FORMAT = 1
+FORMAT = 2
 NEXT, _OLD = "-next", "-old"
 # Each write to a folder costs more than the last until Chroma flushes its index, by default once in
 # 1,000 rows. Flushing much more often than this gains little, and gives a crash more chances.
@@ -28,51 +30,69 @@ def agent_name(collection_name: str) -> str | None:
     return found[0] if found else None
 
 
-def find(client: ClientAPI, name: str) -> Collection | None:
-    try:
-        collection = client.get_collection(name, embedding_function=None)
-    except errors.NotFoundError:
-        return None
-    if (version := (collection.metadata or {}).get("format")) != FORMAT:
-        raise StorageError(
-            f"The store has format {version}, and this release reads format {FORMAT}. "
-            "Upgrade memory-plugins. Nothing was changed."
-        )
-    return collection
+@dataclass(frozen=True)
+class Catalog:
+    """Our collections in one database. `page` and `batch` are those of its `Connection`."""
 
+    database: Database
+    page: int
+    batch: int
+    in_folder: bool
 
-def create(
-    client: ClientAPI, name: str, embedder: str, dimensions: int, *, in_folder: bool
-) -> Collection:
-    return client.get_or_create_collection(
-        name,
-        metadata={
-            "format": FORMAT,
+    def agent_names(self) -> list[str]:
+        return sorted(set(filter(None, map(agent_name, self.database.names()))))
+
+    def find(self, name: str) -> Collection | None:
+        if (listed := self.database.find(name)) is None:
+            return None
+        if (version := listed["metadata"].get("format")) not in range(1, FORMAT + 1):
+            raise StorageError(
+                f"The store has format {version}, and this release reads up to format {FORMAT}. "
+                "Upgrade memory-plugins. Nothing was changed."
+            )
+        return self._collection(listed)
+
+    def create(self, name: str, embedder: str, dimensions: int, format: int = FORMAT) -> Collection:
+        metadata = {
+            "format": format,
             "embedder": embedder,
             "dimensions": dimensions,
             "hnsw:space": "cosine",  # Unlike `configuration`, this also suits Cloud's own index.
-            **({"hnsw:sync_threshold": _FLUSH_ROWS} if in_folder else {}),
-        },
-        embedding_function=None,
-    )
+            **({"hnsw:sync_threshold": _FLUSH_ROWS} if self.in_folder else {}),
+        }
+        return self._collection(self.database.create(name, metadata))
 
+    def migrate(self, collection: Collection) -> None:
+        """Take a collection from format 1 to 2, by giving each user a version of their own.
 
-def drop(client: ClientAPI, name: str) -> None:
-    if find(client, name):
-        with suppress(errors.NotFoundError):
-            client.delete_collection(name)
+        The format's number changes last, so after a kill it is simply done again.
+        """
+        if collection.metadata["format"] == FORMAT:
+            return
+        for rows in collection.scan({"kind": heads.KIND}, vectors=False):
+            collection.write([Row(row.id, None, {"epoch": uuid4().hex}) for row in rows], "update")
+        # Chroma refuses the index's settings here, and keeps them in its own configuration.
+        kept = {k: v for k, v in collection.metadata.items() if not k.startswith("hnsw:")}
+        self.database.modify(collection.id, metadata=kept | {"format": FORMAT})
+        collection.metadata["format"] = FORMAT
 
+    def drop(self, name: str) -> None:
+        if self.find(name):
+            self.database.drop(name)
 
-def finish_move(client: ClientAPI, name: str, moved: Collection | None) -> Collection | None:
-    """Put the finished copy in the place of `moved`, and return the agent's collection.
+    def finish_move(self, name: str, moved: Collection | None = None) -> Collection | None:
+        """Put the finished copy in the place of `moved`, and return the agent's collection.
 
-    Any number of processes may do this at once, or again after a crash. Renaming goes by a
-    collection's id and deleting by its name, so the old one is renamed before it is deleted.
-    """
-    if moved:
-        with suppress(errors.NotFoundError):
-            moved.modify(name=name + _OLD)
-    if not find(client, name) and (copy := find(client, name + NEXT)):
-        copy.modify(name=name)
-    drop(client, name + _OLD)
-    return find(client, name)
+        Any number of processes may do this at once, or again after a crash. Renaming goes by a
+        collection's id and deleting by its name, so the old one is renamed before it is deleted.
+        """
+        if moved:
+            with suppress(CollectionGoneError):
+                self.database.modify(moved.id, name=name + _OLD)
+        if not self.find(name) and (copy := self.find(name + NEXT)):
+            self.database.modify(copy.id, name=name)
+        self.drop(name + _OLD)
+        return self.find(name)
+
+    def _collection(self, listed: Listed) -> Collection:
+        return Collection(self.database, listed, page=self.page, batch=self.batch)

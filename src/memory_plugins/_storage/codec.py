@@ -5,26 +5,46 @@ if its fields need them. The first row names the others, and is written after th
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, fields
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, zip_longest
-from operator import attrgetter
-from sys import intern
 from typing import Any
 
 import numpy as np
 
-from memory_plugins._storage.table import Row
-from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Tombstone, digest
+from memory_plugins._storage.collection import Collection, Row
+from memory_plugins._vocabulary.entry import (
+    NO_VECTORS,
+    Change,
+    Embedded,
+    Entry,
+    Tombstone,
+    digest,
+    latest_tombstones,
+)
+
+log = logging.getLogger("memory_plugins")
 
 Item = list[Row]
 
 TOMBSTONES = "tombstones"
 _VALUE_BYTES = 4000
-_DEFAULTS = {f.name: f.default for f in fields(Entry) if f.name not in ("kind", "content", "cuts")}
-_VALUES = attrgetter(*_DEFAULTS)
-_REPEATED = ("session_id", "role", "name", "memory_type", "origin")
-_NO_VECTORS = np.empty((0, 0), dtype=np.float32)
+_SET = "set:"
+_SMALL_FIELDS = (
+    "importance",
+    "pinned",
+    "memory_type",
+    "superseded_by",
+    "valid_until",
+    "edited_at",
+    "reinforced_at",
+    "strength",
+    "learn",
+    "paused",
+    "kept",
+)
+"""A change to one of these gets a key of its own, which no write of the other fields undoes."""
 
 
 def user_key(user_id: str) -> str:
@@ -49,20 +69,36 @@ def part_ids(first_row_id: str, parts: str | None) -> list[str]:
     return [f"{first_row_id}.{revision}.{number}" for number in range(1, int(count))]
 
 
-def encode_entry(key: str, embedded: Embedded) -> Item:
+def encode_entry(key: str, embedded: Embedded, earlier: Entry | None = None) -> Item:
+    """Return an entry's rows. `earlier` is what they replace."""
     entry = embedded.entry
-    pairs = zip(_DEFAULTS.items(), _VALUES(entry), strict=True)
-    data = {name: value for (name, default), value in pairs if value != default}
+    data = {k: v for k, v in entry.to_plain().items() if k not in ("kind", "content", "cuts")}
     passages = entry.passages() if entry.content else []
     if "\0" in entry.content:  # SQLite's full-text index takes it for the end of the text.
         data["content"] = entry.content
         passages = [passage.replace("\0", " ") for passage in passages]
-    return _item(row_id(key, entry), key, entry.kind, data, passages, embedded.vectors)
+    first, *parts = _item(row_id(key, entry), key, entry.kind, data, passages, embedded.vectors)
+    return [with_metadata(first, _small_changes(earlier or entry, entry)), *parts]
+
+
+def encode_patch(key: str, entry: Entry, earlier: Entry | None) -> Row | None:
+    """Return a row with only the fields that changed, or `None` if it takes the whole entry."""
+    if earlier is None:
+        return None
+    changes = _small_changes(earlier, entry)
+    rest = replace(entry, **{name: getattr(earlier, name) for name in _SMALL_FIELDS})
+    is_patch = changes and json.dumps(rest.to_plain()) == json.dumps(earlier.to_plain())
+    return Row(row_id(key, entry), None, changes) if is_patch else None
+
+
+def _small_changes(earlier: Entry, entry: Entry) -> dict[str, str]:
+    changed = (name for name in _SMALL_FIELDS if getattr(entry, name) != getattr(earlier, name))
+    return {_SET + name: json.dumps(getattr(entry, name), ensure_ascii=False) for name in changed}
 
 
 def encode_tombstones(key: str, tombstones: Sequence[Tombstone]) -> Item:
-    data = [astuple(tombstone) for tombstone in tombstones]
-    return _item(digest(key, data), key, TOMBSTONES, data, [], _NO_VECTORS)
+    data = [tombstone.to_plain() for tombstone in tombstones]
+    return _item(digest(key, data), key, TOMBSTONES, data, [], NO_VECTORS)
 
 
 def _item(
@@ -91,25 +127,16 @@ def decode(items: Iterable[Item]) -> Change:
 
 
 def decode_tombstones(item: Item) -> list[Tombstone]:
-    return [
-        Tombstone(id=id, kind=kind, generation=count, reason=reason, sources=tuple(sources), at=at)
-        for id, kind, count, reason, sources, at in _data(item)
-    ]
+    return list(map(Tombstone.from_plain, _data(item)))
 
 
 def decode_entry(item: Item) -> Embedded:
-    passages = [row.document for row in item if row.document]
-    data: dict[str, Any] = {"content": "".join(passages)} | _data(item)
-    for name in ("tags", "sources", "grounds"):
-        if name in data:
-            data[name] = tuple(data[name])
-    for name in _REPEATED:
-        if name in data:
-            data[name] = intern(data[name])
-    cuts = tuple(accumulate(map(len, passages[:-1])))
-    entry = Entry(kind=intern(item[0].metadata["kind"]), cuts=cuts, **data)  # type: ignore[arg-type]
+    passages, metadata = [row.document for row in item if row.document], item[0].metadata
+    data = {"kind": metadata["kind"], "content": "".join(passages), **_data(item)}
+    data |= {k[len(_SET) :]: json.loads(v) for k, v in metadata.items() if k.startswith(_SET)}
+    entry = Entry.from_plain(data | {"cuts": accumulate(map(len, passages[:-1]))})
     vectors = [row.vector for row in item[: len(passages)] if row.vector is not None]
-    return Embedded(entry, np.array(vectors) if vectors else _NO_VECTORS)
+    return Embedded(entry, np.array(vectors) if vectors else NO_VECTORS)
 
 
 def _data(item: Item) -> Any:
@@ -118,3 +145,31 @@ def _data(item: Item) -> Any:
 
 def with_metadata(row: Row, more: Mapping[str, Any]) -> Row:
     return row._replace(metadata={**row.metadata, **more})
+
+
+def gather(collection: Collection, rows: Sequence[Row], *, vectors: bool = True) -> list[Item]:
+    """Return the items whose first rows are among `rows`, fetching any parts that are not."""
+    known = {row.id: row for row in rows}
+    wanted = {row.id: part_ids(row.id, row.metadata.get("parts")) for row in rows if is_first(row)}
+    missing = [id for ids in wanted.values() for id in ids if id not in known]
+    known |= {row.id: row for row in collection.fetch(missing, vectors=vectors)}
+    items = []
+    for first, ids in wanted.items():
+        if all(id in known for id in ids):
+            items.append([known[id] for id in (first, *ids)])
+        else:
+            log.info("Skipped row %s, which was replaced or deleted while it was read.", first)
+    return items
+
+
+def scan(
+    collection: Collection, where: Mapping[str, Any], *, vectors: bool = True
+) -> Iterator[Item]:
+    for rows in collection.scan(where, vectors=vectors):
+        yield from gather(collection, rows, vectors=vectors)
+
+
+def tombstones(collection: Collection, key: str) -> dict[str, Tombstone]:
+    """Return one user's tombstones without loading the user."""
+    where = {"$and": [{"user": key}, {"kind": TOMBSTONES}]}
+    return latest_tombstones(decode(scan(collection, where, vectors=False)).buried)

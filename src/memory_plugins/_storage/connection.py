@@ -1,37 +1,106 @@
-"""From a location to a Chroma client."""
+"""From a location to a database."""
 
 import os
 import re
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import chromadb
 import httpx
 from chromadb.api import ClientAPI
-from chromadb.api.shared_system_client import SharedSystemClient
 from chromadb.config import Settings
 
-from memory_plugins._storage import index_files
+from memory_plugins._storage.chroma_files import DATABASE
+from memory_plugins._storage.database import Database
 from memory_plugins._storage.failures import using_chroma
-from memory_plugins._storage.folder import DATABASE, FolderLock, check_not_forked
+from memory_plugins._storage.holder import DEFAULT_SCOPE, Scope
+from memory_plugins._storage.locks import REBUILDING, Locks
+from memory_plugins._storage.sharing import SharedFolder
 from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError
 
 Location = str | os.PathLike[str] | ClientAPI
 
+TIMEOUT = httpx.Timeout(30, connect=5)
 CLOUD_BATCH = 300
 _OWN_PAGE = 2500
+_FOLDER_BATCH = 5000  # Chroma takes up to 5,461 rows, and flushes its index at most once for them.
 _SERVER = re.compile(r"https?://([^/]*@)?(?P<host>[^/?#@]+)(/[^?#]*)?")
-TIMEOUT = httpx.Timeout(30, connect=5)
 
 
-def embedded_client(folder: Path, **database: str) -> ClientAPI:
-    return chromadb.PersistentClient(folder, Settings(anonymized_telemetry=False), **database)
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    """A database, and what was opened to reach it.
+
+    Attributes:
+        database: For a folder it is a `FolderDatabase`, in this process or in another.
+        page: The most rows to read at once.
+        batch: The most rows to write at once.
+    """
+
+    database: Database
+    page: int
+    batch: int
+    close: Callable[[], None]
+    folder: SharedFolder | None = None
 
 
-def has_client(folder: Path) -> bool:
-    """Whether any Chroma client in this process has the folder open, however it is spelt."""
-    return any(Path(key).resolve() == folder for key in [*SharedSystemClient._identifier_to_system])
+class _AtTheHolder:
+    """Has the methods of `FolderDatabase`, and calls them wherever the folder is held just now."""
+
+    def __init__(self, folder: SharedFolder, scope: Scope) -> None:
+        self.place = str(folder.path)
+        self._call = partial(folder.call, scope)
+
+    def __getattr__(self, operation: str) -> Callable[..., Any]:
+        return partial(self._call, operation)
+
+
+def connect(location: Location, *, create: bool) -> Connection:
+    client = None if isinstance(location, str | os.PathLike) else location
+    if path := folder_of(location):
+        _prepare(path, create)
+        folder = SharedFolder.open(path, client)
+        scope = (client.tenant, client.database) if client else DEFAULT_SCOPE
+        return Connection(
+            database=cast(Database, _AtTheHolder(folder, scope)),
+            page=_OWN_PAGE,
+            batch=_FOLDER_BATCH,
+            close=folder.release,
+            folder=folder,
+        )
+    if client:
+        database = Database(_with_timeout(client), "the Chroma client")
+        return Connection(
+            database=database, page=CLOUD_BATCH, batch=CLOUD_BATCH, close=lambda: None
+        )
+    return _connect_to_server(str(location))
+
+
+def compact(folder: str | os.PathLike[str]) -> None:
+    """Rewrite a folder, so that no file in it holds forgotten text or vectors.
+
+    Every agent and every other Chroma collection is kept. Stores that have the folder open wait,
+    and then go on. It needs free space for a second copy. If it is interrupted, the store is
+    whole; run it again to finish the erasure.
+
+    Raises:
+        StoreLockedError: A Chroma client of your own, or an older release, has the folder open.
+    """
+    path = folder_of(folder) if isinstance(folder, str | os.PathLike) else None
+    if path is None:
+        raise InvalidInputError(
+            "compact takes a folder. For a server, stop it and pass its folder."
+        )
+    _prepare(path, create=False)
+    shared = SharedFolder.open(path)
+    try:
+        with Locks(path).held(REBUILDING):
+            shared.call(DEFAULT_SCOPE, "compact")
+    finally:
+        shared.release()
 
 
 def folder_of(location: Location) -> Path | None:
@@ -41,7 +110,6 @@ def folder_of(location: Location) -> Path | None:
             raise InvalidInputError("The location is empty. Pass a folder, a URL or a client.")
         if re.fullmatch(r"[^/]+://.*|[\w.-]{2,}:\d{2,5}/?", os.fspath(location)):
             return None
-        check_not_forked()
         return Path(location).expanduser().resolve()
     if not hasattr(location, "get_or_create_collection") or hasattr(location, "__aenter__"):
         raise InvalidInputError(
@@ -54,76 +122,35 @@ def folder_of(location: Location) -> Path | None:
     return folder_of(settings.persist_directory)
 
 
-class Connection:
-    """A client, and what was opened or locked to get it.
-
-    Attributes:
-        folder: Set when this process alone can write, so that nothing changes behind its back.
-        place: How messages name the location. It holds no password.
-        page: The most rows to read at once.
-    """
-
-    def __init__(self, location: Location, *, create: bool) -> None:
-        self.folder = folder_of(location)
-        self.place = str(self.folder or "the Chroma client")
-        self.page = _OWN_PAGE
-        self._lock: FolderLock | None = None
-        with ExitStack() as self._opened:
-            if self.folder:
-                self._own(self.folder, create)
-            if not isinstance(location, str | os.PathLike):
-                self.client, self.page = location, CLOUD_BATCH
-            else:
-                self.client = self._connect(os.fspath(location))
-                self._opened.callback(self.client.close)  # type: ignore[attr-defined]
-            _set_timeout(self.client)
-            self._opened = self._opened.pop_all()
-
-    @property
-    def stale(self) -> bool:
-        return self._lock is not None and self._lock.stale
-
-    def close(self) -> None:
-        self._opened.close()
-
-    def _own(self, folder: Path, create: bool) -> None:
-        with using_chroma(self.place):
-            if folder.exists() and not folder.is_dir():
-                raise InvalidInputError(f"{folder} is a file. Pass a folder for the store.")
-            if not create and not (folder / DATABASE).exists():
-                raise NotFoundError(f"There is no memory store in {folder}. Check the path.")
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = FolderLock.acquire(folder)
-        self._opened.callback(self._lock.release)
-        self._opened.callback(_tidy, folder)
-
-    def _connect(self, location: str) -> ClientAPI:
-        if self.folder:
-            with using_chroma(self.place):
-                return embedded_client(self.folder)
-        url = _SERVER.fullmatch(location)
-        if url is None:
-            raise InvalidInputError(
-                "A server's URL looks like http://localhost:8000. For tenants, tokens or Chroma "
-                "Cloud, pass a chromadb client."
-            )
-        self.place = f"the Chroma server at {url['host']}"
-        base = location.rstrip("/")
-        with using_chroma(self.place):
-            # The client's constructor makes requests before its timeout can be set.
-            if httpx.get(f"{base}/api/v2/heartbeat", timeout=TIMEOUT).status_code == 404:
-                raise NotFoundError(f"Something else answers for {self.place}. Check the URL.")
-            return chromadb.HttpClient(base, settings=Settings(anonymized_telemetry=False))
+def _prepare(folder: Path, create: bool) -> None:
+    with using_chroma(str(folder)):
+        if folder.exists() and not folder.is_dir():
+            raise InvalidInputError(f"{folder} is a file. Pass a folder for the store.")
+        if not create and not (folder / DATABASE).exists():
+            raise NotFoundError(f"There is no memory store in {folder}. Check the path.")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
-def _tidy(folder: Path) -> None:
-    if not has_client(folder):
-        with suppress(OSError):
-            index_files.clear_unused_space(folder)
+def _connect_to_server(location: str) -> Connection:
+    url = _SERVER.fullmatch(location)
+    if url is None:
+        raise InvalidInputError(
+            "A server's URL looks like http://localhost:8000. For tenants, tokens or Chroma "
+            "Cloud, pass a chromadb client."
+        )
+    place, base = f"the Chroma server at {url['host']}", location.rstrip("/")
+    with using_chroma(place):
+        # The client's constructor makes requests before its timeout can be set.
+        if httpx.get(f"{base}/api/v2/heartbeat", timeout=TIMEOUT).status_code == 404:
+            raise NotFoundError(f"Something else answers for {place}. Check the URL.")
+        client: Any = chromadb.HttpClient(base, settings=Settings(anonymized_telemetry=False))
+    database = Database(_with_timeout(client), place)
+    return Connection(database=database, page=_OWN_PAGE, batch=CLOUD_BATCH, close=client.close)
 
 
-def _set_timeout(client: Any) -> None:
+def _with_timeout(client: ClientAPI) -> ClientAPI:
     """Chroma's HTTP client waits for ever, and has no public setting for it."""
     session = getattr(getattr(client, "_server", None), "_session", None)
     if isinstance(session, httpx.Client) and session.timeout.read is None:
         session.timeout = TIMEOUT
+    return client

@@ -14,6 +14,14 @@ class CollectionGoneError(StorageError):
     """The collection was deleted, or replaced by `reembed`."""
 
 
+class DamagedIndexError(StorageError):
+    """A folder's vector index is broken. The text is whole, and the index can be made anew."""
+
+
+class StaleVersionError(StorageError):
+    """Another commit came first, so this one was refused. It is to be worked out again."""
+
+
 @contextmanager
 def using_chroma(place: str) -> Iterator[None]:
     """Turn whatever Chroma or the disk raises into a `StorageError` that names the place."""
@@ -38,6 +46,8 @@ def _explain(error: BaseException, place: str) -> str:
         return f"{place} did not answer in time. Check the server; it is safe to repeat the call."
     if isinstance(error, httpx.TransportError):
         return f"{place} could not be reached ({said}). Check the URL, and that the server is up."
+    if isinstance(error, PermissionError):
+        return f"{place} could not be used: {said}. If another OS user owns it, run as that user."
     if "different settings" in said:
         return f"This process has its own Chroma client on {place}. Pass it as the location."
     return (

@@ -1,6 +1,7 @@
 """How a record's content is cut into sentences, and into the passages that are embedded."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
@@ -8,6 +9,8 @@ from memory_plugins._vocabulary.entry import Entry
 
 # About 150 English tokens. Small embedders blur a longer text, and read at most 256 or 512.
 _PASSAGE_CHARS = 600
+_PASSAGE_TOKENS = 230
+_TOKEN = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}|\d{1,2}|\S")  # Roughly, in an English vocabulary.
 _LONG_CHARS = 5000
 _LEAST_REMARK_CHARS = 20
 _ABBREVIATIONS = r"[A-Z] M[rs] Mrs Dr St Prof Sept v vs e\.g i\.e"
@@ -20,9 +23,21 @@ _BREAKS = (re.compile(r"\n\s*\n"), _SENTENCE_END, re.compile(r"\s+"))
 def split(content: str) -> tuple[int, ...]:
     """Return where the second and later passages start: at a paragraph, sentence or word."""
     last = _closing_remark(content) if len(content) > _LONG_CHARS else None
-    if last is None:
-        return tuple(_cuts(content, _PASSAGE_CHARS))
-    return *_cuts(content[:last], _PASSAGE_CHARS), last
+    cuts = [*_cuts(content[:last], _PASSAGE_CHARS), *filter(None, [last])]
+    spans = pairwise((0, *cuts, len(content)))
+    return tuple(at for start, end in spans for at in _starts_within(content, start, end))[1:]
+
+
+def _starts_within(content: str, start: int, end: int) -> Iterator[int]:
+    """Cut dense text, such as Chinese, Russian or JSON, until a small embedder reads all of it."""
+    text = content[start:end]
+    tokens = len(_TOKEN.findall(unicodedata.normalize("NFD", text))) if len(text) > 60 else 0
+    if tokens <= _PASSAGE_TOKENS:
+        yield start
+        return
+    cuts = _cuts(text, len(text) * _PASSAGE_TOKENS // tokens)
+    for first, last in pairwise((0, *cuts, len(text))):
+        yield from _starts_within(content, start + first, start + last)
 
 
 def texts_to_embed(entry: Entry) -> list[str]:

@@ -59,7 +59,7 @@ def export_history(
 def _ours(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
     yield native.dump(native.Header(agent_id=store.agent_id, policy=store.policy)), False
     for user_id in users:
-        with store._runtime.user(user_id) as held:
+        with store._core.users.read(user_id) as held:
             entries, tombstones = list(held.entries.values()), list(held.tombstones.values())
         for stone in sorted(tombstones, key=lambda stone: stone.id):
             yield native.dump(native.Deleted.of(user_id, stone)), False

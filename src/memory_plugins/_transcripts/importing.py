@@ -61,7 +61,7 @@ def import_history(
     sources = [file for each in paths for file in files.find(files.as_path(each))]
     named = cache(partial(_users_named, sources, format))
     with progress_bar(progress) as bar:
-        run = ImportRun(store._runtime, check_tags(tags), learn, dry_run, bar)
+        run = ImportRun(store._core, check_tags(tags), learn, dry_run, bar)
         task = bar.add_task("Importing", total=sum(file.size for file in sources))
         for file in sources:
             found = reading.read(file, format, partial(bar.wrap_file, task_id=task))

@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
+from operator import methodcaller
 
 from memory_plugins._core.backlog import is_learnable
+from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._transcripts import costs
 from memory_plugins._transcripts.formats import native
 from memory_plugins._transcripts.run import BATCH, FORGOTTEN, ImportRun
@@ -25,17 +28,17 @@ class Restorer:
 
     def begin(self, header: native.Header) -> None:
         """Another agent's policy could expire or prune the records that are here already."""
-        runtime, self._open = self._run.runtime, True
-        wanted, current = header.policy.model_dump(), runtime.read_policy().model_dump()
+        core, self._open = self._run.core, True
+        wanted, current = header.policy.model_dump(), core.read_policy().model_dump()
         if not (differing := [name for name in wanted if wanted[name] != current[name]]):
             return
-        if runtime.users():
+        if core.user_ids():
             self._run.warn(
                 "This agent already has records, so it keeps its own policy. "
                 f"The export's differs in: {', '.join(differing)}."
             )
         elif not self._run.dry_run:
-            runtime.change_policy(header.policy)
+            core.change_policy(header.policy)
 
     def end(self) -> None:
         self._open = False
@@ -59,14 +62,14 @@ class Restorer:
         self._entries, self._tombstones = {}, []
         if not (entries or tombstones):
             return
-        with run.runtime.user(self._user_id) as held:
+        with run.core.users.read(self._user_id) as held:
             gone = _forgotten(entries, held.tombstones) - held.entries.keys()
             stored = [held.entries[id] for id in entries if id in held.entries]
             unknown = [stone for stone in tombstones if stone.id not in held.tombstones]
             buried = [stone for stone in unknown if stone.id not in held.entries]
             new = [e for id, e in entries.items() if id not in held.entries and id not in gone]
-            if buried and not run.dry_run:
-                held.commit(Change(buried=buried))
+        if buried and not run.dry_run:
+            run.core.users.write(self._user_id, partial(_bury, tombstones=buried))
         run.imported += sum(entry.is_record for entry in new)
         run.already_stored += sum(entry.is_record for entry in stored)
         run.skipped.update(FORGOTTEN for id in gone if entries[id].is_record)
@@ -88,15 +91,14 @@ class Restorer:
             entry = replace(entry, learn=False, paused=True)
         if entry.is_record and run.tags:
             entry = replace(entry, tags=check_tags(entry.tags + run.tags))
-        return run.runtime.redacted(entry)
+        return run.core.hooks.redacted(entry)
 
     def _write(self, entries: list[Entry]) -> None:
         # Turns go last, so that a worker never finds one without what was learned from it.
         entries.sort(key=lambda entry: entry.kind == "turn")
         for start in range(0, len(entries), BATCH):
-            embedded = self._run.runtime.embed(entries[start : start + BATCH])
-            with self._run.runtime.user(self._user_id) as held:
-                held.commit(Change(put=embedded))
+            embedded = self._run.core.embed(entries[start : start + BATCH])
+            self._run.core.users.write(self._user_id, methodcaller("change", Change(put=embedded)))
             self._run.wrote(len(embedded))
 
     def _cost(self, wanted: list[Entry], everything: Iterable[Entry]) -> int:
@@ -104,12 +106,16 @@ class Restorer:
         sessions = defaultdict(list)
         for turn in filter(is_learnable, wanted):
             sessions[turn.session_id].append(turn)
-        policy = self._run.runtime.read_policy()
+        policy = self._run.core.read_policy()
         return sum(
             costs.of_summaries([t for t in turns if ("summary", t.id) not in done], policy)
             + costs.of_facts([t for t in turns if ("mark", t.id) not in done], policy)
             for turns in sessions.values()
         )
+
+
+def _bury(held: WorkingSet, tombstones: Iterable[Tombstone]) -> None:
+    held.change(Change(buried=[stone for stone in tombstones if stone.id not in held.entries]))
 
 
 def _forgotten(entries: Mapping[str, Entry], tombstones: Mapping[str, Tombstone]) -> set[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.core import Core
 from memory_plugins._transcripts.report import ImportReport
 from memory_plugins._vocabulary.records import Failure
 
@@ -25,7 +25,7 @@ def progress_bar(wanted: bool) -> Progress:
 
 @dataclass
 class ImportRun:
-    runtime: Runtime
+    core: Core
     tags: tuple[str, ...]
     learn: bool
     dry_run: bool

@@ -42,12 +42,12 @@ class Storer:
             held_out = (entry for entry in stored if not entry.learn)
             wanted |= {e.id: replace(turns[e.id], content=e.content) for e in held_out}
             if run.dry_run:
-                run.llm_calls += costs.of_turns(list(wanted.values()), run.runtime.read_policy())
+                run.llm_calls += costs.of_turns(list(wanted.values()), run.core.read_policy())
         for id, turn in wanted.items():
             self._queue(user_id, id, turn)
 
     def add_memory(self, user_id: str, memory: mem0.Memory) -> None:
-        now = to_datetime(self._run.runtime.now())
+        now = to_datetime(self._run.core.hooks.now())
         at, ttl = memory.updated_at or memory.created_at or now, None
         if last_day := memory.expiration_date:
             ttl = last_day - at + timedelta(days=1)
@@ -72,13 +72,13 @@ class Storer:
         for user_id in () if run.dry_run else dict.fromkeys(owner for owner, _ in batch):
             items = [item for (owner, _), item in batch.items() if owner == user_id]
             if turns := [item for item in items if isinstance(item, Turn)]:
-                writing.add_turns(run.runtime, user_id, turns, learn=run.learn, revive=False)
+                writing.add_turns(run.core, user_id, turns, learn=run.learn, revive=False)
             if facts := [item for item in items if isinstance(item, writing.Fact)]:
-                writing.add_facts(run.runtime, user_id, facts, learn=run.learn, revive=False)
+                writing.add_facts(run.core, user_id, facts, learn=run.learn, revive=False)
             run.wrote(len(items))
 
     def _name(self, user_id: str, conversation: Conversation) -> str:
-        with self._run.runtime.user(user_id) as held:
+        with self._run.core.users.read(user_id) as held:
             return name_session(
                 conversation.spoken,
                 self._openings[user_id],
@@ -88,7 +88,7 @@ class Storer:
     def _sort(self, user_id: str, ids: list[str]) -> tuple[list[str], list[Entry]]:
         """Count the ids, and return the new ones and the entries of the stored ones."""
         new, stored = [], []
-        with self._run.runtime.user(user_id) as held:
+        with self._run.core.users.read(user_id) as held:
             for id in ids:
                 if (user_id, id) in self._batch:
                     self._run.already_stored += 1

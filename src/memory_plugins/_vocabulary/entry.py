@@ -4,10 +4,12 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
-from typing import Any, Literal, NamedTuple, cast
+from itertools import accumulate, pairwise
+from operator import attrgetter
+from sys import intern
+from typing import Any, Literal, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,11 @@ from memory_plugins._vocabulary.records import KINDS, Kind, MemoryType, Record
 
 Vectors = NDArray[np.float32]
 """Unit-length rows, one for each passage."""
+
+NO_VECTORS: Vectors = np.empty((0, 0), dtype=np.float32)
+
+DETAIL = "|detail:"
+"""Parts an embedder's name from details that a store of format 1 did not record."""
 
 EntryKind = Literal[Kind, "analysis", "mark"]
 """A mark says that facts have been extracted from the turn that is its source."""
@@ -59,6 +66,11 @@ class Entry:
         paused: `learn` is False only because it came from an export, imported to be kept.
         kept: True once restored by hand, after which consolidation leaves it alone.
         strength: How often it has been reinforced.
+        valid_until: When a fact stops being true of the present.
+        edited_at: When a person last edited, pinned or restored it.
+        utc_offset: In seconds, that of the time which came with a turn.
+        shown: The ids of the memories that the model was shown with a user's turn.
+        cut_off: True for a reply that stopped before its end.
     """
 
     id: str
@@ -86,6 +98,24 @@ class Entry:
     kept: bool = False
     reinforced_at: int | None = None
     strength: int = 0
+    valid_until: int | None = None
+    edited_at: int | None = None
+    utc_offset: int | None = None
+    shown: tuple[str, ...] = ()
+    cut_off: bool = False
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return the fields that differ from their defaults, ready for JSON."""
+        pairs = zip(_DEFAULTS.items(), _VALUES(self), strict=True)
+        return {name: value for (name, default), value in pairs if value != default}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        for name in _TUPLES & plain.keys():
+            plain[name] = tuple(plain[name])
+        for name in _REPEATED & plain.keys():
+            plain[name] = intern(plain[name])
+        return cls(**plain)
 
     @property
     def order(self) -> tuple[int, int, str]:
@@ -147,7 +177,16 @@ class Entry:
             superseded_by=self.superseded_by,
             pinned=self.pinned,
             expires_at=None if expiry is None else to_datetime(expiry),
+            valid_until=None if self.valid_until is None else to_datetime(self.valid_until),
+            shown=list(self.shown),
+            cut_off=self.cut_off,
         )
+
+
+_DEFAULTS = {field.name: field.default for field in fields(Entry)}
+_VALUES = attrgetter(*_DEFAULTS)
+_TUPLES = {name for name, default in _DEFAULTS.items() if default == ()}
+_REPEATED = {"kind", "session_id", "role", "name", "memory_type", "origin"}
 
 
 class Embedded(NamedTuple):
@@ -174,6 +213,14 @@ class Tombstone:
     sources: tuple[str, ...] = ()
     at: int | None = None
 
+    def to_plain(self) -> list[Any]:
+        return [self.id, self.kind, self.generation, self.reason, self.sources, self.at]
+
+    @classmethod
+    def from_plain(cls, plain: Sequence[Any]) -> Self:
+        id, kind, count, reason, sources, at = plain
+        return cls(id=id, kind=kind, generation=count, reason=reason, sources=tuple(sources), at=at)
+
 
 def latest_tombstones(tombstones: Iterable[Tombstone]) -> dict[str, Tombstone]:
     """Keep one for each id. Where two processes buried the same entry, forgetting wins."""
@@ -187,3 +234,35 @@ class Change:
 
     put: Sequence[Embedded] = ()
     buried: Sequence[Tombstone] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.put or self.buried)
+
+    @classmethod
+    def joined(cls, changes: Sequence["Change"]) -> "Change":
+        """Return one change that does what these do in turn."""
+        buried = [tombstone for change in changes for tombstone in change.buried]
+        latest = latest_tombstones(buried)
+        live = (
+            item for change in changes for item in change.put if not item.entry.buried_by(latest)
+        )
+        return cls(list({item.entry.id: item for item in live}.values()), buried)
+
+    def to_plain(self) -> tuple[list[Any], Vectors]:
+        """Return a value that is ready for JSON, and all the vectors as one array."""
+        put = [(entry.to_plain(), len(vectors)) for entry, vectors in self.put]
+        vectors = [vectors for _, vectors in self.put if len(vectors)]
+        plain = [put, [tombstone.to_plain() for tombstone in self.buried]]
+        return plain, np.concatenate(vectors) if vectors else NO_VECTORS
+
+    @classmethod
+    def from_plain(cls, plain: Sequence[Any], vectors: Vectors) -> Self:
+        put, buried = plain
+        spans = pairwise(accumulate((count for _, count in put), initial=0))
+        return cls(
+            [
+                Embedded(Entry.from_plain(e), vectors[a:b])
+                for (e, _), (a, b) in zip(put, spans, strict=True)
+            ],
+            list(map(Tombstone.from_plain, buried)),
+        )

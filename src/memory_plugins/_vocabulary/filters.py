@@ -19,6 +19,8 @@ from memory_plugins._vocabulary.limits import (
 from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES, Kind, MemoryType
 
+_MOST_CHOICES = 100
+
 
 class Filters(TypedDict, total=False):
     """Keywords that narrow a reading call, before the top-k cut. `None` means no filter.
@@ -100,9 +102,11 @@ def _check_filter(key: str, value: object) -> object:
         case "min_importance":
             return check_importance(value, key)
         case "kinds":
-            return tuple(check_choice(kind, "kind", KINDS) for kind in check_list(value, key))
+            return tuple(
+                check_choice(kind, "kind", KINDS) for kind in check_list(value, key, _MOST_CHOICES)
+            )
         case "memory_types":
-            given = check_list(value, key)
+            given = check_list(value, key, _MOST_CHOICES)
             return tuple(check_choice(name, "memory type", MEMORY_TYPES) for name in given)
         case "tags":
             return check_tags(value)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -16,6 +17,8 @@ MAX_METADATA_BYTES = 65_536
 MAX_METADATA_DEPTH = 32
 MAX_POLICY_BYTES = 16_000
 MAX_RECORDS_PER_USER = 1_000_000
+
+_ENDLESS = 2**40  # More than there can be of anything, and small enough for NumPy and slices.
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -39,18 +42,19 @@ def check_text(value: object, what: str, limit: int = MAX_LABEL_CHARS) -> str:
     return str.__str__(value)  # The plain value of a subclass, such as a str enum.
 
 
-def check_list(value: object, what: str) -> tuple[Any, ...]:
+def check_list(value: object, what: str, most: int = MAX_RECORDS_PER_USER) -> tuple[Any, ...]:
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         raise InvalidInputError(
             f"{what} must be a list, not a {type(value).__name__}. For one item, write [item]."
         )
-    return tuple(value)
+    items = tuple(islice(value, most + 1))
+    if len(items) > most:
+        raise InvalidInputError(f"There are too many {what}: the limit is {most:,}.")
+    return items
 
 
 def check_tags(value: object) -> tuple[str, ...]:
-    given = () if value is None else check_list(value, "tags")
-    if len(given) > MAX_TAGS:
-        raise InvalidInputError(f"There are {len(given):,} tags and the limit is {MAX_TAGS}.")
+    given = () if value is None else check_list(value, "tags", MAX_TAGS)
     return tuple(dict.fromkeys(check_text(tag, "A tag") for tag in given))
 
 
@@ -70,7 +74,7 @@ def check_importance(value: object, what: str = "importance") -> float:
 def check_count(value: object, what: str) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise InvalidInputError(f"{what} must be a whole number of 1 or more, not {value!r}.")
-    return int(value)
+    return min(int(value), _ENDLESS)
 
 
 def check_time(value: object, what: str) -> datetime:
@@ -88,6 +92,11 @@ def check_metadata(value: object) -> dict[str, Any]:
         return {}
     if not isinstance(value, Mapping):
         raise InvalidInputError(f"metadata must be a mapping, not {type(value).__name__}.")
+    if not _may_fit(value, MAX_METADATA_BYTES):
+        raise InvalidInputError(
+            f"metadata takes more bytes than the limit of {MAX_METADATA_BYTES:,}. "
+            "Put long text in the content."
+        )
     try:
         encoded = json.dumps(_plain(value, 1), allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError) as error:
@@ -102,6 +111,21 @@ def check_metadata(value: object) -> dict[str, Any]:
         )
     copy: dict[str, Any] = json.loads(encoded)
     return copy
+
+
+def _may_fit(value: object, room: int) -> bool:
+    """Rule out a huge value by its lengths, without reading more of it than the limit."""
+    waiting = [(value, 1)]
+    while waiting and room >= 0:
+        item, depth = waiting.pop()
+        if depth > MAX_METADATA_DEPTH:
+            break  # That has an error of its own.
+        if isinstance(item, str | Mapping | list | tuple):
+            room -= len(item)
+        if room >= 0 and isinstance(item, Mapping | list | tuple):
+            inside = [*item, *item.values()] if isinstance(item, Mapping) else item
+            waiting += ((each, depth + 1) for each in inside)
+    return room >= 0
 
 
 def _plain(value: object, depth: int) -> object:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from memory_plugins._vocabulary.limits import (
     MAX_CONTENT_CHARS,
@@ -50,7 +50,8 @@ class Turn:
         if self.importance is not None:
             checked["importance"] = check_importance(self.importance)
         if self.at is not None:
-            checked["at"] = check_time(self.at, "at")
+            utc = check_time(self.at, "at")
+            checked["at"] = self.at if self.at.tzinfo else utc  # Its offset is the user's.
         vars(self).update(checked)
 
 
@@ -66,6 +67,10 @@ class Record(Frozen):
         at: When it was said, in UTC. A summary or fact is dated by its last source turn.
         sources: The ids of the records that it was derived from.
         superseded_by: The id of the record that replaced it, if one did.
+        valid_until: When a fact stopped, or will stop, being true of the present.
+        shown: The ids of the memories that the model was shown with a user's turn.
+        cut_off: Whether it is a reply that stopped before its end.
+        shared: The name of the shared memory that it belongs to, if it is not a user's.
     """
 
     id: str
@@ -84,6 +89,10 @@ class Record(Frozen):
     superseded_by: str | None
     pinned: bool
     expires_at: datetime | None
+    valid_until: datetime | None = None
+    shown: list[str] = Field(default_factory=list)
+    cut_off: bool = False
+    shared: str | None = None
 
     def _cells(self) -> dict[str, str]:
         return {
@@ -135,6 +144,24 @@ class Context(Frozen):
 
     def _repr_html_(self) -> str | None:
         return as_html(self.hits)
+
+
+class Forgotten(int):
+    """How many records `forget` deleted or, in a dry run, would delete.
+
+    Attributes:
+        records: Those records, oldest first.
+    """
+
+    records: list[Record]
+
+    def __new__(cls, records: Sequence[Record]) -> Self:
+        count = super().__new__(cls, len(records))
+        count.records = list(records)
+        return count
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return (self.records,)
 
 
 class Failure(Frozen):

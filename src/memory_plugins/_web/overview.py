@@ -9,7 +9,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from memory_plugins._core import listing
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.core import Core
 from memory_plugins._recall.query import prepare
 from memory_plugins._recall.ranking import Search
 from memory_plugins._vocabulary.entry import Entry, to_datetime, to_micros
@@ -63,12 +63,12 @@ def read_memory(
     ] = 50,
 ) -> schemas.Overview:
     """List the newest records with their importance after decay. Looking reinforces nothing."""
-    runtime, worker = site.store._runtime, site.store._engine.worker
+    core, worker = site.store._core, site.store._engine.worker
     # Asked first: a caller who polls until nothing is pending must then hold the results.
     pending, failed = worker.pending(user.user_id), worker.failures(user.user_id)
-    whys = _related(runtime, user.user_id, query, min_importance, limit) if query else {}
-    with runtime.user(user.user_id) as held:
-        policy, now = held.policy, runtime.now()
+    whys = _related(core, user.user_id, query, min_importance, limit) if query else {}
+    with core.users.read(user.user_id) as held:
+        policy, now = held.policy, core.hooks.now()
         entries = listing.select(held, Selection(policy=policy, now=now), None, False)
         then = Selection(policy=policy, now=now + days_ahead * _DAY, min_importance=min_importance)
         ranked = _found(entries, query, whys) if query else entries[::-1]
@@ -92,16 +92,16 @@ def read_memory(
 
 
 def _related(
-    runtime: Runtime, user_id: str, text: str, least: float, limit: int
+    core: Core, user_id: str, text: str, least: float, limit: int
 ) -> dict[str, dict[str, float]]:
     """Return each match's `why` by its id, best first. `recall` would reinforce them."""
     query = prepare(
-        check_text(text, "query"), [], frozenset(), runtime.now(), runtime.embed_queries
+        check_text(text, "query"), [], frozenset(), core.hooks.now(), core.embed_queries
     )
-    with runtime.user(user_id) as held:
+    with core.users.read(user_id) as held:
         if not held.index.entries:
             return {}
-        selection = Selection(policy=held.policy, now=runtime.now(), min_importance=least)
+        selection = Selection(policy=held.policy, now=core.hooks.now(), min_importance=least)
         matches = Search(held.index, query, selection).best(len(KINDS) * limit)
     return {match.entry.id: match.why for match in matches if match.related}
 

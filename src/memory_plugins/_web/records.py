@@ -41,9 +41,9 @@ def read_record(site: Served, user: User, id: str) -> schemas.History:
     """Return a record with its sources and its earlier versions."""
     if (record := user.get(id)) is None:
         raise NotFoundError("There is no such record. It may have been forgotten.")
-    runtime = site.store._runtime
-    with runtime.user(user.user_id) as held:
-        grounds = listing.existing(held, id, runtime.now()).grounds or record.sources
+    core = site.store._core
+    with core.users.read(user.user_id) as held:
+        grounds = listing.existing(held, id).grounds or record.sources
     seen = [source for source in map(user.get, record.sources) if source]
     return schemas.History(
         record=record,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from memory_plugins._core.backlog import is_learnable, role_of, thread_of
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.core import Core
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
@@ -26,19 +26,19 @@ _TURNS_SEARCHED = 30
 _KNOWN_FACTS = 6
 
 
-def learn(runtime: Runtime, user_id: str, llm: Complete, turns: Sequence[Entry]) -> list[str]:
+def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> list[str]:
     """Store the turns' facts and, in the same write, the marks that say so. Return warnings."""
-    with runtime.user(user_id, ask=False) as held:
+    with core.users.read(user_id, fresh=False) as held:
         if not _still_unread(held, turns):
             return []
-        policy, now = held.policy, runtime.now()
+        policy, now = held.policy, core.hooks.now()
         exchange = _exchange(held, turns, now)
         known = _related(held, turns, now)
     extraction = extractor.extract(llm, turns, exchange, known, policy.fact_instructions)
     facts = []
     for found in extraction.facts:
         grounds = [turn for turn in exchange if turn.id in found.sources]
-        text = runtime.hooks.redacted_text(found.text)
+        text = core.hooks.redacted_text(found.text)
         fact = derived(digest("fact", grounds[0].id, fact_key(text)), "fact", text, grounds)
         seen = tuple(entry.id for entry in (*exchange, *_borrowed_from(known, text, exchange)))
         facts.append(
@@ -46,18 +46,21 @@ def learn(runtime: Runtime, user_id: str, llm: Complete, turns: Sequence[Entry])
         )
     used = [old for old in known if any(old.id in fact.sources for fact in facts)]
     marks = [derived(digest("mark", t.id), "mark", "", [t], metadata=None, tags=()) for t in turns]
-    with runtime.using():
-        embedded = runtime.embed([*facts, *marks])
-        with runtime.user(user_id) as held:
-            if not (_still_unread(held, turns) and unchanged(held, [*exchange, *used])):
-                return []
-            revision = _Revision(held, turns[0], runtime.now())
-            for found, item in zip(extraction.facts, embedded, strict=False):
-                revision.take(found, item)
-            for mark in embedded[len(facts) :]:
-                revision.add(mark)
-            held.commit(Change(list(revision.put.values())))
-    return extraction.warnings
+
+    def store(held: WorkingSet) -> list[str]:
+        if not (_still_unread(held, turns) and unchanged(held, [*exchange, *used])):
+            return []
+        revision = _Revision(held, turns[0], held.now)
+        for found, item in zip(extraction.facts, embedded, strict=False):
+            revision.take(found, item)
+        for mark in embedded[len(facts) :]:
+            revision.add(mark)
+        held.change(Change(list(revision.put.values())))
+        return extraction.warnings
+
+    with core.users.using():
+        embedded = core.embed([*facts, *marks])
+        return core.users.write(user_id, store)
 
 
 def _borrowed_from(known: Sequence[Entry], text: str, exchange: Sequence[Entry]) -> list[Entry]:
@@ -106,12 +109,11 @@ class _Revision:
     def __init__(self, held: WorkingSet, turn: Entry, now: int) -> None:
         self.put: dict[str, Embedded] = {}
         self._held = held
-        self._now = now
         self._live = {fact.id: fact for fact in _live_facts(held, turn, now)}
         self._taken: dict[str, str] = {}
 
     def add(self, item: Embedded) -> Entry:
-        entry = self._held.stamped(item.entry, self._now)
+        entry = self._held.stamped(item.entry)
         self.put[entry.id] = Embedded(entry, item.vectors)
         return entry
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from memory_plugins._core.backlog import analysis_id, overview_id, thread_of
-from memory_plugins._core.runtime import Runtime
+from memory_plugins._core.core import Core
+from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
 from memory_plugins._learning.summaries import analyst, extractive, writer
 from memory_plugins._models.chat import Complete
@@ -12,10 +13,10 @@ from memory_plugins._vocabulary.entry import Change, Embedded, Entry, digest
 
 
 def summarize(
-    runtime: Runtime, user_id: str, llm: Complete | None, segments: Sequence[Sequence[Entry]]
+    core: Core, user_id: str, llm: Complete | None, segments: Sequence[Sequence[Entry]]
 ) -> None:
     """Store one summary for each segment that is still uncovered, all in one write."""
-    policy = runtime.policy
+    policy = core.settings.policy
     entries = []
     for turns in segments:
         if llm:
@@ -23,23 +24,26 @@ def summarize(
         else:
             text = extractive.summarize(turns)
         id = digest("summary", [turn.id for turn in turns])
-        text = runtime.hooks.redacted_text(text)
+        text = core.hooks.redacted_text(text)
         entries.append(derived(id, "summary", text, turns, importance=policy.summary_importance))
-    with runtime.using():
-        embedded = runtime.embed(entries)
-        with runtime.user(user_id) as held:
-            put = [
-                Embedded(held.stamped(entry, runtime.now()), vectors)
-                for (entry, vectors), turns in zip(embedded, segments, strict=True)
-                if unchanged(held, turns) and held.backlog.covered.isdisjoint(entry.sources)
-            ]
-            held.commit(Change(put))
+
+    def store(held: WorkingSet) -> None:
+        put = [
+            Embedded(held.stamped(entry), vectors)
+            for (entry, vectors), turns in zip(embedded, segments, strict=True)
+            if unchanged(held, turns) and held.backlog.covered.isdisjoint(entry.sources)
+        ]
+        held.change(Change(put))
+
+    with core.users.using():
+        embedded = core.embed(entries)
+        core.users.write(user_id, store)
 
 
-def fold(runtime: Runtime, user_id: str, llm: Complete | None, new: Sequence[Entry]) -> None:
+def fold(core: Core, user_id: str, llm: Complete | None, new: Sequence[Entry]) -> None:
     """Bring a thread's overview up to date with summaries that it does not hold yet."""
     id = overview_id(thread_of(new[0]))
-    with runtime.user(user_id, ask=False) as held:
+    with core.users.read(user_id, fresh=False) as held:
         policy, earlier = held.policy, held.entries.get(id)
     previous = earlier.content if earlier else None
     if llm:
@@ -50,22 +54,18 @@ def fold(runtime: Runtime, user_id: str, llm: Complete | None, new: Sequence[Ent
     entry = derived(
         id,
         "summary",
-        runtime.hooks.redacted_text(text),
+        core.hooks.redacted_text(text),
         seen,
         sources=(*(earlier.sources if earlier else ()), *(summary.id for summary in new)),
         importance=earlier.importance if earlier else policy.summary_importance,
         pinned=bool(earlier and earlier.pinned),
         origin="overview",
     )
-    with runtime.using():
-        [(entry, vectors)] = runtime.embed([entry])
-        with runtime.user(user_id) as held:
-            if unchanged(held, seen) and not held.is_forgotten(id):
-                held.commit(Change([Embedded(held.stamped(entry, runtime.now()), vectors)]))
+    _store(core, user_id, entry, seen, unless_forgotten=True)
 
 
 def analyze(
-    runtime: Runtime,
+    core: Core,
     user_id: str,
     llm: Complete,
     turns: Sequence[Entry],
@@ -75,11 +75,21 @@ def analyze(
     generated = analyst.analyze(llm, turns, schema)
     metadata = to_metadata(generated, shared_metadata(turns))
     id = analysis_id(turns[0].session_id)
-    entry = runtime.redacted(derived(id, "analysis", generated.summary, turns, metadata=metadata))
-    with runtime.using():
-        [item] = runtime.embed([entry])
-        with runtime.user(user_id) as held:
-            if not unchanged(held, turns):
-                return None
-            held.commit(Change([item._replace(entry=held.stamped(item.entry, runtime.now()))]))
-    return item
+    entry = core.hooks.redacted(
+        derived(id, "analysis", generated.summary, turns, metadata=metadata)
+    )
+    return _store(core, user_id, entry, turns, unless_forgotten=False)
+
+
+def _store(
+    core: Core, user_id: str, entry: Entry, seen: Sequence[Entry], *, unless_forgotten: bool
+) -> Embedded | None:
+    def store(held: WorkingSet) -> Embedded | None:
+        if not unchanged(held, seen) or (unless_forgotten and held.is_forgotten(entry.id)):
+            return None
+        held.change(Change([item._replace(entry=held.stamped(item.entry))]))
+        return item
+
+    with core.users.using():
+        [item] = core.embed([entry])
+        return core.users.write(user_id, store)

@@ -12,6 +12,7 @@ from memory_plugins._vocabulary.entry import Entry
 from memory_plugins._vocabulary.errors import LLMError
 
 _OUTPUT_TOKENS = 500
+_MOST_CHARS = 8000  # A framework's model keeps its own output limit, and may have none.
 _ASSISTANT_BYTES = 1000
 _TURN_BYTES = 4 * INPUT_BYTES
 _PIECE_CHARS = 2000
@@ -57,7 +58,9 @@ def _fold(
             text = f"Summary so far, to be kept in yours:\n{earlier}\n\n{text}"
         text += "\n\nWrite the summary."
         reply = llm(Request(task="summary", system=system, user=text, max_tokens=_OUTPUT_TOKENS))
-        summary = _whole_sentences(prose(reply)) if reply.truncated else prose(reply)
+        summary = prose(reply)
+        if reply.truncated or len(summary) > _MOST_CHARS:
+            summary = _whole_sentences(summary[:_MOST_CHARS])
         if _REFUSAL.match(summary):
             raise LLMError("The LLM declined to summarise. Another model may accept this text.")
     if not summary:

@@ -38,6 +38,8 @@ _TIMES = {
     "stored_at": "seq",
     "expires_at": "expires_at",
     "reinforced_at": "reinforced_at",
+    "valid_until": "valid_until",
+    "edited_at": "edited_at",
 }
 
 
@@ -87,6 +89,11 @@ class Line(BaseModel):
     reinforced_at: _Time | None = None
     strength: _Count = 0
     generation: _Count = 0
+    valid_until: _Time | None = None
+    edited_at: _Time | None = None
+    utc_offset: Annotated[int, Field(gt=-86_400, lt=86_400)] | None = None
+    shown: tuple[_Label, ...] = ()
+    cut_off: bool = False
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:

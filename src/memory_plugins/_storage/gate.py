@@ -1,4 +1,4 @@
-"""Lets many calls use an agent at once, and lets closing or re-embedding wait them out."""
+"""Lets many calls run at once, and lets closing or rebuilding wait them out."""
 
 import threading
 from collections.abc import Iterator
@@ -31,8 +31,12 @@ class Gate:
         """Keep new calls out, and wait up to `timeout` seconds for other threads to leave."""
         me = threading.get_ident()
         with self._changed:
+            # It steps outside meanwhile, or a thread that shut the gate first would wait for it.
+            depth = self._inside.pop(me, 0)
+            self._changed.notify_all()
             self._changed.wait_for(lambda: not self._shut)
             self._shut = True
+            self._inside[me] = depth + 1
         try:
             with self._changed:
                 self._changed.wait_for(lambda: self._inside.keys() <= {me}, timeout)
@@ -41,3 +45,4 @@ class Gate:
             with self._changed:
                 self._shut = False
                 self._changed.notify_all()
+            self.__exit__()

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
-from memory_plugins._storage.table import Row, Table
+from memory_plugins._storage.collection import Row
 from memory_plugins._vocabulary.policy import Policy
 
 ID = "header"
 
 
 @dataclass(frozen=True)
-class Header:
-    """The agent's settings and state.
+class Settings:
+    """The agent's policy and state.
 
     Attributes:
         used_llm: Whether an LLM has ever learned for this agent.
@@ -40,7 +40,7 @@ class Header:
         return self.moved or time.time() < self.fenced_until
 
 
-_STATE = Header.__dataclass_fields__.keys() - {"policy"}
+_STATE = Settings.__dataclass_fields__.keys() - {"policy"}
 
 
 @lru_cache(maxsize=64)
@@ -48,11 +48,7 @@ def _policy(document: str) -> Policy:
     return Policy.model_validate_json(document)
 
 
-def read(table: Table) -> Header:
-    return Header.from_row(table.fetch_one(ID))
-
-
-def write(table: Table, policy: Policy | None = None, **state: Any) -> None:
-    """Change what is given and nothing else, so that processes do not undo each other's work."""
+def changes(policy: Policy | None = None, **state: Any) -> Row:
+    """Return a row that changes only what is given, so that it undoes no other process's work."""
     document = None if policy is None else policy.model_dump_json(exclude_unset=True)
-    table.upsert([Row(ID, document, {"kind": ID, **state})])
+    return Row(ID, document, {"kind": ID, **state})

@@ -1,0 +1,178 @@
+"""One open agent: its users, its embedder and its settings."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Protocol
+from uuid import uuid4
+
+from memory_plugins._core.hooks import Hooks
+from memory_plugins._core.users import Users
+from memory_plugins._core.working_set import LAYOUT
+from memory_plugins._models.embedders import CheckedEmbedder
+from memory_plugins._storage.backup import back_up
+from memory_plugins._storage.connection import Location
+from memory_plugins._storage.heads import Head
+from memory_plugins._storage.opening import open_repository
+from memory_plugins._storage.settings import Settings
+from memory_plugins._text import passages
+from memory_plugins._text.passages import texts_to_embed
+from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors, digest
+from memory_plugins._vocabulary.errors import EmbedderError, StorageError
+from memory_plugins._vocabulary.policy import Policy, merged
+
+
+class Core:
+    """What an operation needs beyond one user's working set.
+
+    Attributes:
+        users: Gives out working sets, and stores the changes made to them.
+    """
+
+    def __init__(
+        self,
+        location: Location,
+        agent_id: str,
+        embedder: CheckedEmbedder,
+        hooks: Hooks,
+        *,
+        policy: Policy | None,
+        create: bool,
+        cache_bytes: int,
+    ) -> None:
+        self.hooks = hooks
+        self.embedder = EntryEmbedder(embedder)
+        self.unconfirmed = Unconfirmed()
+        self.repository = open_repository(
+            location, agent_id, self.embedder, create=create, layout=LAYOUT
+        )
+        self.users = Users(self.repository, self.embedder.name, hooks.now, cache_bytes)
+        self._agent = self.repository.agent
+        self._settings_lock = threading.Lock()
+        with ExitStack() as on_failure:
+            on_failure.callback(self.users.close)
+            if policy is not None:
+                self.change_policy(policy)
+            on_failure.pop_all()
+
+    @property
+    def settings(self) -> Settings:
+        """As last read. Opening a user reads them."""
+        return self._agent.settings
+
+    def embed(self, entries: Sequence[Entry]) -> list[Embedded]:
+        """Cut entries into passages and embed them. It can be slow, so hold no user's lock."""
+        cut = [replace(entry, cuts=passages.split(entry.content)) for entry in entries]
+        return list(map(Embedded, cut, map(self._fitting, self.embedder.vectors(cut))))
+
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        self._agent.check_embedder(self.embedder.name)
+        return self._fitting(self.embedder.queries(texts))
+
+    def heads(self, owing: Sequence[str] = ()) -> list[Head]:
+        """List the users with records, or those who are owed some kinds of learning."""
+        with self.users.using():
+            self._agent.read_state()
+            return sorted(self.repository.heads(owing), key=lambda head: head.user_id or "")
+
+    def user_ids(self) -> list[str]:
+        return [head.user_id for head in self.heads() if head.user_id]
+
+    def read_policy(self) -> Policy:
+        with self.users.using():
+            self._agent.read_state()
+            return self.settings.policy.model_copy(deep=True)
+
+    def change_policy(self, changes: Policy) -> Policy:
+        with self.users.using(), self._settings_lock, self._agent.lock(self._agent.name):
+            stored = self.read_policy()
+            policy = merged(stored, changes)
+            if (policy, policy.model_fields_set) != (stored, stored.model_fields_set):
+                self._agent.check_not_fenced()
+                self._agent.write_settings(policy)
+            return policy
+
+    def change_settings(self, **state: int) -> None:
+        with self.users.using():
+            self._agent.write_settings(None, **state)
+
+    def check_index(self) -> None:
+        with self.users.using():
+            self._agent.check_index()
+
+    def backup(self, folder: object) -> None:
+        with self.users.using():
+            self._agent.check_index()
+            back_up(self._agent.catalog, self._agent.lock, folder)
+
+    def reembed(self, embedder: CheckedEmbedder, progress: bool) -> None:
+        new = EntryEmbedder(embedder)
+
+        @contextmanager
+        def changing_over() -> Iterator[None]:
+            with self.users.gate.alone():
+                self.users.check_open()
+                yield
+                self.embedder, self.users.embedder_name = new, new.name
+
+        with self.users.using():
+            self._agent.reembed(new, progress, changing_over())
+
+    def _fitting(self, vectors: Vectors) -> Vectors:
+        if len(vectors) and vectors.shape[1] != (stored := self._agent.current.dimensions):
+            self._agent.check_embedder(self.embedder.name)
+            raise EmbedderError(
+                f"The embedder {self.embedder.name} gave {vectors.shape[1]} dimensions, and the "
+                f"store has {stored}. Use the model that wrote it, or call store.reembed(embedder)."
+            )
+        return vectors
+
+
+class EntryEmbedder:
+    def __init__(self, embedder: CheckedEmbedder) -> None:
+        self.name = embedder.name
+        self.queries = embedder.queries
+        self._documents = embedder.documents
+
+    def dimensions(self) -> int:
+        return int(self._documents(["memory"]).shape[1])
+
+    def vectors(self, entries: Sequence[Entry]) -> list[Vectors]:
+        """Return one vector for each passage of each entry. A mark has none."""
+        texts = [texts_to_embed(entry) if entry.content else [] for entry in entries]
+        rows = self._documents([text for some in texts for text in some])
+        return [rows[a:b] for a, b in pairwise(accumulate(map(len, texts), initial=0))]
+
+
+_SECONDS = 600  # Later than this, the same words are more likely being said again.
+_MOST = 10_000
+
+
+class _Given(Protocol):
+    @property
+    def id(self) -> str | None: ...
+
+
+class Unconfirmed:
+    """The ids of writes that failed and yet may have landed, for the calls that repeat them."""
+
+    def __init__(self) -> None:
+        self._failed: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
+
+    @contextmanager
+    def ids(self, user_id: str, given: Sequence[_Given]) -> Iterator[list[str]]:
+        """Yield an id for each turn or fact: its own, that of a failed attempt, or a new one."""
+        failed = self._failed.pop(digest(user_id, repr(given)), None) if self._failed else None
+        repeated = failed[1] if failed and time.monotonic() < failed[0] else None
+        ids = repeated or [each.id or uuid4().hex for each in given]
+        try:
+            yield ids
+        except StorageError:
+            self._failed[digest(user_id, repr(given))] = time.monotonic() + _SECONDS, ids
+            if len(self._failed) > _MOST:
+                self._failed.popitem(last=False)
+            raise

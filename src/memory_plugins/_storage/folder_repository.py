@@ -1,0 +1,92 @@
+"""The repository in a folder. Commits are compared and swapped, and readers follow a journal."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import cast
+from uuid import uuid4
+
+from memory_plugins._storage import codec, heads
+from memory_plugins._storage.agent_collection import AgentCollection
+from memory_plugins._storage.collection import Collection, Row, rows_of
+from memory_plugins._storage.connection import Connection
+from memory_plugins._storage.database import Write
+from memory_plugins._storage.failures import StaleVersionError
+from memory_plugins._storage.folder_database import FolderDatabase
+from memory_plugins._storage.heads import Head
+from memory_plugins._storage.locks import Locks
+from memory_plugins._storage.repository import Commit, Repository, Update, Version
+from memory_plugins._storage.snapshots import Snapshot, UserFiles
+from memory_plugins._vocabulary.entry import Change, digest
+
+
+class FolderRepository(Repository):
+    refuses_stale_commits = True
+    _seconds_to_finish_a_write = 0
+
+    def __init__(self, connection: Connection, agent: AgentCollection, layout: str) -> None:
+        super().__init__(connection, agent)
+        self._database = cast(FolderDatabase, connection.database)
+        self._folder = Path(self._database.place)
+        self._locks = Locks(self._folder)
+        self._layout = layout
+
+    def read(self, user_id: str) -> Update:
+        version = self._version(user_id)
+        if not version.stamp:
+            return Update(version, Change())
+        files = self._files(user_id, version)
+        if found := files.read():
+            taken_at, snapshot = found
+            if (change := files.changes(taken_at, heads.version_of(version.stamp))) is not None:
+                return Update(version, change, snapshot)
+        return super().read(user_id)
+
+    def keep_snapshot(
+        self, user_id: str, version: Version, take: Callable[[], Snapshot], *, replace: bool
+    ) -> None:
+        files = self._files(user_id, version)
+        if replace:
+            files.remove()
+        if version.stamp and files.snapshot_is_due:
+            files.write(heads.version_of(version.stamp), take())
+
+    def heads(self, owing: Sequence[str] = ()) -> Iterator[Head]:
+        rows = rows_of(self.agent.use(lambda collection: self._database.get_heads(collection.id)))
+        found = (head for head in map(heads.decode, rows) if head.user_id)
+        return (head for head in found if not owing or head.owes.intersection(owing))
+
+    def lease(self, *work: str, costly: bool) -> AbstractContextManager[bool]:
+        return self._locks.tried(digest(self.agent.name, *work))
+
+    def _changes(self, user_id: str, since: Version, until: Version) -> Change | None:
+        files = self._files(user_id, until)
+        return files.changes(heads.version_of(since.stamp), heads.version_of(until.stamp))
+
+    def _write(
+        self,
+        user_id: str,
+        commit: Commit,
+        expected: Version,
+        how: Write,
+        batches: list[Sequence[Row]],
+    ) -> Version:
+        """Each batch has an id, the head's next epoch. One that is sent again lands only once."""
+        stamps = [expected.stamp, *({**expected.stamp, "epoch": uuid4().hex} for _ in batches)]
+        versions = list(map(heads.version_of, stamps))
+        self._files(user_id, expected).append(versions[0], versions[-1], commit.change)
+        for step, batch in enumerate(batches):
+            head = heads.encode(codec.user_key(user_id), commit.head, stamps[step + 1])
+            self._swap([*batch, head], how, *versions[step : step + 2])
+        return expected._replace(stamp=stamps[-1])
+
+    def _swap(self, rows: list[Row], how: Write, before: str, after: str) -> None:
+        def swap(collection: Collection) -> bool:
+            columns = collection.columns(rows, how)
+            return self._database.swap(collection.id, rows[-1].id, before, after, how, **columns)
+
+        if not self.agent.use(swap):
+            raise StaleVersionError("Another process changed this user meanwhile. Repeat the call.")
+
+    def _files(self, user_id: str, version: Version) -> UserFiles:
+        return UserFiles(self._folder, self._name(user_id), f"{self._layout} {version.collection}")

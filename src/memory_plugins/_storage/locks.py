@@ -1,0 +1,67 @@
+"""The locks by which processes take turns in a folder. One that dies gives its locks back."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from memory_plugins._storage.failures import using_chroma
+from memory_plugins._vocabulary.errors import StorageError
+
+REBUILDING = "rebuilding"
+"""Held during a repair, `reembed` and `compact`."""
+
+_WAIT_SECONDS = 600
+_POLL_SECONDS = 0.002
+
+
+class Locks:
+    def __init__(self, folder: Path) -> None:
+        self._place = str(folder)
+        # One folder for each OS user, so that a command run with sudo locks nobody out later.
+        self._home = folder / f"locks-{os.geteuid() if hasattr(os, 'geteuid') else 0}"
+        self._locks: WeakValueDictionary[str, BaseFileLock] = WeakValueDictionary()
+        self._guard = threading.Lock()
+
+    @contextmanager
+    def held(self, name: str) -> Iterator[None]:
+        """Wait for a lock. A thread that has it already may take it again."""
+        with self._guard:
+            lock = self._locks.get(name) or self._locks.setdefault(name, self._new(name))
+        while not self._acquire(lock, _WAIT_SECONDS):
+            with self.tried(REBUILDING) as nothing_is_rebuilding:
+                if nothing_is_rebuilding:
+                    raise StorageError(
+                        f"Another process has kept a lock in {self._place} for ten minutes. "
+                        "If it is suspended, resume it or end it. It is safe to repeat the call."
+                    )
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def tried(self, name: str) -> Iterator[bool]:
+        """Take a lock if nobody has it, not even this thread, and yield whether it was taken."""
+        lock = self._new(name)
+        try:
+            yield self._acquire(lock, 0)
+        finally:
+            lock.release()
+
+    def _new(self, name: str) -> BaseFileLock:
+        with using_chroma(self._place):
+            self._home.mkdir(0o700, exist_ok=True)
+        return FileLock(self._home / name)
+
+    def _acquire(self, lock: BaseFileLock, timeout: float) -> bool:
+        with using_chroma(self._place):
+            try:
+                lock.acquire(timeout, _POLL_SECONDS)
+            except Timeout:
+                return False
+        return True
