@@ -20,6 +20,7 @@ from memory_plugins._vocabulary.analysis import ConversationSummary
 from memory_plugins._vocabulary.filters import Filters
 from memory_plugins._vocabulary.limits import check_count, check_text
 from memory_plugins._vocabulary.notebook import Listing
+from memory_plugins._vocabulary.owners import SHARED, hidden_owner
 from memory_plugins._vocabulary.policy import Policy, check_policy
 from memory_plugins._vocabulary.records import Hit, Maintenance, Status, Turn
 
@@ -110,7 +111,21 @@ class MemoryStore:
 
     def user(self, user_id: str) -> UserMemory:
         """Return the handle on one user's memory."""
-        return UserMemory(lambda: self._engine, user_id)
+        return UserMemory(lambda: self._engine, check_text(user_id, "user_id"))
+
+    def shared(self, name: str) -> UserMemory:
+        """Return the handle on what a team or an application knows. It is not among `users()`.
+
+        Users recall it through `user(..., shared=[name])`. Only calls on this handle change it.
+        """
+        return self._hidden(SHARED, check_text(name, "A shared memory's name"))
+
+    def shared_names(self) -> list[str]:
+        """List the names of the shared memories that have records, sorted."""
+        return self._core.hidden_names(SHARED)
+
+    def _hidden(self, space: str, name: str) -> UserMemory:
+        return UserMemory(lambda: self._engine, hidden_owner(space, name))
 
     def users(self) -> list[str]:
         """List the ids of the users who have records, sorted."""

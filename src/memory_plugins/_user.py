@@ -12,6 +12,7 @@ from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSu
 from memory_plugins._vocabulary.filters import Filters
 from memory_plugins._vocabulary.limits import check_text
 from memory_plugins._vocabulary.notebook import Listing
+from memory_plugins._vocabulary.owners import name_of
 from memory_plugins._vocabulary.records import Context, Forgotten, Hit, MemoryType, Record, Turn
 
 
@@ -22,8 +23,8 @@ class UserMemory:
     such as `arecall`, that never blocks the event loop.
     """
 
-    def __init__(self, engine: Callable[[], Engine], user_id: str) -> None:
-        self._user_id = check_text(user_id, "user_id")
+    def __init__(self, engine: Callable[[], Engine], owner: str) -> None:
+        self._owner = owner
         self._engine = engine  # It refers to the store, which closes itself once nothing does.
 
     @property
@@ -35,8 +36,8 @@ class UserMemory:
 
     @property
     def user_id(self) -> str:
-        """The id that this handle is bound to."""
-        return self._user_id
+        """The id that this handle is bound to, or a shared memory's name."""
+        return name_of(self._owner)
 
     def __repr__(self) -> str:
         return f"UserMemory({self.user_id!r})"
@@ -101,7 +102,7 @@ class UserMemory:
         Returns:
             Their records, in order, without those whose ids were forgotten.
         """
-        added = writing.add_turns(self._core, self.user_id, turns, learn=learn, revive=revive)
+        added = writing.add_turns(self._core, self._owner, turns, learn=learn, revive=revive)
         return Listing(added.records)
 
     def remember(
@@ -143,7 +144,7 @@ class UserMemory:
             id=id,
             valid_until=valid_until,
         )
-        added = writing.add_facts(self._core, self.user_id, [fact], revive=revive)
+        added = writing.add_facts(self._core, self._owner, [fact], revive=revive)
         return next(iter(added.records), None)
 
     def recall(
@@ -157,7 +158,7 @@ class UserMemory:
             history: The messages before `query`, oldest first, to make sense of a follow-up.
             **filters: See `Filters`.
         """
-        return Listing(reading.recall(self._core, self.user_id, query, top_k, history, filters))
+        return Listing(reading.recall(self._core, self._owner, query, top_k, history, filters))
 
     def context(
         self,
@@ -177,7 +178,7 @@ class UserMemory:
             history: The messages that the prompt already holds, oldest first. They are left out.
             **filters: See `Filters`.
         """
-        return reading.context(self._core, self.user_id, query, max_tokens, top_k, history, filters)
+        return reading.context(self._core, self._owner, query, max_tokens, top_k, history, filters)
 
     def records(
         self,
@@ -187,17 +188,17 @@ class UserMemory:
         **filters: Unpack[Filters],
     ) -> list[Record]:
         """List every record that passes the filters, oldest first, or only the `last` so many."""
-        with self._core.users.read(self.user_id) as held:
+        with self._core.users.read(self._owner) as held:
             return Listing(listing.records(held, last, include_superseded, filters))
 
     def get(self, id: str) -> Record | None:
         """Return the record with this id, superseded or not, or `None` if there is none."""
-        with self._core.users.read(self.user_id) as held:
+        with self._core.users.read(self._owner) as held:
             return listing.get(held, id)
 
     def versions(self, id: str) -> list[Record]:
         """List what a record replaced, and its content before each edit, oldest first."""
-        with self._core.users.read(self.user_id) as held:
+        with self._core.users.read(self._owner) as held:
             return Listing(listing.versions(held, id))
 
     def update(
@@ -224,22 +225,22 @@ class UserMemory:
             "metadata": metadata,
             "pinned": pinned,
         }
-        return editing.update(self._core, self.user_id, id, fields)
+        return editing.update(self._core, self._owner, id, fields)
 
     def restore(self, id: str) -> Record:
         """Undo a supersession or an edit, given an id from `versions`. Returns the live record.
 
         A fact that replaced the restored one stays: forget it if it is wrong.
         """
-        return self._core.users.write(self.user_id, lambda held: editing.restore(held, id))
+        return self._core.users.write(self._owner, lambda held: editing.restore(held, id))
 
     def feedback(self, id: str, useful: bool) -> Record:
         """Raise or lower a record's importance by 0.1, and return the record."""
-        return self._core.users.write(self.user_id, lambda held: editing.feedback(held, id, useful))
+        return self._core.users.write(self._owner, lambda held: editing.feedback(held, id, useful))
 
     def current_session(self) -> str | None:
         """Return the id of the automatic session, or `None` if it has gone quiet or never began."""
-        with self._core.users.read(self.user_id) as held:
+        with self._core.users.read(self._owner) as held:
             return listing.current_session(held)
 
     def end_session(self, session_id: str) -> list[Record]:
@@ -249,11 +250,11 @@ class UserMemory:
             LLMError: The LLM failed. The work stays pending.
         """
         session_id = check_text(session_id, "session_id")
-        return Listing(self._engine().learner.end_session(self.user_id, session_id))
+        return Listing(self._engine().learner.end_session(self._owner, session_id))
 
     def consolidate(self) -> int:
         """Merge duplicate facts and summaries, and return how many were superseded."""
-        return self._engine().learner.consolidate(self.user_id)
+        return self._engine().learner.consolidate(self._owner)
 
     def analyze(
         self, session_id: str, schema: type[GeneratedSummary] = GeneratedSummary
@@ -269,7 +270,7 @@ class UserMemory:
             NotFoundError: The session has no turns.
         """
         session_id = check_text(session_id, "session_id")
-        return self._engine().learner.analyze(self.user_id, session_id, schema)
+        return self._engine().learner.analyze(self._owner, session_id, schema)
 
     def forget(
         self,
@@ -297,7 +298,7 @@ class UserMemory:
 
     def _forget(self, selector: forgetting.Selector, dry_run: bool) -> Forgotten:
         return self._core.users.write(
-            self.user_id, lambda held: forgetting.forget(held, selector, dry_run)
+            self._owner, lambda held: forgetting.forget(held, selector, dry_run)
         )
 
     aadd_turn = async_version(add_turn)

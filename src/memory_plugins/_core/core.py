@@ -23,6 +23,7 @@ from memory_plugins._text import passages
 from memory_plugins._text.passages import texts_to_embed
 from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors, digest
 from memory_plugins._vocabulary.errors import EmbedderError, StorageError
+from memory_plugins._vocabulary.owners import is_user, name_in
 from memory_plugins._vocabulary.policy import Policy, merged
 
 
@@ -79,8 +80,15 @@ class Core:
             self._agent.read_state()
             return sorted(self.repository.heads(owing), key=lambda head: head.user_id or "")
 
-    def user_ids(self) -> list[str]:
+    def owners(self) -> list[str]:
+        """List the ids of the users, and of the hidden owners, that have records."""
         return [head.user_id for head in self.heads() if head.user_id]
+
+    def user_ids(self) -> list[str]:
+        return list(filter(is_user, self.owners()))
+
+    def hidden_names(self, space: str) -> list[str]:
+        return sorted(filter(None, (name_in(space, owner) for owner in self.owners())))
 
     def read_policy(self) -> Policy:
         with self.users.using():

@@ -15,6 +15,7 @@ from memory_plugins._storage.gate import Gate
 from memory_plugins._storage.repository import Commit, Repository, Update
 from memory_plugins._vocabulary.entry import Change, Entry
 from memory_plugins._vocabulary.errors import StorageError
+from memory_plugins._vocabulary.owners import is_user
 
 Result = TypeVar("Result")
 
@@ -97,13 +98,13 @@ class Users:
                 finally:
                     self._keep(held)
                 break
-        if changed:
+        if changed and is_user(user_id):
             self.on_change(user_id)
         return result
 
     def note_recalled(self, user_id: str, ids: Sequence[str]) -> None:
         """Reinforcement is written later, off the request's path."""
-        if ids and self._repository.agent.settings.policy.reinforce_on_recall:
+        if ids and is_user(user_id) and self._repository.agent.settings.policy.reinforce_on_recall:
             times = dict.fromkeys(ids, self._now())
             with self._lock:
                 self._recalled.setdefault(user_id, {}).update(times)

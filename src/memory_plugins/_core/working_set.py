@@ -24,6 +24,7 @@ from memory_plugins._vocabulary.entry import (
     Vectors,
     latest_tombstones,
 )
+from memory_plugins._vocabulary.owners import is_user
 from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._vocabulary.records import Record
 
@@ -175,6 +176,8 @@ class WorkingSet:
         return dead
 
     def head(self) -> Head:
+        if not is_user(self.user_id):  # Nothing is learned for a hidden owner.
+            return Head(self.user_id if self.entries else None)
         backlog, policy = self.backlog, self.policy
         owes = {
             "summary": bool(backlog.uncovered or backlog.unfolded),

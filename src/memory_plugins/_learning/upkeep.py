@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import filterfalse
 
 from memory_plugins._core import forgetting
 from memory_plugins._core.core import Core
 from memory_plugins._learning.learner import Learner
 from memory_plugins._vocabulary.entry import to_micros
 from memory_plugins._vocabulary.errors import LLMError
+from memory_plugins._vocabulary.owners import is_user
 from memory_plugins._vocabulary.records import Failure, Maintenance
 
 
@@ -31,7 +33,8 @@ def claim(core: Core) -> bool:
 def maintain(
     core: Core, learner: Learner, catch_up: Callable[[str], int], dry_run: bool
 ) -> Maintenance:
-    users = core.user_ids()
+    owners = core.owners()
+    users = list(filter(is_user, owners))
     learned = merged = expired = pruned = 0
     failed: list[Failure] = []
     if not dry_run:
@@ -56,6 +59,10 @@ def maintain(
         gone, faded = core.users.write(
             user_id, partial(forgetting.expire, unlearned=unlearned, dry_run=dry_run)
         )
+        expired, pruned = expired + gone, pruned + faded
+    for owner in filterfalse(is_user, owners):
+        step = partial(forgetting.expire, unlearned=set(), dry_run=dry_run)
+        gone, faded = core.users.write(owner, step)
         expired, pruned = expired + gone, pruned + faded
     if not dry_run:
         core.change_settings(maintained_at=core.hooks.now())

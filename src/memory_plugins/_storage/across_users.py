@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from memory_plugins._storage import codec, heads
 from memory_plugins._storage.collection import Collection
 from memory_plugins._vocabulary.entry import Embedded, Vectors
+from memory_plugins._vocabulary.owners import is_user
 
 
 class Owned(NamedTuple):
@@ -37,9 +38,11 @@ class AcrossUsers:
         return map(_owned, codec.scan(self._collection, where))
 
     def owner(self, found: Owned) -> str | None:
-        """Return its user's id; `None` if it was forgotten, and a crash left its rows behind."""
-        buried = found.item.entry.buried_by(self._tombstones(found.key))
-        return None if buried else self._user_id(found.key)
+        """Return its user's id. `None` if it is no user's, or a crash left it after forgetting."""
+        owner = self._user_id(found.key)
+        if owner and is_user(owner) and not found.item.entry.buried_by(self._tombstones(found.key)):
+            return owner
+        return None
 
 
 def _owned(item: codec.Item) -> Owned:

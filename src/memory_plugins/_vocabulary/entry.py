@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from memory_plugins._vocabulary.owners import SHARED, name_in, name_of
 from memory_plugins._vocabulary.policy import Policy, retained
 from memory_plugins._vocabulary.records import KINDS, Kind, MemoryType, Record
 
@@ -162,7 +163,8 @@ class Entry:
         expiry = self.expiry(policy)
         return Record(
             id=self.id,
-            user_id=user_id,
+            user_id=name_of(user_id),
+            shared=name_in(SHARED, user_id),
             session_id=self.session_id,
             kind=cast(Kind, self.kind),
             memory_type=self.memory_type,

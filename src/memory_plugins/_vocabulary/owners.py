@@ -1,0 +1,29 @@
+"""Owners of records that are not users: shared memories, and LangGraph's other namespaces.
+
+They are stored as users are, under an id that is too long for any caller to give as a user's.
+"""
+
+import json
+
+from memory_plugins._vocabulary.limits import MAX_LABEL_CHARS
+
+SHARED = "shared"
+
+
+def hidden_owner(space: str, name: str) -> str:
+    """Return the id under which a name is stored. Stored data depends on it staying the same."""
+    return json.dumps([space, name]).ljust(MAX_LABEL_CHARS + 1)
+
+
+def is_user(owner: str) -> bool:
+    return len(owner) <= MAX_LABEL_CHARS
+
+
+def name_of(owner: str) -> str:
+    """Return a user's id, or the name that was given to `hidden_owner`."""
+    return owner if is_user(owner) else json.loads(owner)[1]
+
+
+def name_in(space: str, owner: str) -> str | None:
+    """Return the owner's name if it is a hidden one of this space."""
+    return None if is_user(owner) or json.loads(owner)[0] != space else name_of(owner)
