@@ -1,6 +1,9 @@
+import signal
 import subprocess
 import sys
 import textwrap
+from itertools import takewhile
+from subprocess import PIPE
 from uuid import uuid4
 
 import pytest
@@ -28,6 +31,23 @@ def run_script(folder):
         return done
 
     return run
+
+
+@pytest.fixture
+def other_process(folder):
+    """Run lines in one process that lasts for the test, and return what each printed."""
+    loop = "for line in sys.stdin: exec(line); print('.', flush=True)"
+    command = [sys.executable, "-c", PRELUDE + loop, folder]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as process:
+
+        def run(line):
+            print(line, file=process.stdin, flush=True)
+            printed = "".join(takewhile(lambda out: out != ".\n", process.stdout))
+            assert process.poll() in (None, -signal.SIGKILL)
+            return printed.strip()
+
+        yield run
+        process.kill()
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from chromadb.api.models.Collection import Collection
 
 from memory_plugins import MemoryStore, StorageError, Turn, compact
 from memory_plugins._storage.folder_database import FolderDatabase
@@ -135,3 +136,33 @@ def test_forgetting_that_was_cut_short_is_finished(
     store = open_store()
     assert [record.content for record in store.user("jane").records()] == ["Kept"]
     assert [name for name in files_holding(b"marker-Q7X") if name.startswith("mp-")] == []
+
+
+def test_under_a_small_size_limit_every_write_returns_and_nothing_is_lost(run_script, open_store):
+    done = run_script("""
+        import resource
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        jane = open_store(background=False).user("jane")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, resource.RLIM_INFINITY))
+        for n in range(80):
+            try:
+                print(jane.add_turn("user", f"Parcel {n} " * 200).id)
+            except StorageError as error:
+                assert "not full" in str(error), error
+    """)
+    acknowledged = done.stdout.split()
+    assert 0 < len(acknowledged) < 60
+    assert {record.id for record in open_store().user("jane").records()} >= set(acknowledged)
+
+
+def test_a_passing_failure_is_not_taken_for_damage(flushed, folder, open_store, monkeypatch):
+    def out_of_files(*args, **kwargs):
+        raise OSError(24, "Too many open files")
+
+    shutil.copytree(flushed, folder, copy_function=shutil.copy)
+    with monkeypatch.context() as patch:
+        patch.setattr(Collection, "count", out_of_files)
+        with pytest.raises(StorageError, match="Too many open files"):
+            open_store()
+    assert len(open_store().user("jane").records()) == TURNS - 1
+    assert not list(folder.glob("damaged-*"))
