@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from memory_plugins._transcripts.report import ImportReport
     from memory_plugins._user import UserMemory
     from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary
+    from memory_plugins._vocabulary.browsing import Page, Session
     from memory_plugins._vocabulary.errors import (
         ConflictError,
         EmbedderError,
@@ -64,8 +65,10 @@ __all__ = [
     "NotFoundError",
     "OpenAIChat",
     "OpenAIEmbedder",
+    "Page",
     "Policy",
     "Record",
+    "Session",
     "Status",
     "StorageError",
     "StoreLockedError",
@@ -98,6 +101,7 @@ _MODULES = {
     "_models.openai_chat": ["OpenAIChat"],
     "_models.openai_embedder": ["OpenAIEmbedder"],
     "_storage.connection": ["compact"],
+    "_vocabulary.browsing": ["Page", "Session"],
     "_store": ["MemoryStore"],
     "_transcripts.exporting": ["export_history"],
     "_transcripts.importing": ["import_history"],

@@ -150,9 +150,13 @@ class MemoryStore:
         self._engine.worker.flush(timeout)
         return self.status()
 
-    def status(self) -> Status:
-        """Return the learning that is due, what failed and why, and the LLM's use so far."""
-        return self._engine.worker.status()
+    def status(self, user_id: str | None = None) -> Status:
+        """Return the learning that is due, what failed and why, and the LLM's use so far.
+
+        With `user_id`, the work and the failures are that user's, and there are no warnings.
+        """
+        only = None if user_id is None else check_text(user_id, "user_id")
+        return self._engine.worker.status(only)
 
     def maintain(self, dry_run: bool = False) -> Maintenance:
         """For every user, finish overdue learning, merge duplicates and delete what has expired.

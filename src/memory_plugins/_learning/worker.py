@@ -75,9 +75,9 @@ class Worker:
         futures = [future for user in owed for future in self._force(user)]
         wait(futures, None if timeout == inf else timeout)
 
-    def status(self) -> Status:
+    def status(self, only: str | None) -> Status:
         pending, failed = 0, []
-        for user_id, known in self._owed().items():
+        for user_id, known in ({only: None} if only else self._owed()).items():
             if known and not self._learner.retries.has_failures(user_id):
                 pending += known.due
                 continue
@@ -88,7 +88,7 @@ class Worker:
         return Status(
             pending=pending,
             failed=failed,
-            warnings=list(self._learner.warnings.copy()),
+            warnings=[] if only else list(self._learner.warnings.copy()),
             llm_calls=usage["calls"],
             prompt_tokens=usage["prompt"],
             completion_tokens=usage["completion"],

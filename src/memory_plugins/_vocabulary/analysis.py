@@ -48,11 +48,15 @@ class ConversationSummary(GeneratedSummary):
         chat_id: The session's id.
         metadata: What else is known, the extra fields of a `GeneratedSummary` subclass included.
         embedding: The vector by which analyses are searched.
+        sources: The ids of the turns that it describes. Like `problem`, it is not in a dump.
+        problem: Why some fields are missing, if the LLM's answer was partly unreadable.
     """
 
     chat_id: str
     metadata: dict[str, Any]
     embedding: list[float] | None = None
+    sources: list[str] = Field(default_factory=list, exclude=True)
+    problem: str | None = Field(default=None, exclude=True)
 
     def __repr__(self) -> str:
         items = [(name, getattr(self, name)) for name in _SHOWN]
@@ -89,5 +93,6 @@ def to_summary(analysis: Embedded, user_id: str) -> ConversationSummary:
         summary=entry.content,
         chat_id=entry.session_id or "",
         embedding=analysis.vectors[0].tolist(),
+        sources=list(entry.sources),
         **fields,
     )

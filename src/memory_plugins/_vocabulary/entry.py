@@ -182,6 +182,8 @@ class Entry:
             valid_until=None if self.valid_until is None else to_datetime(self.valid_until),
             shown=list(self.shown),
             cut_off=self.cut_off,
+            grounds=list(self.grounds),
+            replaced_at=to_datetime(self.seq) if self.origin == "edit" else None,
         )
 
 

@@ -66,6 +66,8 @@ class Record(Frozen):
         importance: As stored, before decay.
         at: When it was said, in UTC. A summary or fact is dated by its last source turn.
         sources: The ids of the records that it was derived from.
+        grounds: The sources in which a fact was said. The others were only background.
+        replaced_at: When an edit replaced this earlier version.
         superseded_by: The id of the record that replaced it, if one did.
         valid_until: When a fact stopped, or will stop, being true of the present.
         shown: The ids of the memories that the model was shown with a user's turn.
@@ -93,6 +95,8 @@ class Record(Frozen):
     shown: list[str] = Field(default_factory=list)
     cut_off: bool = False
     shared: str | None = None
+    grounds: list[str] = Field(default_factory=list)
+    replaced_at: datetime | None = None
 
     def _cells(self) -> dict[str, str]:
         return {
