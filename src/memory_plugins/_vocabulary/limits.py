@@ -87,27 +87,26 @@ def check_time(value: object, what: str) -> datetime:
 
 
 def check_metadata(value: object) -> dict[str, Any]:
-    """Return a private copy, as it will come back from storage."""
-    if value is None:
-        return {}
+    advice = "Put long text in the content."
+    return {} if value is None else check_json(value, "metadata", MAX_METADATA_BYTES, advice)
+
+
+def check_json(value: object, what: str, limit: int, advice: str) -> dict[str, Any]:
+    """Return a private copy of a mapping, as it will come back from storage."""
     if not isinstance(value, Mapping):
-        raise InvalidInputError(f"metadata must be a mapping, not {type(value).__name__}.")
-    if not _may_fit(value, MAX_METADATA_BYTES):
-        raise InvalidInputError(
-            f"metadata takes more bytes than the limit of {MAX_METADATA_BYTES:,}. "
-            "Put long text in the content."
-        )
+        raise InvalidInputError(f"{what} must be a mapping, not {type(value).__name__}.")
+    if not _may_fit(value, limit):
+        raise InvalidInputError(f"{what} takes more bytes than the limit of {limit:,}. {advice}")
     try:
         encoded = json.dumps(_plain(value, 1), allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError) as error:
         raise InvalidInputError(
-            f"metadata must be JSON: {error}. "
+            f"{what} must be JSON: {error}. "
             "Use strings, finite numbers, booleans, None, lists, and mappings with string keys."
         ) from None
-    if len(encoded) > MAX_METADATA_BYTES:
+    if len(encoded) > limit:
         raise InvalidInputError(
-            f"metadata takes {len(encoded):,} bytes and the limit is {MAX_METADATA_BYTES:,}. "
-            "Put long text in the content."
+            f"{what} takes {len(encoded):,} bytes and the limit is {limit:,}. {advice}"
         )
     copy: dict[str, Any] = json.loads(encoded)
     return copy
