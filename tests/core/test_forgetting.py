@@ -47,7 +47,7 @@ def test_forgetting_a_turn_takes_all_that_came_from_it_and_the_rest_is_learned_a
     jane.analyze("s")
     assert sum("Zed" in text for text in contents(jane.records())) == 4
 
-    assert jane.forget(secret.id) == 5  # With its summary, the overview and both facts.
+    assert jane.forget(secret.id) == 4  # With its summary, the overview and its fact.
     assert store.analyses() == []
     jane.end_session("s")
     store.flush()
@@ -135,20 +135,22 @@ def test_a_turn_that_is_read_again_gives_back_only_the_facts_that_were_not_forgo
     assert contents(jane.records(kinds=["fact"])) == [allergy]
 
 
-def test_a_corrected_fact_does_not_return_when_its_turn_is_read_again(open_store):
+def test_a_corrected_fact_goes_with_the_question_that_gave_its_words(open_store):
     tram, bike = ["User commutes by tram"], [{"text": "User cycles to work", "replaces": [0]}]
     store = open_store(llm=replies(tram, bike, tram))
     jane = store.user("jane")
-    greeting = jane.add_turn("assistant", "Hello", session_id="a")
+    question = jane.add_turn("assistant", "Do you commute by tram?", session_id="a")
     for session, text in [
-        ("a", "I commute by tram"),
+        ("a", "Yes, every day"),
         ("b", "I gave up the tram and cycle to work now"),
     ]:
         jane.add_turn("user", text, session_id=session)
         store.flush()
-    jane.forget(greeting.id)
-    assert store.flush().llm_calls == 3
-    assert contents(jane.records(kinds=["fact"])) == ["User cycles to work"]
+    jane.forget(question.id)
+    store.flush()
+    assert contents(jane.records(kinds=["fact"], include_superseded=True)) == [
+        "User cycles to work"
+    ]
 
 
 @pytest.mark.parametrize("by", ["id", "time"])
@@ -186,3 +188,68 @@ def test_forgetting_a_session_spares_a_duplicate_from_another(jane):
     jane.consolidate()
     assert jane.forget(session_id="t") == 1
     assert [record.session_id for record in jane.records()] == ["s"]
+
+
+@pytest.fixture
+def secret(jane, clock):
+    """A secret, with replies that repeat it and replies that do not."""
+    turns = [
+        ("a", "assistant", "Lupus is one cause of joint pain."),
+        ("a", "user", "I was diagnosed with lupus last week. My patient number is 88231."),
+        ("a", "tool", '{"patient": 88231}'),
+        ("a", "assistant", "I am sorry to hear about the lupus."),
+        ("a", "assistant", "Let me know if you need anything this week."),
+        ("b", "user", "Is a long hike a good idea?"),
+        ("b", "assistant", "Given your lupus, take it slowly."),
+        ("b", "assistant", "Be patient on the way up."),
+        ("b", "assistant", "The clinic has 88231 on file."),
+        ("c", "user", "Who was diagnosed with lupus in that series?"),
+        ("c", "assistant", "Nobody is ever diagnosed with lupus in it."),
+    ]
+    return [jane.add_turn(role, text, session_id=session) for session, role, text in turns]
+
+
+def test_the_replies_that_repeat_a_forgotten_turn_can_go_with_it(jane, secret):
+    going = [secret[index] for index in (1, 2, 3, 6, 8)]
+    assert jane.forget(secret[1].id, dry_run=True).records == [secret[1]]
+    assert jane.forget(secret[1].id, replies=True, dry_run=True).records == going
+    assert jane.records() == secret
+    assert jane.forget(secret[1].id, replies=True) == 5
+    assert jane.records() == [turn for turn in secret if turn not in going]
+
+
+def test_a_secret_does_not_come_back_in_a_summary_by_way_of_a_reply(store, jane, secret, clock):
+    clock.advance(days=1)
+    store.flush()
+    jane.forget(session_id="a", replies=True)
+    store.flush()
+    assert jane.records(kinds=["summary"], session_id="b")
+    assert "88231" not in str(contents(jane.records())) + jane.context("my patient number").text
+
+
+def test_the_replies_that_repeat_a_forgotten_fact_can_go_with_it(jane):
+    fact = jane.remember("The door code is 7731")
+    question = jane.add_turn("user", "How do I get in?")
+    jane.add_turn("assistant", "Type 7731.")
+    assert jane.forget(fact.id, replies=True) == 2
+    assert jane.records() == [question]
+
+
+def test_retention_forgets_old_turns_with_all_that_came_from_them(open_store, clock):
+    llm = ScriptedLLM(facts=['{"facts": ["User has locker 7731"]}', '{"facts": []}'])
+    policy = Policy(retention=timedelta(days=30), summarizer="extractive")
+    store = open_store(llm=llm, policy=policy)
+    jane = store.user("jane")
+    jane.remember("Locker 7731 is on the left", pinned=True)
+    jane.add_turn("user", "I have locker 7731.", session_id="s", id="old")
+    store.flush()
+    clock.advance(days=20)
+    jane.add_turn("user", "I swim on Fridays.", session_id="s")
+    assert "7731" in jane.end_session("s")[0].content
+    clock.advance(days=11)
+
+    assert store.maintain(dry_run=True).expired == store.maintain().expired == 4
+    store.flush()
+    assert "7731" not in str(contents(jane.records(include_superseded=True)))
+    assert [record.kind for record in jane.records()] == ["turn", "summary"]
+    assert jane.add_turn("user", "I have locker 7731.", id="old") is None

@@ -58,7 +58,6 @@ def test_an_indirect_statement_becomes_a_fact(open_store):
     assert facts(store.user("noor")) == [fact]
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_forgetting_an_unrelated_turn_keeps_a_fact_corrected_by_hand(open_store):
     store = open_store(llm=ScriptedLLM(facts=extracted("User lives in Gent")))
     noor = store.user("noor")

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from memory_plugins._core import lineage
+from memory_plugins._core import forgetting, lineage
 from memory_plugins._core.core import Core
 from memory_plugins._core.listing import existing
 from memory_plugins._core.users import Users
@@ -22,16 +22,14 @@ from memory_plugins._vocabulary.limits import (
     check_text,
 )
 from memory_plugins._vocabulary.policy import HOUR
-from memory_plugins._vocabulary.records import MEMORY_TYPES, Record
+from memory_plugins._vocabulary.records import MEMORY_TYPES, Forgotten, Record
 
 _FEEDBACK_STEP = 0.1
 _MAX_STRENGTH = 10
 
 
 def update(core: Core, user_id: str, id: str, given: Mapping[str, Any]) -> Record:
-    fields = {k: _checked(core, k, value) for k, value in given.items() if value is not None}
-    if not fields:
-        raise InvalidInputError("Nothing to update. Pass content, or another field.")
+    fields = _fields(core, given)
     with core.users.using():
         text = None
         if "content" in fields:
@@ -39,6 +37,21 @@ def update(core: Core, user_id: str, id: str, given: Mapping[str, Any]) -> Recor
                 new = replace(existing(held, id), content=str(fields["content"]))
             [text] = core.embed([new])
         return core.users.write(user_id, lambda held: _edit(held, existing(held, id), fields, text))
+
+
+def dropped_by_update(core: Core, user_id: str, id: str, given: Mapping[str, Any]) -> Forgotten:
+    """Return the derived records that an update would delete, and change nothing."""
+    fields = _fields(core, given)
+    with core.users.read(user_id) as held:
+        old = existing(held, id)
+        return forgetting.delete(held, _outdated(held, old, replace(old, **fields)), dry_run=True)
+
+
+def _fields(core: Core, given: Mapping[str, Any]) -> dict[str, Any]:
+    fields = {k: _checked(core, k, value) for k, value in given.items() if value is not None}
+    if not fields:
+        raise InvalidInputError("Nothing to update. Pass content, or another field.")
+    return fields
 
 
 def _checked(core: Core, field: str, value: object) -> object:
@@ -61,19 +74,35 @@ def _edit(
 ) -> Record:
     """`text` has the passages and the vectors of any new content."""
     new = replace(old, **fields)
+    reworded, retagged = new.content != old.content, set(new.tags) != set(old.tags)
+    held.change(_outdated(held, old, new))
+    old = held.entries[old.id]
+    new = replace(old, **fields)
+    if reworded or retagged or new.pinned > old.pinned or new.memory_type != old.memory_type:
+        new = replace(new, edited_at=_moment(held))
     put = [held.with_vectors(new)]
-    if text and new.content != old.content:
+    if text and reworded:
         copy = replace(old, id=uuid4().hex, origin="edit", superseded_by=old.id, grounds=())
         put = [Embedded(held.stamped(copy), held.vectors(old.id))]
         put.append(Embedded(replace(new, cuts=text.entry.cuts), text.vectors))
-    stale = Change()
-    if (retagged := set(new.tags) != set(old.tags)) or new.content != old.content:
-        derived = lineage.derived_from(held, [old.id])
-        if not retagged:
-            derived -= _irreplaceable(held)
-        stale = lineage.removal(held, dict.fromkeys(derived, "dropped"))
-    held.change(Change([*stale.put, *put], stale.buried))
+    held.change(Change(put))
     return held.record(new)
+
+
+def _outdated(held: WorkingSet, old: Entry, new: Entry) -> Change:
+    """Return the change that drops what must be derived again after an edit."""
+    retagged = set(new.tags) != set(old.tags)
+    # An edited fact changes nothing that the user said, so the facts after it stand.
+    if not retagged and (new.content == old.content or old.kind == "fact"):
+        return Change()
+    spared = {old.id} if retagged else {old.id, *_irreplaceable(held)}
+    stale = lineage.derived_from(held, [old.id]) - spared
+    return lineage.removal(held, dict.fromkeys(stale, "dropped"), spared=spared)
+
+
+def _moment(held: WorkingSet) -> int:
+    """Return the time, or just after the last arrival if the clock has not moved since then."""
+    return max(held.now, max(entry.seq for entry in held.entries.values()) + 1)
 
 
 def _irreplaceable(held: WorkingSet) -> set[str]:
@@ -83,18 +112,29 @@ def _irreplaceable(held: WorkingSet) -> set[str]:
     return {
         entry.id
         for entry in held.notes.values()
-        if entry.pinned or entry.kept or entry.id in edited or expired.intersection(entry.sources)
+        if lineage.is_by_hand(entry)
+        or entry.origin == "edit"
+        or entry.id in edited
+        or expired.intersection(entry.sources)
     }
 
 
 def restore(held: WorkingSet, id: str) -> Record:
-    entry = existing(held, id)
-    if entry.superseded_by is None:
-        return held.record(entry)
-    if entry.origin == "edit":
-        fields = {"content": entry.content, "superseded_by": None}
-        return _edit(held, existing(held, entry.superseded_by), fields, held.with_vectors(entry))
-    return _edit(held, entry, {"superseded_by": None, "kept": True})
+    """Make a version the live one. What had replaced it becomes its earlier version."""
+    version = existing(held, id)
+    record = lineage.owner(held, version)
+    if record.superseded_by is not None:
+        live = lineage.live_version(held, record)
+        record = replace(
+            record,
+            superseded_by=None,
+            kept=True,
+            pinned=record.pinned or live.pinned,
+            edited_at=_moment(held),
+        )
+        swapped = {live.id: replace(live, superseded_by=record.id), record.id: record}
+        held.change(Change([held.with_vectors(entry) for entry in swapped.values()]))
+    return _edit(held, record, {"content": version.content}, held.with_vectors(version))
 
 
 def feedback(held: WorkingSet, id: str, useful: bool) -> Record:

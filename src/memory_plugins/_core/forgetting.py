@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from memory_plugins._core import lineage
+from memory_plugins._core import echoes, lineage
+from memory_plugins._core.backlog import role_of
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import Change, Entry, Reason, to_micros
@@ -56,15 +57,23 @@ class Selector:
 
 
 def forget(held: WorkingSet, selector: Selector, dry_run: bool) -> Forgotten:
+    return delete(held, _removal(held, selector), dry_run)
+
+
+def _removal(held: WorkingSet, selector: Selector) -> Change:
     everything = selector == Selector()
     matched = (e for e in held.entries.values() if everything or e.kind != "mark")
     ids = {entry.id for entry in matched if selector.matches(entry)}
+    whole = ids & selector.ids
+    if selector.replies:
+        said = {id for id in ids if role_of(held.entries[id]) in ("", *held.policy.user_roles)}
+        ids |= echoes.repeating(held, said | whole | lineage.earlier_versions(held, whole))
     # What goes along with its source may be derived again from the turns that are left.
     along = (lineage.derived_from(held, ids) | _outliving(held, selector)) - selector.ids
     chosen: dict[str, Reason] = {
         id: "dropped" if id in along else "forgotten" for id in ids | along
     }
-    return _delete(held, lineage.removal(held, chosen, ids & selector.ids), dry_run)
+    return lineage.removal(held, chosen, whole)
 
 
 def _outliving(held: WorkingSet, selector: Selector) -> set[str]:
@@ -82,12 +91,17 @@ def _outliving(held: WorkingSet, selector: Selector) -> set[str]:
 
 
 def expire(held: WorkingSet, unlearned: set[str], dry_run: bool) -> tuple[int, int]:
-    """Delete what is past its lifetime, and faded turns that learning is done with. Count both."""
+    """Delete and count what is too old, and the faded turns that learning is done with."""
     policy, now = held.policy, held.now
-    expired = {entry.id for entry in held.entries.values() if entry.expired(policy, now)}
+    old = Change()
+    if policy.retention:
+        old = _removal(held, Selector(until=now - to_micros(policy.retention)))
+    forgotten = delete(held, old, dry_run)
+    gone = {tombstone.id for tombstone in old.buried}
+    expired = {entry.id for entry in held.entries.values() if entry.expired(policy, now)} - gone
     faded: set[str] = set()
     if policy.prune_below is not None:
-        summaries = set[str]().union(*held.backlog.summaries.values()) - expired
+        summaries = set[str]().union(*held.backlog.summaries.values()) - expired - gone
         covered = {turn for id in summaries for turn in held.entries[id].sources} - expired
         faded = {
             turn.id
@@ -97,10 +111,11 @@ def expire(held: WorkingSet, unlearned: set[str], dry_run: bool) -> tuple[int, i
             and turn.importance_at(policy, now) < policy.prune_below
         }
     change = lineage.removal(held, dict.fromkeys(expired | faded, "expired"), expired | faded)
-    return _delete(held, change, dry_run) - len(faded), len(faded)
+    aged = [record for record in delete(held, change, dry_run).records if record.id not in gone]
+    return forgotten + len(aged) - len(faded), len(faded)
 
 
-def _delete(held: WorkingSet, change: Change, dry_run: bool) -> Forgotten:
+def delete(held: WorkingSet, change: Change, dry_run: bool) -> Forgotten:
     going = sorted((held.entries[tombstone.id] for tombstone in change.buried), key=ORDER)
     count = Forgotten([held.record(entry) for entry in going if entry.is_record])
     if not dry_run:

@@ -1,10 +1,12 @@
 """What else must change when an entry goes: all that was derived from it, and its versions."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from operator import attrgetter
 
 from memory_plugins._core.backlog import is_segment_summary, thread_of
+from memory_plugins._core.echoes import telling_words
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import Change, Entry, Reason, Tombstone
 
@@ -22,14 +24,72 @@ def tombstone(entry: Entry, reason: Reason) -> Tombstone:
 
 
 def derived_from(held: WorkingSet, ids: Iterable[str]) -> set[str]:
-    """Return the ids of what was learned from these entries, even by way of expired ones."""
-    learned = (entry for entry in held.notes.values() if entry.origin in ("learned", "overview"))
+    """Return the ids of what was learned from these entries, even by way of expired ones.
+
+    A fact counts if it was said in one of them or holds its words, and not if the model merely
+    saw the entry as background.
+    """
+    links: list[Entry | Tombstone] = [*held.expired()]
+    links += (e for e in held.notes.values() if owner(held, e).origin in ("learned", "overview"))
     children = defaultdict(list)
-    links: list[Entry | Tombstone] = [*learned, *held.expired()]
     for child in links:
         for source in child.sources:
-            children[source].append(child.id)
-    return _reachable(ids, children) & held.entries.keys()
+            children[source].append(child)
+    stack = list(ids)
+    gone, found = set(stack), set()
+    while stack:
+        source = stack.pop()
+        for child in children.get(source, ()):
+            if child.id not in found and _depends(held, child, source, gone):
+                found.add(child.id)
+                gone.add(child.id)
+                stack.append(child.id)
+    return found & held.entries.keys()
+
+
+def _depends(held: WorkingSet, child: Entry | Tombstone, source: str, gone: set[str]) -> bool:
+    if isinstance(child, Tombstone):
+        return True
+    fact = owner(held, child)
+    if fact.kind != "fact" or not fact.grounds:
+        return child is fact
+    others = [held.entries[id] for id in fact.grounds if id in held.entries and id not in gone]
+    # Learning a fact again from its other turns would lose what a person did to it.
+    if source in fact.grounds and not (others and is_by_hand(fact)):
+        return child is fact
+    if source not in held.entries:  # It has expired, so its words cannot be compared.
+        return not is_by_hand(fact)
+    taken = telling_words(child.content) & telling_words(held.entries[source].content)
+    if taken and fact.edited_at and (copies := edit_copies(held, fact)):
+        taken &= telling_words(copies[0].content)  # The other words are the editor's own.
+    return bool(taken.difference(*(telling_words(turn.content) for turn in others)))
+
+
+def is_by_hand(entry: Entry) -> bool:
+    """Whether a person has edited, pinned or restored it."""
+    return entry.edited_at is not None or entry.pinned or entry.kept
+
+
+def owner(held: WorkingSet, entry: Entry) -> Entry:
+    """Return the record whose earlier content an edit's copy keeps, or else the entry itself."""
+    while entry.origin == "edit" and entry.superseded_by in held.entries:
+        entry = held.entries[entry.superseded_by]
+    return entry
+
+
+def edit_copies(held: WorkingSet, entry: Entry) -> list[Entry]:
+    """Return what a record held before each edit, oldest first."""
+    copies = (e for e in held.notes.values() if e.origin == "edit" and e.superseded_by == entry.id)
+    return sorted(copies, key=attrgetter("seq"))
+
+
+def live_version(held: WorkingSet, entry: Entry) -> Entry:
+    """Return the record at the end of an entry's chain of versions."""
+    seen = {entry.id}  # Two processes on one server can each supersede the other's record.
+    while entry.superseded_by in held.entries and entry.superseded_by not in seen:
+        entry = held.entries[entry.superseded_by]
+        seen.add(entry.id)
+    return entry
 
 
 def earlier_versions(held: WorkingSet, ids: Iterable[str]) -> set[str]:
@@ -50,7 +110,12 @@ def _reachable(starts: Iterable[str], links: Mapping[str, list[str]]) -> set[str
     return found
 
 
-def removal(held: WorkingSet, chosen: Mapping[str, Reason], whole: Iterable[str] = ()) -> Change:
+def removal(
+    held: WorkingSet,
+    chosen: Mapping[str, Reason],
+    whole: Iterable[str] = (),
+    spared: Collection[str] = (),
+) -> Change:
     """Return the change that deletes the chosen entries and leaves nothing pointing at them.
 
     Args:
@@ -58,25 +123,29 @@ def removal(held: WorkingSet, chosen: Mapping[str, Reason], whole: Iterable[str]
         chosen: What to delete, and why. Expiry leaves derived records alone.
         whole: Those among them that take their earlier versions along. The others give way to
             what they had replaced.
+        spared: What stays although it was derived from them.
     """
     going = dict(chosen)
     for reason in set(chosen.values()):
         versions = earlier_versions(held, [id for id in whole if chosen[id] == reason])
         going = dict.fromkeys(versions, reason) | going
     erased = {id for id, reason in going.items() if reason != "expired"}
-    for id in derived_from(held, erased):
+    for id in derived_from(held, erased).difference(spared):
         going.setdefault(id, "dropped")
     # The turns that a dropped fact was said in may hold it still, so they are read again.
     reread = {g for id in going if going[id] == "dropped" for g in held.entries[id].grounds}
     reread |= going.keys()
     for entry in held.notes.values():
-        is_copy = entry.origin == "edit" and entry.superseded_by in going
+        is_copy = entry.origin == "edit" and (
+            entry.superseded_by in going or owner(held, entry).id in going
+        )
         if is_copy or (entry.kind == "mark" and entry.sources[0] in reread):
             going.setdefault(entry.id, "dropped")
     for entry in (held.entries[id] for id in going if going[id] == "dropped"):
         # Reading its turn again must not bring back a fact that still stands corrected.
         if entry.grounds and _successor(held, entry, going):
             going[entry.id] = "forgotten"
+    erased = {id for id, reason in going.items() if reason != "expired"}
     survivors = (entry for entry in held.notes.values() if entry.id not in going)
     relinked = [new for old in survivors if (new := _relinked(held, old, going, erased)) is not old]
     return Change(
@@ -97,8 +166,12 @@ def _relinked(
 ) -> Entry:
     if entry.superseded_by in going:
         entry = replace(entry, superseded_by=_successor(held, entry, going))
-    if not erased.isdisjoint(entry.sources):  # A given fact, which turns had merely repeated.
-        entry = replace(entry, sources=tuple(id for id in entry.sources if id not in erased))
+    if not erased.isdisjoint(entry.sources):  # They were background, or merely repeated it.
+        entry = replace(
+            entry,
+            sources=tuple(id for id in entry.sources if id not in erased),
+            grounds=tuple(id for id in entry.grounds if id not in erased),
+        )
     return entry
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from memory_plugins._core import lineage, timeline
@@ -48,8 +48,15 @@ class Added(NamedTuple):
 
 
 def add_turns(
-    core: Core, user_id: str, turns: Iterable[Turn], *, learn: bool, revive: bool
+    core: Core,
+    user_id: str,
+    turns: Iterable[Turn],
+    *,
+    learn: bool,
+    revive: bool,
+    zone: tzinfo | None = None,
 ) -> Added:
+    """`zone` is the user's time zone. Without one, each turn keeps the offset of its own time."""
     now, hooks = core.hooks.moment(), core.hooks
     given, entries = check_list(turns, "turns"), []
     for turn in given:
@@ -57,7 +64,7 @@ def add_turns(
             raise InvalidInputError(
                 f"Each turn must be a Turn(role=..., content=...), not {type(turn).__name__}."
             )
-        entry = hooks.redacted(_entry(turn, now))
+        entry = hooks.redacted(_entry(turn, now, zone))
         importance = turn.importance
         if importance is None and hooks.scorer:
             importance = hooks.score(replace(turn, content=entry.content, metadata=entry.metadata))
@@ -76,8 +83,10 @@ def add_facts(
         return _add(core, user_id, entries, ids, revive)
 
 
-def _entry(turn: Turn, now: datetime) -> Entry:
+def _entry(turn: Turn, now: datetime, zone: tzinfo | None = None) -> Entry:
     at = turn.at or now
+    with suppress(OverflowError):  # The calendar's first and last days do not fit every zone.
+        at = at.astimezone(zone) if zone else at
     return Entry(
         id=turn.id or "",
         kind="turn",

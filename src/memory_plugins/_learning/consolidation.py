@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from memory_plugins._core.core import Core
+from memory_plugins._core.lineage import is_by_hand
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning import duplicates
 from memory_plugins._learning.deriving import unchanged
@@ -40,6 +41,8 @@ def consolidate(
     for entries, vectors in groups:
         gone: set[str] = set()
         for entry, similar in _similar(entries, vectors, threshold):
+            if entry.edited_at is not None:  # Only a person undoes what a person did.
+                continue
             keeper = _same(
                 entry, [other for other in similar if other.id not in gone], llm, distinct
             )
@@ -58,10 +61,13 @@ def _groups(held: WorkingSet, now: int) -> list[list[Entry]]:
         exempt = entry.kept or entry.origin == "overview" or entry.expired(held.policy, now)
         if entry.recallable and not exempt:
             metadata = json.dumps(entry.metadata, sort_keys=True)
-            key = entry.kind, frozenset(entry.tags), metadata, entry.memory_type, entry.expires_at
-            groups[key].append(entry)
+            ends = entry.expires_at, entry.valid_until
+            labels = entry.kind, entry.memory_type, entry.name, frozenset(entry.tags), metadata
+            groups[labels, ends].append(entry)
     return [
-        sorted(group, key=lambda entry: (entry.pinned, entry.order), reverse=True)
+        sorted(
+            group, key=lambda entry: (entry.pinned, is_by_hand(entry), entry.order), reverse=True
+        )
         for group in groups.values()
         if len(group) > 1
     ]
@@ -103,7 +109,7 @@ def _merge(held: WorkingSet, keeper: Entry, other: Entry) -> bool:
     if not unchanged(held, [keeper, other]):
         return False
     keeper, other = held.entries[keeper.id], held.entries[other.id]
-    if not (keeper.recallable and other.recallable):
+    if not (keeper.recallable and other.recallable) or other.edited_at is not None:
         return False
     keeper = replace(keeper, importance=max(keeper.importance, other.importance))
     if keeper.kind == "fact":  # A summary's sources are the turns that it alone covers.

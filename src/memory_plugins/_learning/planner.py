@@ -140,7 +140,8 @@ def forecast(head: Head, wanted: Collection[str], policy: Policy, now: int) -> F
     """Tell from a head what `Planner` would find. `None` means that the user must be loaded."""
     every = policy.summarize_every
     only_summaries = head.owes.intersection(wanted) == {"summary"}
-    if not (only_summaries and every) or head.unsummarised is None or policy.lifetime:
+    expiring = policy.lifetime or policy.retention
+    if not (only_summaries and every) or head.unsummarised is None or expiring:
         return None
     ends = [(turns, since + to_micros(policy.idle_after)) for turns, since in head.unsummarised]
     return Forecast(

@@ -69,8 +69,11 @@ class Policy(_Settings):
         user_roles: The roles whose turns yield facts.
         extract_facts: Whether to extract facts. Needs an LLM.
         analyze_sessions: Whether to run `analyze` at each session's end. Needs an LLM.
+        core_importance: The importance of learned facts about health, safety, diet, identity,
+            household and language.
         decay: The curve for each memory type. Types left out keep their default.
         lifetime: How long records of each memory type live. Types left out live for ever.
+        retention: Whatever is older is forgotten, pinned or not, with all that was derived from it.
         prune_below: `maintain` deletes summarised turns that have faded below this.
         duplicate_threshold: The cosine above which two records are examined as duplicates.
         reinforce_on_recall: Whether recalled records fade more slowly.
@@ -87,9 +90,11 @@ class Policy(_Settings):
     analyze_sessions: bool = False
     turn_importance: Fraction = 0.3
     fact_importance: Fraction = 0.85
+    core_importance: Fraction = 0.95
     summary_importance: Fraction = 0.92
     decay: dict[MemoryType, Decay] = Field(default_factory=_DEFAULT_DECAY.copy)
     lifetime: dict[MemoryType, Span] = Field(default_factory=dict)
+    retention: Span | None = None
     prune_below: Fraction | None = None
     duplicate_threshold: Fraction = 0.92
     reinforce_on_recall: bool = False

@@ -151,7 +151,9 @@ class _Revision:
 
     def _supersede(self, old: Entry, new: Entry) -> None:
         """The later statement wins, in whichever order the two were learned."""
-        if old.at > new.at:
+        if old.at > new.at or (old.edited_at or 0) > max(
+            self._held.entries[id].seq for id in new.grounds if id in self._held.entries
+        ):
             old, new = new, old
         self._change(new.id, pinned=new.pinned or old.pinned)
         self._change(old.id, superseded_by=new.id)
