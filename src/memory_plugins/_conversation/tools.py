@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.access import Access
 
 SEARCH = (
     "Search your long-term memory of earlier conversations with this user. "
@@ -22,11 +22,11 @@ class SaveMemory(BaseModel):
     fact: str = Field(description="One sentence that makes sense on its own.")
 
 
-def search(conversation: Conversation, query: str) -> str:
+def search(conversation: Access, query: str) -> str:
     return conversation.context(query) or "Nothing was found in memory."
 
 
-def save(conversation: Conversation, fact: str) -> str:
+def save(conversation: Access, fact: str) -> str:
     user, options, fact = conversation.user, conversation.options, fact.strip()
     if not fact:
         return "Nothing was saved: the fact is empty."

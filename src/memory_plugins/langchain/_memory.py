@@ -13,7 +13,7 @@ from langchain_core.messages import (
 )
 from pydantic import ConfigDict, Field
 
-from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.access import Access
 from memory_plugins._conversation.deduplication import Utterance
 from memory_plugins._conversation.options import OnError, Options, Placement
 from memory_plugins._store import MemoryStore
@@ -104,17 +104,17 @@ class LongTermMemory(BaseMemory):
         if session_id := conversation.session():
             conversation.user.forget(session_id=session_id, tags=conversation.options.tags)
 
-    def _conversation(self, inputs: Mapping[str, Any]) -> Conversation:
+    def _conversation(self, inputs: Mapping[str, Any]) -> Access:
         how = 'a "user_id" among the inputs of each call'
         options = Options.of(self).for_call(inputs.get("user_id"), inputs.get("session_id"), how)
-        return Conversation(options)
+        return Access(options)
 
     def _question(self, inputs: Mapping[str, Any]) -> str:
         ours = (self.memory_key, "user_id", "session_id", "stop")
         theirs = {key: value for key, value in inputs.items() if key not in ours}
         return _pick(theirs, self.input_key, _USUAL_INPUTS, "input_key")
 
-    def _recent(self, conversation: Conversation) -> list[BaseMessage]:
+    def _recent(self, conversation: Access) -> list[BaseMessage]:
         with conversation.guarded():
             turns = conversation.recent(self.recent_turns)
             people = ("user", *self.store.policy.user_roles)

@@ -17,7 +17,7 @@ from langchain_core.messages import (
 )
 from langgraph.runtime import Runtime
 
-from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.access import Access
 from memory_plugins._conversation.deduplication import Utterance
 from memory_plugins._conversation.options import OnError, Options, Placement, check_placement
 from memory_plugins._store import MemoryStore
@@ -130,10 +130,10 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
 def _recall(run: object, options: Options, query: str, history: Sequence[str]) -> str:
     """`run` is only a key, so that a turn's tool rounds all see one text and no later run does."""
-    return Conversation(options).beside(query, history)
+    return Access(options).beside(query, history)
 
 
-def _record_question(conversation: Conversation, request: ModelRequest[Any]) -> None:
+def _record_question(conversation: Access, request: ModelRequest[Any]) -> None:
     """No earlier hook will do: there `PIIMiddleware` may not have redacted the text yet."""
     as_sent = {message.id: message for message in request.messages}
     messages = [as_sent.get(m.id, m) for m in request.state["messages"] if m.type != "system"]
@@ -166,7 +166,7 @@ def _reply(state: _State) -> Utterance | None:
 
 
 def _identified(
-    said: Utterance, conversation: Conversation, messages: Sequence[BaseMessage]
+    said: Utterance, conversation: Access, messages: Sequence[BaseMessage]
 ) -> Utterance:
     """Applications that number messages reuse an id in another thread, and keep it in an edit."""
     ids = [message.id for message in messages]

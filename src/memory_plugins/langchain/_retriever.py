@@ -12,7 +12,7 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
 from pydantic import ConfigDict, Field
 
-from memory_plugins._conversation.conversation import describe
+from memory_plugins._conversation.access import describe
 from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
 from memory_plugins._vocabulary.errors import checking_input

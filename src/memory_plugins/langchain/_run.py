@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 
-from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.access import Access
 from memory_plugins._conversation.options import Options
 
 USER_KEY = "long_term_memory_user"
@@ -18,7 +18,7 @@ def conversation_of(
     config: RunnableConfig | None = None,
     context: object = None,
     state: object = None,
-) -> Conversation:
+) -> Access:
     """Take the user and the session from the run's context, or else from its config."""
     configurable = ensure_config(config).get("configurable", {})
     user_id = _first((context, "user_id"), (configurable, "user_id"), (state, USER_KEY))
@@ -26,7 +26,7 @@ def conversation_of(
         (context, "session_id"), (configurable, "session_id"), (configurable, "thread_id")
     )
     how = 'config={"configurable": {"user_id": ...}} or, to an agent, a context with a user_id'
-    return Conversation(options.for_call(user_id, session_id, how))
+    return Access(options.for_call(user_id, session_id, how))
 
 
 def _first(*places: tuple[object, str]) -> Any:

@@ -8,7 +8,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, tool
 
 from memory_plugins._conversation import tools
-from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.access import Access
 from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
 from memory_plugins.langchain._run import conversation_of
@@ -34,7 +34,7 @@ def memory_tools(
     """
     options = Options(store, user_id, session_id, tags, min_importance, top_k, max_tokens, on_error)
 
-    def conversation(config: RunnableConfig, runtime: object) -> Conversation:
+    def conversation(config: RunnableConfig, runtime: object) -> Access:
         # Outside a graph nothing is injected, and a `runtime` could only be the model's.
         if not isinstance(runtime, ToolRuntime):
             return conversation_of(options, config=config)

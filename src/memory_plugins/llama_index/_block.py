@@ -10,7 +10,7 @@ from llama_index.core.memory import BaseMemoryBlock
 from llama_index.core.utils import get_tokenizer
 from pydantic import ConfigDict, Field
 
-from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.access import Access
 from memory_plugins._conversation.deduplication import with_exchange_ids
 from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
@@ -88,10 +88,10 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
         return await self._recall(content.query, content.history, budget) or None
 
     async def _recall(self, query: str, history: list[str], max_tokens: int) -> _Recalled:
-        conversation = Conversation(replace(Options.of(self), max_tokens=max_tokens))
+        conversation = Access(replace(Options.of(self), max_tokens=max_tokens))
         text = _Recalled(await asyncio.to_thread(conversation.beside, query, history))
         text.query, text.history = query, history
         return text
 
-    def _conversation(self, session_id: str | None) -> Conversation:
-        return Conversation(replace(Options.of(self), session_id=self.session_id or session_id))
+    def _conversation(self, session_id: str | None) -> Access:
+        return Access(replace(Options.of(self), session_id=self.session_id or session_id))

@@ -7,7 +7,7 @@ from llama_index.core.callbacks import CallbackManager
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 
-from memory_plugins._conversation.conversation import Conversation, describe
+from memory_plugins._conversation.access import Access, describe
 from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
 from memory_plugins._vocabulary.limits import check_count
@@ -42,7 +42,7 @@ class MemoryNodeRetriever(BaseRetriever):
     ) -> None:
         super().__init__(callback_manager)
         self._top_k = check_count(top_k, "top_k")
-        self._conversation = Conversation(
+        self._conversation = Access(
             Options(store, user_id, tags=tags, min_importance=min_importance, on_error=on_error)
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from llama_index.core.tools import FunctionTool
 
 from memory_plugins._conversation import tools
-from memory_plugins._conversation.conversation import Conversation
+from memory_plugins._conversation.access import Access
 from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
 
@@ -25,7 +25,7 @@ def memory_tools(
 
     The arguments are those of `LongTermMemoryBlock`.
     """
-    conversation = Conversation(
+    conversation = Access(
         Options(store, user_id, session_id, tags, min_importance, top_k, max_tokens, on_error)
     )
 

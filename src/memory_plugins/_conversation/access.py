@@ -13,7 +13,7 @@ from memory_plugins._vocabulary.records import Hit, Record, Turn
 _log = logging.getLogger("memory_plugins")
 
 
-class Conversation:
+class Access:
     """Cheap to make. Its methods block, so an adapter's async side runs them in a thread."""
 
     def __init__(self, options: Options) -> None:
