@@ -230,7 +230,7 @@ class UserMemory:
     def restore(self, id: str) -> Record:
         """Undo a supersession or an edit, given an id from `versions`. Returns the live record.
 
-        A fact that replaced the restored one stays: forget it if it is wrong.
+        What had replaced it becomes its earlier version.
         """
         return self._core.users.write(self._owner, lambda held: editing.restore(held, id))
 

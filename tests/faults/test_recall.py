@@ -145,7 +145,6 @@ def test_asking_what_was_said_recently_gives_the_latest(noor, clock):
     assert "kitchen" in noor.context("What did I tell you recently?").text
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_an_abbreviation_spelt_like_a_stop_word_is_found(noor, clock):
     for number, text in enumerate(["Pavel runs IT here.", "I call my mother on Sundays."]):
         noor.add_turn("user", text, session_id=f"chat-{number}")

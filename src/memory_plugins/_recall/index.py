@@ -59,7 +59,7 @@ _NARROW: dict[str, Any] = {
     **dict.fromkeys(["strength", "chars", "passages"], np.int32),
 }
 
-LAYOUT = f"1 {Features._fields} {version('PyStemmer')}"
+LAYOUT = f"2 {Features._fields} {version('PyStemmer')}"
 """Snapshots with another layout are rebuilt. Raise the number when terms or cues change."""
 
 

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 from memory_plugins._vocabulary.entry import Entry
+
+Span = tuple[int, int]
+"""Where a stretch of text starts and ends."""
 
 # About 150 English tokens. Small embedders blur a longer text, and read at most 256 or 512.
 _PASSAGE_CHARS = 600
@@ -47,19 +50,25 @@ def texts_to_embed(entry: Entry) -> list[str]:
 
 def sentences(text: str, longest: int = 400) -> list[str]:
     """Return the sentences, each on one line. One that runs on is cut between words."""
-    whole = _pieces(text, (match.end() for match in _SENTENCE_END.finditer(text)))
-    parts = (part for sentence in whole for part in _pieces(sentence, _cuts(sentence, longest)))
-    return [line for part in parts if (line := " ".join(part.split()))]
+    return [" ".join(text[start:end].split()) for start, end in sentence_spans(text, longest)]
+
+
+def sentence_spans(text: str, longest: int = 400) -> list[Span]:
+    """Return where each of `sentences` starts and ends, without the space around it."""
+    spans = []
+    ends = (match.end() for match in _SENTENCE_END.finditer(text))
+    for first, last in pairwise((0, *ends, len(text))):
+        whole = text[first:last]
+        for start, end in pairwise((0, *_cuts(whole, longest), len(whole))):
+            if size := len((part := whole[start:end].lstrip()).rstrip()):
+                spans.append((first + end - len(part), first + end - len(part) + size))
+    return spans
 
 
 def _closing_remark(text: str) -> int | None:
     """People paste a document and then say what they want, which must not be lost in it."""
     ends = _SENTENCE_END.finditer(text, len(text) - _PASSAGE_CHARS, len(text) - _LEAST_REMARK_CHARS)
     return max((match.end() for match in ends), default=None)
-
-
-def _pieces(text: str, cuts: Iterable[int]) -> list[str]:
-    return [text[start:end] for start, end in pairwise((0, *cuts, len(text)))]
 
 
 def _cuts(text: str, longest: int) -> Iterator[int]:

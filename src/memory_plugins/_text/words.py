@@ -4,7 +4,7 @@ import re
 import threading
 import unicodedata
 import zlib
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, pairwise
 
 import Stemmer
@@ -19,7 +19,11 @@ _PART = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|{_PART}(?:[-_./:@#]{_PART})*")
 _JOINT = re.compile(r"[-_./:@#]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
+_ABBREVIATION = re.compile(r"\b[A-Z]{2,3}\b")
+_LETTERS = re.compile(r"[^\W\d]+")
 _LONGEST_CACHED = 32
+_ENGLISH_SHARE = 0.25
+_LANGUAGES = "ar de es fa fr hi id it ja ko nl pl pt ru sv th tr uk vi zh"
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -47,9 +51,46 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", bare).casefold()
 
 
+def stem(word: str) -> str:
+    """Return the English stem of a folded word."""
+    with _stemming:
+        return str(_stemmer.stemWord(word))
+
+
+def stems(text: str) -> list[str]:
+    """Return the terms of a text, in order and with repeats, without the English stop words."""
+    return list(chain.from_iterable(map(_stems, _chunks(text))))
+
+
 def terms(text: str) -> list[int]:
-    """Return the 32-bit hash of each term, in order and with repeats."""
-    return list(chain.from_iterable(map(_terms_of_chunk, text.split())))
+    """Return the 32-bit hash of each of `stems`."""
+    return list(chain.from_iterable(map(_terms_of_chunk, _chunks(text))))
+
+
+def foreign_stop_terms(text: str) -> frozenset[int]:
+    """Return the stop words of the text's language as terms, or none if it reads as English."""
+    words = _LETTERS.findall(fold(text))
+    english = sum(len(word) > 1 and word in STOP_WORDS for word in words)
+    if text.isascii() and english >= _ENGLISH_SHARE * len(words):
+        return frozenset()
+    found = set(terms(text))
+    shared = max((found & stop_terms for stop_terms in _stop_terms()), key=len)
+    # Some language has a stop word spelt like almost any short English word.
+    return frozenset(shared if len(shared) > english + text.isascii() else ())
+
+
+@cache
+def _stop_terms() -> list[set[int]]:
+    """The library's English list is not used: it holds words such as "buy" and "computer"."""
+    import stopwordsiso
+
+    lists = map(stopwordsiso.stopwords, _LANGUAGES.split())
+    return [{found[-1] for word in words if (found := _hashes(word))} for words in lists]
+
+
+def _chunks(text: str) -> list[str]:
+    """Capitals mark an abbreviation, unless the whole message is in them."""
+    return (text.lower() if " " in text and text.isupper() else text).split()
 
 
 def _terms_of_chunk(chunk: str) -> tuple[int, ...]:
@@ -57,17 +98,21 @@ def _terms_of_chunk(chunk: str) -> tuple[int, ...]:
 
 
 def _hashes(chunk: str) -> tuple[int, ...]:
+    return tuple(zlib.crc32(term.encode()) for term in _stems(chunk))
+
+
+def _stems(chunk: str) -> list[str]:
     found: list[str] = []
+    abbreviations = [word.lower() for word in _ABBREVIATION.findall(chunk)]  # IT, US, WHO
     for token in _TOKEN.finditer(fold(chunk)):
         if run := token[1]:
             found += [*run, *map("".join, pairwise(run))]
             continue
         parts = _JOINT.split(token[0])
-        with _stemming:
-            found += _stemmer.stemWords([part for part in parts if part not in STOP_WORDS])
+        found += [stem(part) for part in parts if part not in STOP_WORDS or part in abbreviations]
         if len(parts) > 1:
             found.append("".join(parts))
-    return tuple(zlib.crc32(term.encode()) for term in found)
+    return found
 
 
 _cached = lru_cache(maxsize=1 << 15)(_hashes)

@@ -177,6 +177,14 @@ class Failure(Frozen):
     attempts: int
 
 
+class Usage(Frozen):
+    """The LLM calls that learning made for one user, and the tokens that they used."""
+
+    llm_calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
 class Status(Frozen):
     """The state of this store's learning.
 
@@ -185,6 +193,7 @@ class Status(Frozen):
         failed: Work that failed at its last attempt. It stays pending.
         warnings: Recent work that was done in part, such as a reply that was cut off.
         llm_calls: Calls made since the store was opened, and below, the tokens that they used.
+        usage: The same three counts for each user id.
     """
 
     pending: int
@@ -193,6 +202,7 @@ class Status(Frozen):
     llm_calls: int
     prompt_tokens: int
     completion_tokens: int
+    usage: dict[str, Usage] = Field(default_factory=dict)
 
 
 class Maintenance(Frozen):
