@@ -1,10 +1,9 @@
-"""Time and memory in a live chat on a folder, beside langchain-chroma and the embedding alone."""
+"""Times in a live chat on a folder, beside langchain-chroma and the embedding alone."""
 
-import gc
 import os
 import shutil
-import tracemalloc
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from contextlib import closing
 from math import prod
 from pathlib import Path
@@ -14,7 +13,6 @@ from harness import print_table, progress
 from systems import LangChainChroma, Ours, System, as_document
 from workload import (
     FILTERS,
-    MEGABYTE,
     NOW,
     WRITE_ROUNDS,
     QuickEmbedder,
@@ -24,11 +22,12 @@ from workload import (
     compared,
     in_new_process,
     p50,
-    resident,
     spread,
     timed,
     warm_embedder,
 )
+
+from memory_plugins import LocalEmbedder
 
 SYSTEMS = (Ours, LangChainChroma)
 SHAPES = {
@@ -40,6 +39,10 @@ SHAPES = {
 ROUNDS = 100
 REPEATS = 3
 BULK_TURNS = 2000
+
+
+class Guest(Ours):
+    """This package, on a folder that another process holds."""
 
 
 def folder_of(home: Path, kind: type[System], shape: str) -> Path:
@@ -58,29 +61,24 @@ def build(home: Path, work: Workload, shapes: list[str]) -> None:
                 Path(scratch, "store").rename(folder)
 
 
-def live(home: Path, work: Workload, kind: type[System], shape: str, how: str) -> tuple:
-    """Return a chat's timings on a copy of the store, the first recall's, and the memory taken."""
-    embedder, users = warm_embedder(), [f"user-{n}" for n in range(SHAPES[shape][0])]
+def live(home: Path, work: Workload, kind: type[System], shape: str, how: str) -> Timings:
+    """Return a chat's timings on a copy of the store."""
     with TemporaryDirectory(dir=home) as scratch:
         shutil.copytree(folder_of(home, kind, shape), scratch, dirs_exist_ok=True)
         os.sync()
-        with closing(kind(scratch, embedder, NOW)) as system:
-            before, ask = resident(), asking(system, how)
-            first, *_ = [timed(system.find, user, work.questions[-1], 1) for user in users]
-            rounds = WRITE_ROUNDS if how == "write" else ROUNDS
-            timings = work.chat(system, (users * rounds)[:rounds], ask)
-            return timings, first, (resident() - before) / MEGABYTE
+        if kind is not Guest:
+            return chat(scratch, work, kind, shape, how)
+        with closing(Ours(scratch, LocalEmbedder(), NOW, background=False)):
+            return in_new_process(chat, scratch, work, kind, shape, how)
 
 
-def working_set(home: Path, work: Workload, shape: str) -> float:
-    """Return the bytes that stay allocated, for each turn, once every user has been recalled."""
-    users, turns_each = SHAPES[shape]
-    with closing(Ours(folder_of(home, Ours, shape), warm_embedder(), NOW)) as system:
-        tracemalloc.start()
-        for user in range(users):
-            system.find(f"user-{user}", work.questions[0], 1)
-        gc.collect()
-        return tracemalloc.get_traced_memory()[0] / (users * turns_each)
+def chat(folder: str, work: Workload, kind: type[System], shape: str, how: str) -> Timings:
+    users = [f"user-{n}" for n in range(SHAPES[shape][0])]
+    with closing(kind(folder, warm_embedder(), NOW)) as system:
+        for user in users:
+            system.find(user, work.questions[-1], 1)
+        rounds = WRITE_ROUNDS if how == "write" else ROUNDS
+        return work.chat(system, (users * rounds)[:rounds], asking(system, how))
 
 
 def bulk(home: Path, work: Workload, kind: type[System]) -> tuple[float, float]:
@@ -94,35 +92,30 @@ def bulk(home: Path, work: Workload, kind: type[System]) -> tuple[float, float]:
         return stored, stored + timed(it.settle)
 
 
-def taking_turns(home: Path, work: Workload, shape: str, how: str) -> list[tuple]:
-    """Return for each system its runs' pooled timings, median first recall and median memory."""
+def taking_turns(home: Path, work: Workload, shape: str, how: str) -> list[list[float]]:
+    """Return the pooled timings of each system's runs, and then those of a guest."""
     runs = [
-        [in_new_process(live, home, work, kind, shape, how) for kind in SYSTEMS]
+        [in_new_process(live, home, work, kind, shape, how) for kind in (*SYSTEMS, Guest)]
         for _ in range(REPEATS if prod(SHAPES[shape]) <= 10_000 else 1)
     ]
-    pooled = []
-    for own in zip(*runs, strict=True):
-        timings, first, memory = zip(*own, strict=True)
-        times = [ms for run in timings for ms in (run.write if how == "write" else run.recall)]
-        pooled.append((times, p50(first), p50(memory)))
-    return pooled
+    return [
+        [ms for run in own for ms in (run.write if how == "write" else run.recall)]
+        for own in zip(*runs, strict=True)
+    ]
 
 
 def report_live(home: Path, work: Workload, shapes: list[str]) -> None:
-    times, opening = [], []
+    def rows() -> Iterator[list[str]]:
+        for shape in progress(shapes, "Chatting"):
+            for how, call in calls.items():
+                ours, theirs, guest = taking_turns(home, work, shape, how)
+                yield [shape, *compared(call, ours, theirs), f"{p50(guest) / p50(ours):.2f}x"]
+            context = in_new_process(live, home, work, Ours, shape, "context")
+            yield [shape, "context", spread(context.recall), "", "", ""]
+
     calls = {how: f"recall, {how}" for how in FILTERS} | {"write": "write an exchange"}
-    for shape in progress(shapes, "Chatting"):
-        runs = {how: taking_turns(home, work, shape, how) for how in calls}
-        times += [[shape, *compared(calls[how], *(run[0] for run in runs[how]))] for how in calls]
-        context: Timings = in_new_process(live, home, work, Ours, shape, "context")[0]
-        times.append([shape, "context", spread(context.recall), "", ""])
-        (_, our_first, our_memory), (_, their_first, their_memory) = runs["no filter"]
-        per_turn = in_new_process(working_set, home, work, shape)
-        opening.append([shape, our_first, their_first, our_memory, their_memory, per_turn])
-    names = [kind.name for kind in SYSTEMS]
-    print_table("Milliseconds, p50 / p95", ["Store", "Call", *names, "Speed-up"], times)
-    header = [f"{what}, {name}" for what in ("First recall (ms)", "RSS (MB)") for name in names]
-    print_table("After opening", ["Store", *header, "Working set (bytes a turn)"], opening)
+    header = ["Store", "Call", *(kind.name for kind in SYSTEMS), "Speed-up", "A guest's time"]
+    print_table("Milliseconds, p50 / p95", header, rows())
 
 
 def report_bulk(home: Path, work: Workload) -> None:

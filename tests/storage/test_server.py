@@ -80,7 +80,9 @@ def test_a_write_that_races_with_forgetting_does_not_undo_it(connect, monkeypatc
         here.end_session("s")
     for user in (here, there, connect().user("jane")):
         assert user.records(include_superseded=True) == []
-    assert "7731" not in str(list(store._core.repository.agent.current.scan(None)))
+    assert "Code 7731" not in str(
+        list(store._core.repository.agent.current.scan(None, vectors=False))
+    )
 
 
 def test_overlapping_summaries_are_settled_the_same_way_everywhere(connect, monkeypatch):

@@ -77,7 +77,8 @@ def encode_entry(key: str, embedded: Embedded, earlier: Entry | None = None) -> 
     if "\0" in entry.content:  # SQLite's full-text index takes it for the end of the text.
         data["content"] = entry.content
         passages = [passage.replace("\0", " ") for passage in passages]
-    first, *parts = _item(row_id(key, entry), key, entry.kind, data, passages, embedded.vectors)
+    vectors = embedded.vectors[: len(passages)]  # Any more are only cached, and can be made again.
+    first, *parts = _item(row_id(key, entry), key, entry.kind, data, passages, vectors)
     return [with_metadata(first, _small_changes(earlier or entry, entry)), *parts]
 
 

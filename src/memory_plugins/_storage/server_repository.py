@@ -77,6 +77,8 @@ class ServerRepository(Repository):
         ):
             return None
         unseen = [f"{w}:{n + 1}" for w, count in now.items() for n in range(seen.get(w, 0), count)]
+        # Another's write may have crossed this writer's last, and be merged into the same row.
+        unseen.append(f"{since.writer}:{seen.get(since.writer, 0)}")
         return codec.decode(codec.scan(self.agent.current, {"change": {"$in": unseen}}))
 
     def _write(
