@@ -1,8 +1,10 @@
-"""Measure fact extraction against any OpenAI-compatible server.
+"""Measure fact extraction against any OpenAI-compatible server, or a model that is always right.
 
     python benchmarks/facts.py --model MODEL --base-url http://127.0.0.1:8080/v1
+    python benchmarks/facts.py --oracle
 
-Each message goes to a new user of a real store. The sets are model-labelled, one case a line:
+It plays the long stories that facts_stories.py describes, and a short set in which each message
+goes to a new user. The short sets are model-labelled, one case a line:
 
     known     facts that the user already has
     asked     the assistant's turn before the message
@@ -10,17 +12,22 @@ Each message goes to a new user of a real store. The sets are model-labelled, on
     allowed   patterns for true facts that need not be
     stale     known facts that the message should retire
 
-Tune on facts_dev.jsonl, and report facts_test.jsonl.
+Tune on the dev half, and report the test half.
 """
 
 import argparse
 import json
-import re
 import tempfile
 from collections import Counter
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+import facts_stories
+from facts_stories import matches
+
 from memory_plugins import MemoryStore, OpenAIChat, Policy
+from memory_plugins.testing import FakeClock
 
 
 def learn(store, user_id, case):
@@ -58,48 +65,70 @@ def score(case, live):
     )
 
 
-def matches(pattern, fact):
-    return re.search(pattern, fact, re.IGNORECASE)
+def play_short_set(store, half, show):
+    lines = Path(__file__).with_name(f"facts_{half}.jsonl").read_text("utf-8").splitlines()
+    total = Counter()
+    for number, case in enumerate(map(json.loads, lines)):
+        live, failed = learn(store, f"user-{number}", case)
+        result = score(case, live)
+        total.update(result, failed=bool(failed))
+        if failed or not result["clean"]:
+            show(case["message"], "->", failed[0].reason if failed else live)
+    return total
 
 
-def report(total, status):
+def report(title, total, status):
+    print(f"\n{title}")
     for name, part, whole in (
         ("precision", "right", "stored"),
         ("recall", "found", "expected"),
-        ("corrections that leave only the new fact", "corrected", "corrections"),
+        ("corrections that land", "corrected", "corrections"),
         ("true facts retired by mistake", "lost", "bystanders"),
         ("messages whose extraction failed", "failed", "messages"),
+        ("core facts and requests in the last prompt", "standing_shown", "standing"),
+        ("retired or ended facts in the last prompt", "outdated_shown", "outdated"),
     ):
-        print(f"{name}: {total[part] / max(total[whole], 1):.3f} ({total[part]}/{total[whole]})")
+        if total[whole]:
+            print(f"{name}: {total[part] / total[whole]:.3f} ({total[part]}/{total[whole]})")
     for name in ("llm_calls", "prompt_tokens", "completion_tokens"):
         used = getattr(status, name)
-        print(f"{name}: {used} in all, {used / total['messages']:.2f} a message")
+        print(f"{name}: {used} in all, {used / total['messages']:.2f} a message", flush=True)
+
+
+@contextmanager
+def new_store(llm, clock):
+    options = {"policy": Policy(summarize_every=None), "clock": clock, "background": False}
+    with tempfile.TemporaryDirectory() as folder, MemoryStore(folder, llm=llm, **options) as store:
+        yield store
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", required=True)
+    model = parser.add_mutually_exclusive_group(required=True)
+    model.add_argument("--model")
+    model.add_argument("--oracle", action="store_true", help="answer from the stories' labels")
     parser.add_argument("--base-url")
     parser.add_argument("--api-key")
     parser.add_argument("--set", choices=["dev", "test"], default="test")
+    parser.add_argument("--only", choices=["short", "stories"])
     parser.add_argument("--show", action="store_true", help="print each message that went wrong")
     options = parser.parse_args()
 
-    lines = Path(__file__).with_name(f"facts_{options.set}.jsonl").read_text("utf-8").splitlines()
-    llm = OpenAIChat(options.model, base_url=options.base_url, api_key=options.api_key, timeout=900)
-    policy = Policy(summarize_every=None)
-    total = Counter()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        MemoryStore(folder, llm=llm, policy=policy, background=False) as store,
-    ):
-        for number, case in enumerate(map(json.loads, lines)):
-            live, failed = learn(store, f"user-{number}", case)
-            result = score(case, live)
-            total.update(result, failed=bool(failed))
-            if failed or (options.show and not result["clean"]):
-                print(case["message"], "->", failed[0].reason if failed else live, flush=True)
-        report(total, store.status())
+    show = partial(print, flush=True) if options.show else lambda *_: None
+    clock = FakeClock()
+    oracle = facts_stories.Oracle(clock) if options.oracle else None
+    server = {"base_url": options.base_url, "api_key": options.api_key, "timeout": 900}
+    llm = oracle.llm if oracle else OpenAIChat(options.model, **server)
+    if options.only != "short":
+        with new_store(llm, clock) as store:
+            total = Counter()
+            for name, messages in facts_stories.read(options.set).items():
+                clock.now = FakeClock().now  # The labels count days from a Monday.
+                total += facts_stories.play(store, clock, name, messages, oracle, show)
+            report("Long stories", total, store.status())
+    if options.only != "stories" and not oracle:
+        with new_store(llm, FakeClock()) as store:
+            report("Short set", play_short_set(store, options.set, show), store.status())
 
 
 if __name__ == "__main__":

@@ -28,7 +28,10 @@ class ScriptedLLM:
         summary: Prose.
         facts: JSON, such as `'{"facts": ["User keeps bees"]}'`. An item may also be
             `{"text": "User keeps wasps", "replaces": [0]}`, with the prompt's numbers for old
-            facts. The checks on a real model's facts apply to these too.
+            facts, and may have `said`, `kind` and `until`. The checks on a real model's facts
+            apply to these too.
+        replaces: JSON, `'{"replaces": true}'` or false, that says whether a new fact ends an old
+            one. It is asked only in doubt. By default it is true if `facts` named the old one.
         analysis: JSON with the fields of `GeneratedSummary`.
         duplicates: JSON that says whether two memories mean the same.
 
@@ -41,6 +44,7 @@ class ScriptedLLM:
         *,
         summary: _Script = "A scripted summary.",
         facts: _Script = '{"facts": []}',
+        replaces: _Script | None = None,
         analysis: _Script = '{"summary": "A scripted analysis."}',
         duplicates: _Script = '{"same": false}',
     ) -> None:
@@ -49,6 +53,7 @@ class ScriptedLLM:
         self._scripts: dict[Task, list[_Step]] = {
             "summary": _steps(summary),
             "facts": _steps(facts),
+            "replaces": [] if replaces is None else _steps(replaces),
             "analysis": _steps(analysis),
             "duplicates": _steps(duplicates),
         }
@@ -56,7 +61,7 @@ class ScriptedLLM:
     def _complete(self, request: Request) -> Reply:
         with self._lock:
             self.calls.append(request)
-            script = self._scripts[request.task]
+            script = self._scripts[request.task] or [request.expected]
             step = script.pop(0) if len(script) > 1 else script[0]
         if isinstance(step, Exception):
             raise step

@@ -14,7 +14,7 @@ def is_a(value: object, module: str, name: str) -> bool:
     return kind is not None and isinstance(value, kind)
 
 
-Task = Literal["summary", "facts", "analysis", "duplicates"]
+Task = Literal["summary", "facts", "replaces", "analysis", "duplicates"]
 
 
 class LLM(Protocol):
@@ -41,6 +41,8 @@ class Request:
         examples: Inputs and their replies. Small models copy from examples that are in the
             instructions, and follow those that come as earlier messages.
         schema: The JSON Schema that the reply should follow; `None` asks for prose.
+        expected: For a question that checks an earlier reply, the answer that agrees with it.
+            It is never sent to a model.
     """
 
     task: Task
@@ -49,6 +51,7 @@ class Request:
     max_tokens: int
     examples: Sequence[tuple[str, str]] = ()
     schema: Mapping[str, Any] | None = None
+    expected: str = ""
 
     def messages(self) -> list[tuple[str, str]]:
         """Return each message's role and text."""
