@@ -76,7 +76,7 @@ def test_many_texts_go_in_batches_and_come_back_in_order(server):
     texts = [f"text {number}" for number in range(300)]
     rows = OpenAIEmbedder(base_url=server.url).embed(texts)
     assert np.allclose(rows, HashEmbedder().embed(texts))
-    assert [len(body["input"]) for body in server.requests] == [128, 128, 44]
+    assert [len(body["input"]) for body in server.requests] == [100, 100, 100]
 
 
 def test_a_passing_failure_is_retried(server):

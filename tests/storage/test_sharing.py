@@ -32,7 +32,7 @@ def test_each_process_sees_the_others_changes_at_its_next_call(other_process, op
 
 @pytest.mark.parametrize("end", ["store.close()", "os.kill(os.getpid(), signal.SIGKILL)"])
 def test_a_guest_takes_over_when_the_holder_goes(other_process, open_store, folder, end):
-    other_process("store = open_store(); store.user('jane').remember('Before')")
+    other_process("store = open_store(clock=FakeClock()); store.user('jane').remember('Before')")
     jane = open_store().user("jane")
     assert contents(jane) == ["Before"]
     other_process(end)
