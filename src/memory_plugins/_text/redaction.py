@@ -61,6 +61,7 @@ def _hidden(text: str, spans: list[_Span], label: str) -> str:
 def _library_rules() -> list[tuple[re.Pattern[str], str, str]]:
     """Return each rule's pattern, and templates for what it keeps before and after the secret."""
     with needs_extra("redact"):
+        import pydantic_extra_types  # noqa: F401 (its absence should not wait for the first card)
         from langsmith.anonymizer import DEFAULT_SECRET_RULES, SECRET_PLACEHOLDER
 
     return [
@@ -102,8 +103,7 @@ def _cards(text: str) -> Iterator[_Span]:
 
 def _is_card(digits: str) -> bool:
     """The check digit must be right, and an issuer must use this prefix with this length."""
-    with needs_extra("redact"):
-        from pydantic_extra_types.payment import PaymentCardBrand, PaymentCardNumber
+    from pydantic_extra_types.payment import PaymentCardBrand, PaymentCardNumber
 
     try:
         number = PaymentCardNumber("".join(str(int(digit)) for digit in digits))
