@@ -26,7 +26,7 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:(?!-----)[\s\S])*+-----END [A-Z0-9 ]{1,40}-----|(?:\s+[A-Za-z0-9+/=]{16,})*)"
 )
-_LONG_RUN = re.compile(r"[A-Za-z0-9_.+-]{200}([A-Za-z0-9_.+-]{56,})")
+_LONG_RUN = re.compile(r"[A-Za-z0-9_.+-]{200}([A-Za-z0-9_.+-]{56,}(?<!\.)|[A-Za-z0-9_.+-]{56,})")
 _WORD = re.compile(r"[^\W\d_][a-z]{0,19}\W*")
 _NAMES_A_CREDENTIAL = re.compile(r"(?i)passw|key|=|://|_")
 
