@@ -4,7 +4,7 @@ Heavy modules are imported inside the functions, so that `--help` answers at onc
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 from urllib.parse import urlsplit
@@ -161,12 +161,19 @@ def open_store(
     create: bool = False,
     background: bool = False,
     llm: "OpenAIChat | None" = None,
+    redact: Callable[[str], str] | None = None,
 ) -> "MemoryStore":
     """Open the store that the options name. With `embeds=False`, whatever its embedder is."""
 
     def open_with(model: "Embedder") -> "MemoryStore":
         return mp.MemoryStore(
-            store, agent_id=agent, llm=llm, embedder=model, create=create, background=background
+            store,
+            agent_id=agent,
+            llm=llm,
+            embedder=model,
+            create=create,
+            background=background,
+            redact=redact,
         )
 
     try:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugins._vocabulary.owners import SHARED, name_in, name_of
+from memory_plugins._vocabulary.items import Item
 from memory_plugins._vocabulary.policy import Policy, retained
 from memory_plugins._vocabulary.records import KINDS, Kind, MemoryType, Record
 
@@ -26,8 +27,11 @@ NO_VECTORS: Vectors = np.empty((0, 0), dtype=np.float32)
 DETAIL = "|detail:"
 """Parts an embedder's name from details that a store of format 1 did not record."""
 
-EntryKind = Literal[Kind, "analysis", "mark"]
-"""A mark says that facts have been extracted from the turn that is its source."""
+EntryKind = Literal[Kind, "analysis", "mark", "item"]
+"""A mark says that facts have been extracted from the turn that is its source.
+
+An item is a LangGraph item with no text to recall. One that has text is a fact.
+"""
 
 Origin = Literal["given", "learned", "overview", "edit"]
 """An edit is the copy that keeps a record's content from before an `update`."""
@@ -72,6 +76,11 @@ class Entry:
         utc_offset: In seconds, that of the time which came with a turn.
         shown: The ids of the memories that the model was shown with a user's turn.
         cut_off: True for a reply that stopped before its end.
+        merged: True for a record that consolidation superseded as a duplicate.
+        item: The LangGraph item that it stands for.
+        follows: The turn that came before it in the client's history, where that is known.
+        message_id: A digest of the id that the client gave the message.
+        block: How to write the memories in `shown` again. It holds none of their text.
     """
 
     id: str
@@ -104,6 +113,11 @@ class Entry:
     utc_offset: int | None = None
     shown: tuple[str, ...] = ()
     cut_off: bool = False
+    merged: bool = False
+    item: Item | None = None
+    follows: str | None = None
+    message_id: str | None = None
+    block: str | None = None
 
     def to_plain(self) -> dict[str, Any]:
         """Return the fields that differ from their defaults, ready for JSON."""
@@ -142,11 +156,16 @@ class Entry:
         return [self.content[a:b] for a, b in pairwise((0, *self.cuts, len(self.content)))]
 
     def expiry(self, policy: Policy) -> int | None:
-        """Its own end if it has one, else that of its type's lifetime, which pinning lifts."""
-        if self.expires_at is not None or self.pinned or not self.is_record:
+        """Its own end, else its type's lifetime, which pinning lifts; or retention, if sooner."""
+        if not self.is_record:
             return self.expires_at
-        lifetime = policy.lifetime.get(self.memory_type)
-        return None if lifetime is None else self.at + to_micros(lifetime)
+        end = self.expires_at
+        if end is None and not self.pinned and (lifetime := policy.lifetime.get(self.memory_type)):
+            end = self.at + to_micros(lifetime)
+        if policy.retention is None:
+            return end
+        kept_until = self.at + to_micros(policy.retention)
+        return kept_until if end is None else min(end, kept_until)
 
     def expired(self, policy: Policy, now: int) -> bool:
         expiry = self.expiry(policy)

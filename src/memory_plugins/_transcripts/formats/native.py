@@ -20,6 +20,7 @@ from memory_plugins._vocabulary.entry import (
     to_micros,
 )
 from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.items import Item
 from memory_plugins._vocabulary.policy import Fraction, Policy
 from memory_plugins._vocabulary.records import MemoryType
 
@@ -94,10 +95,14 @@ class Line(BaseModel):
     utc_offset: Annotated[int, Field(gt=-86_400, lt=86_400)] | None = None
     shown: tuple[_Label, ...] = ()
     cut_off: bool = False
+    merged: bool = False
+    item: Item | None = None
+    follows: _Label | None = None
+    message_id: _Label | None = None
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if self.kind != "mark":
+        if self.kind not in ("mark", "item"):
             limits.check_text(self.content, "content", limits.MAX_CONTENT_CHARS)
         if self.kind == "turn" and not (self.role and self.session_id):
             raise ValueError("a turn needs a role and a session_id")
