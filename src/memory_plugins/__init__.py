@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from memory_plugins._models.openai_embedder import OpenAIEmbedder
     from memory_plugins._storage.connection import compact
     from memory_plugins._store import MemoryStore
+    from memory_plugins._text.redaction import redact_secrets
     from memory_plugins._transcripts.exporting import export_history
     from memory_plugins._transcripts.importing import import_history
     from memory_plugins._transcripts.report import ImportReport
@@ -77,6 +78,7 @@ __all__ = [
     "compact",
     "export_history",
     "import_history",
+    "redact_secrets",
 ]
 
 # Names load on first use: Chroma and openai each take about a second.
@@ -102,6 +104,7 @@ _MODULES = {
     "_models.openai_embedder": ["OpenAIEmbedder"],
     "_storage.connection": ["compact"],
     "_vocabulary.browsing": ["Page", "Session"],
+    "_text.redaction": ["redact_secrets"],
     "_store": ["MemoryStore"],
     "_transcripts.exporting": ["export_history"],
     "_transcripts.importing": ["import_history"],

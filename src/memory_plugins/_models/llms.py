@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import Context
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -37,11 +38,8 @@ def as_complete(llm: object) -> Complete:
         with calling_llm():
             # The frameworks pass callbacks down in context variables, so this call gets none.
             reply = Context().run(call, request)
-        if len(reply.text) > _MOST_CHARS:
-            raise LLMError(
-                f"The LLM's reply had {len(reply.text):,} characters, and the limit is "
-                f"{_MOST_CHARS:,}. Give the model an output limit."
-            )
+        if len(reply.text) > _MOST_CHARS:  # A model that repeats itself without end.
+            return replace(reply, text=reply.text[:_MOST_CHARS], truncated=True)
         return reply
 
     return complete

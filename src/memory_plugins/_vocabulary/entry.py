@@ -14,8 +14,8 @@ from typing import Any, Literal, NamedTuple, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._vocabulary.owners import SHARED, name_in, name_of
 from memory_plugins._vocabulary.items import Item
+from memory_plugins._vocabulary.owners import SHARED, name_in, name_of
 from memory_plugins._vocabulary.policy import Policy, retained
 from memory_plugins._vocabulary.records import KINDS, Kind, MemoryType, Record
 
