@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from numbers import Integral
 from typing import Any
 
 from memory_plugins._recall.rerank import Reranker
+from memory_plugins._text.tokens import estimate
 from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.limits import (
@@ -23,6 +25,7 @@ class Hooks:
     redact: Callable[[str], str] | None
     scorer: Callable[[Turn], float | None] | None
     reranker: Reranker | None
+    count_tokens: Callable[[str], int] | None = None
 
     def __post_init__(self) -> None:
         for name, hook in vars(self).items():
@@ -37,6 +40,18 @@ class Hooks:
 
     def now(self) -> int:
         return to_micros(self.moment())
+
+    def count(self, text: str) -> int:
+        """Return the tokens in a text, by the caller's counter or else by the estimate."""
+        if self.count_tokens is None:
+            return estimate(text)
+        count: object = self.count_tokens(text)
+        if not isinstance(count, Integral) or int(count) < 0:
+            raise InvalidInputError(
+                f"count_tokens must return a whole number of 0 or more, not {count!r:.40}. "
+                "For a tokenizer, pass lambda text: len(tokenizer.encode(text))."
+            )
+        return int(count)
 
     def score(self, turn: Turn) -> float | None:
         score = self.scorer(turn) if self.scorer else None

@@ -1,23 +1,34 @@
 """Reading records without ranking them."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from itertools import islice
 
 from memory_plugins._core import lineage
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._recall.selecting import admitted
 from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.errors import NotFoundError
-from memory_plugins._vocabulary.filters import Filters, Selection, check_filters
+from memory_plugins._vocabulary.filters import Filters, Selection, check_as_of, check_filters
 from memory_plugins._vocabulary.limits import check_count, check_text
 from memory_plugins._vocabulary.records import Record
 
 
 def records(
-    held: WorkingSet, last: int | None, include_superseded: bool, filters: Filters
+    held: WorkingSet,
+    last: int | None,
+    include_superseded: bool,
+    filters: Filters,
+    as_of: datetime | None = None,
 ) -> list[Record]:
-    selection = Selection(policy=held.policy, now=held.now, **check_filters(filters))
+    checked = check_filters(filters) | check_as_of(as_of)
+    selection = Selection(policy=held.policy, now=held.now, **checked)
     last = None if last is None else check_count(last, "last")
+    if as_of is not None and not include_superseded:
+        stood = map(held.index.entries.__getitem__, admitted(held.index, selection).nonzero()[0])
+        found = sorted(filter(selection.admits, stood), key=ORDER)
+        return list(map(held.record, found[-last:] if last else found))
     return list(map(held.record, select(held, selection, last, include_superseded)))
 
 

@@ -1,107 +1,202 @@
-"""Recall and context: the steps around the search."""
+"""Recall, context and the profile: the steps around the search."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import islice
 from typing import Any
 
 from memory_plugins._core.core import Core
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._recall.context import compose, gather
+from memory_plugins._recall.choosing import Chooser, Offer
+from memory_plugins._recall.context import Page, profile_share
+from memory_plugins._recall.lines import Found, Line, block
 from memory_plugins._recall.query import Query, is_follow_up, prepare
-from memory_plugins._recall.ranking import Match, Search
+from memory_plugins._recall.ranking import Search
 from memory_plugins._recall.rerank import rerank
-from memory_plugins._recall.selecting import latest_turns
+from memory_plugins._recall.selecting import latest_offset, latest_turns
+from memory_plugins._text.boilerplate import body, may_have_a_header, usual_words
 from memory_plugins._vocabulary.entry import to_micros
-from memory_plugins._vocabulary.filters import Filters, Selection, check_filters
+from memory_plugins._vocabulary.filters import Filters, Selection, check_as_of, check_filters
 from memory_plugins._vocabulary.limits import MAX_QUERY_CHARS, check_count, check_list, check_text
+from memory_plugins._vocabulary.owners import SHARED, hidden_owner
+from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._vocabulary.records import Context, Hit
 
 _RERANKED = 30
-_LOOK_BACK = 200
+_LOOK_BACK, _EARLIER_MESSAGES, _USUAL_MESSAGES = 200, 6, 12
+
+Keep = Callable[[Sequence[Line]], Sequence[Line]]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Whose memory is read, in which time zone, and along with which shared memories."""
+
+    core: Core
+    owner: str
+    zone: tzinfo | None = None
+    shared: tuple[str, ...] = ()
+
+    @property
+    def sources(self) -> dict[str | None, str]:
+        """The owners to read, by their shared name. The user's own is first, and has none."""
+        return {None: self.owner, **{name: hidden_owner(SHARED, name) for name in self.shared}}
 
 
 def recall(
-    core: Core, user_id: str, text: str, top_k: int, history: Sequence[str], filters: Filters
+    reader: Reader,
+    text: str,
+    top_k: int,
+    history: Sequence[str],
+    filters: Filters,
+    as_of: datetime | None = None,
 ) -> list[Hit]:
-    checked, top_k = check_filters(filters), check_count(top_k, "top_k")
-    text, history = _redacted(core, text, history)
+    core, top_k = reader.core, check_count(top_k, "top_k")
+    checked = check_filters(filters) | check_as_of(as_of)
+    text, history = _redacted(core, text), _redacted_history(core, history)
     reranker = core.hooks.reranker
     count = max(top_k, _RERANKED) if reranker else top_k
+    found: list[Found] = []
     with core.users.using():
-        query = _query(core, user_id, text, history, checked)
-        with core.users.read(user_id) as held:
-            selection = Selection(policy=held.policy, now=held.now, **checked)
-            matches = Search(held.index, query, selection).best(count) if held.index.entries else []
+        query, _ = _query(reader, text, history, checked)
+        for name, owner in reader.sources.items():
+            with core.users.read(owner) as held:
+                if held.index.entries:
+                    search = Search(held.index, query, _selection(held, checked))
+                    found += (Found(match, shared=name) for match in search.best(count))
+    if reader.shared:
+        found = sorted(found, key=lambda each: -each.match.score)[:count]
     if reranker:
-        matches = rerank(reranker, text, matches)[:top_k]
-    return _hits(core, held, matches)
+        found = rerank(reranker, text, found)
+    return _noted(reader, _hits(reader, held.policy, found[:top_k]))
 
 
 def context(
-    core: Core,
-    user_id: str,
-    text: str,
+    reader: Reader,
+    text: str | None,
+    *,
     max_tokens: int,
     top_k: int | None,
     history: Sequence[str],
     filters: Filters,
+    profile: bool = True,
+    as_of: datetime | None = None,
+    ids: bool = False,
+    hidden: Collection[str] = (),
+    keep: Keep | None = None,
 ) -> Context:
-    checked, max_tokens = check_filters(filters), check_count(max_tokens, "max_tokens")
+    """Write memory for a prompt. With no `text` it is the profile alone, in the whole budget.
+
+    Args:
+        hidden: The ids of the user's records that are never chosen.
+        keep: Is given the lines that fill the budget, and returns those to write.
+    """
+    core, max_tokens = reader.core, check_count(max_tokens, "max_tokens")
+    checked = check_filters(filters) | check_as_of(as_of)
     top_k = None if top_k is None else check_count(top_k, "top_k")
-    text, history = _redacted(core, text, history)
+    history = _redacted_history(core, history)
+    share = (max_tokens if text is None else profile_share(max_tokens)) if profile else 0
+    offer, query, zone = Offer(), None, reader.zone
     with core.users.using():
-        query = _query(core, user_id, text, history, checked)
-        with core.users.read(user_id) as held:
-            selection = Selection(policy=held.policy, now=held.now, **checked)
-            standing, others = gather(held.index, query, selection, max_tokens, history)
-    if reranker := core.hooks.reranker:
-        others[:_RERANKED] = rerank(reranker, text, others[:_RERANKED])
-    written, shown = compose(
-        standing, others, query, max_tokens=max_tokens, top_k=top_k, history=history
-    )
-    return Context(text=written, hits=_hits(core, held, shown))
+        if text is not None:
+            query, zone = _query(reader, text := _redacted(core, text), history, checked)
+        for name, owner in reader.sources.items():
+            with core.users.read(owner) as held:
+                selection = _selection(held, checked)
+                zone = zone or _zone(held, selection)
+                if held.index.entries and name is None:
+                    chooser = Chooser(held.index, selection, query, history, hidden)
+                    offer = chooser.offer(max_tokens, share)
+                elif held.index.entries and name is not None:
+                    chooser = Chooser(held.index, selection, query)
+                    offer.add_shared(name, chooser.offer(max_tokens, share))
+    if text is not None and (reranker := core.hooks.reranker):
+        offer.said[:_RERANKED] = rerank(reranker, text, offer.said[:_RERANKED])
+    wanted = query.terms if query else ()
+    page = Page(core.hooks.count, zone or UTC, wanted=wanted, history=history, with_ids=bool(ids))
+    page.add_profile(offer, share, max_tokens, min(share, max_tokens * 3 // 10) if query else share)
+    page.add_matches(offer, max_tokens, top_k)
+    lines = keep(page.lines) if keep else page.lines
+    hits = _hits(reader, held.policy, _one_for_each_record(lines))
+    return Context(text=block(lines), hits=hits if text is None else _noted(reader, hits))
 
 
-def _redacted(core: Core, text: str, history: Sequence[str]) -> tuple[str, list[str]]:
-    redact = core.hooks.redacted_text
-    before = [message for message in check_list(history, "history") if str(message).strip()]
-    return redact(check_text(text, "query", MAX_QUERY_CHARS)), [
-        redact(check_text(message, "A message in history", MAX_QUERY_CHARS)) for message in before
-    ]
+def _selection(held: WorkingSet, checked: Mapping[str, Any]) -> Selection:
+    return Selection(policy=held.policy, now=held.now, **checked)
+
+
+def _zone(held: WorkingSet, selection: Selection) -> tzinfo:
+    return timezone(timedelta(seconds=latest_offset(held.index, selection)))
+
+
+def _redacted(core: Core, text: str, what: str = "query") -> str:
+    return core.hooks.redacted_text(check_text(text, what, MAX_QUERY_CHARS))
+
+
+def _redacted_history(core: Core, history: Sequence[str]) -> list[str]:
+    before = (message for message in check_list(history, "history") if str(message).strip())
+    return [_redacted(core, message, "A message in history") for message in before]
 
 
 def _query(
-    core: Core, user_id: str, text: str, history: Sequence[str], filters: Mapping[str, Any]
-) -> Query:
+    reader: Reader, text: str, history: Sequence[str], checked: Mapping[str, Any]
+) -> tuple[Query, tzinfo]:
     """Embedding can be slow, so the user is locked only to see who speaks and what came before."""
-    before = [message for message in history[-3:] if message != text]
-    looks_back = not before and is_follow_up(text)
-    now = core.hooks.now()
-    with core.users.read(user_id, fresh=looks_back) as held:
-        names = frozenset(held.index.names)
-        if looks_back:
-            scope = {
-                key: filters[key] for key in ("session_id", "tags", "metadata") if key in filters
-            }
-            since = now - to_micros(held.policy.idle_after)
-            selection = Selection(policy=held.policy, now=now, since=since, **scope)
-            latest = map(
-                held.index.entries.__getitem__, latest_turns(held.index, since, _LOOK_BACK)
-            )
-            said = (turn.content for turn in latest if selection.admits(turn))
-            before = [message for message in islice(said, 3) if message != text][::-1]
-    return prepare(text, before, names, now, core.embed_queries)
+    core, usual = reader.core, frozenset[str]()
+    before = [message for message in history[-_EARLIER_MESSAGES:] if message != text]
+    scope = {key: checked[key] for key in ("tags", "metadata", "as_of") if key in checked}
+    looks_back = may_have_a_header(text) or (not before and is_follow_up(text))
+    with core.users.read(reader.owner, fresh=looks_back or reader.zone is None) as held:
+        names, selection = frozenset(held.index.names), _selection(held, scope)
+        zone = reader.zone or _zone(held, selection)
+        if may_have_a_header(text):
+            roles = held.policy.user_roles
+            usual = usual_words([*_latest(held, selection, _USUAL_MESSAGES, roles), text])
+        if not before and is_follow_up(text[slice(*body(text, usual))]):
+            scope["since"] = selection.moment - to_micros(held.policy.idle_after)
+            scope["session_id"] = checked.get("session_id")
+            said = _latest(held, _selection(held, scope), _EARLIER_MESSAGES)
+            before = [message for message in reversed(said) if message != text]
+    return prepare(text, before, names, selection.moment, core.embed_queries, zone, usual), zone
 
 
-def _hits(core: Core, held: WorkingSet, matches: Sequence[Match]) -> list[Hit]:
-    core.users.note_recalled(held.user_id, [match.entry.id for match in matches])
+def _latest(
+    held: WorkingSet, selection: Selection, count: int, roles: Collection[str] = ()
+) -> list[str]:
+    """Return what was said last, newest first."""
+    rows = latest_turns(held.index, selection.since, selection.as_of, _LOOK_BACK)
+    turns = filter(selection.admits, map(held.index.entries.__getitem__, rows))
+    wanted = (turn for turn in turns if not roles or (turn.role or "").casefold() in roles)
+    return [turn.content for turn in islice(wanted, count)]
+
+
+def _one_for_each_record(lines: Sequence[Line]) -> list[Found]:
+    """A turn can give several lines. Its request stays a hit of its own, since it is no data."""
+    found: dict[object, Found] = {}
+    for line in lines:
+        each, key = line.found, (line.found.key, line.found.request)
+        if earlier := found.get(key):
+            each = earlier._replace(spans=tuple(sorted(earlier.spans + each.spans)))
+        found[key] = each
+    return list(found.values())
+
+
+def _hits(reader: Reader, policy: Policy, found: Sequence[Found]) -> list[Hit]:
+    owners = reader.sources
     return [
         Hit(
-            record=held.record(match.entry),
-            score=match.score,
-            importance=match.importance,
-            why=match.why,
-            passage=match.passage,
+            record=each.match.entry.to_record(owners[each.shared], policy),
+            score=each.match.score,
+            importance=each.match.importance,
+            why=each.match.why,
+            passage=each.passage,
         )
-        for match in matches
+        for each in found
     ]
+
+
+def _noted(reader: Reader, hits: list[Hit]) -> list[Hit]:
+    own = [hit.record.id for hit in hits if hit.record.shared is None]
+    reader.core.users.note_recalled(reader.owner, own)
+    return hits

@@ -43,7 +43,7 @@ class WorkingSet:
     Recall needs only the index, which a snapshot gives at once. The rest is made when first used.
 
     Attributes:
-        index: The entries that can be recalled.
+        index: The records, superseded ones included.
         policy: The agent's, and `now` the time, when this call began.
         unsaved: The changes that have been made here and not yet committed.
         displaced: The stored entries that those changes replace or bury.
@@ -68,7 +68,7 @@ class WorkingSet:
             text, vectors = self._packed_rest
             changes.insert(0, Change.from_plain(json.loads(text.tobytes().rstrip(b"\0")), vectors))
         rest, self._packed_rest, self._later = Change.joined(changes), None, []
-        hidden = [item for item in rest.put if not item.entry.recallable]
+        hidden = [item for item in rest.put if not item.entry.is_record]
         return _AllEntries(self.index.entries, hidden, rest.buried)
 
     @property
@@ -117,7 +117,8 @@ class WorkingSet:
 
     def with_vectors(self, entry: Entry) -> Embedded:
         """Pair a held entry's new fields with its vectors, for a change that leaves its text."""
-        return Embedded(entry, self.vectors(entry.id))
+        hidden = self._all.hidden_vectors.get(entry.id)
+        return Embedded(entry, self.index.all_vectors(entry.id) if hidden is None else hidden)
 
     def stamped(self, entry: Entry) -> Entry:
         """Give a new entry its place in the order of arrival, above any tombstone of its id."""
@@ -171,8 +172,7 @@ class WorkingSet:
         else:
             live = list(change.put)
             self._later.append(change)
-        self.index.remove(e.id for e, _ in live if e.is_record and not e.recallable)
-        self.index.put(item for item in live if item.entry.recallable)
+        self.index.put(item for item in live if item.entry.is_record)
         return dead
 
     def head(self) -> Head:
@@ -248,7 +248,7 @@ class _AllEntries:
         self.record_count += entry.is_record
         self.last_seq = max(self.last_seq, entry.seq)
         self.nbytes += _size(entry)
-        if not entry.recallable:
+        if not entry.is_record:
             self.hidden_vectors[entry.id] = vectors.copy()
             self.nbytes += vectors.nbytes
         if entry.kind == "turn" and entry.recallable:
@@ -262,7 +262,7 @@ class _AllEntries:
         del self.entries[entry.id]
         self.record_count -= entry.is_record
         self.nbytes -= _size(entry)
-        if not entry.recallable:
+        if not entry.is_record:
             self.nbytes -= self.hidden_vectors.pop(entry.id).nbytes
         if self.notes.pop(entry.id, None) is None:
             self.timeline.remove(entry)

@@ -40,6 +40,8 @@ class Column:
 
     def keep(self, kept: NDArray[np.bool_]) -> None:
         """Drop the other rows. Those that go are mostly recent, so few rows have to move."""
+        if kept.all():
+            return
         first, size = int(kept.argmin()), np.count_nonzero(kept)
         self._room[first:size] = self.values[first:][kept[first:]]
         self.values = self._room[:size]
@@ -106,6 +108,14 @@ class Postings:
         firsts = starts[:-1]
         places = np.arange(len(runs)).repeat([len(run) for run in runs])
         return Occurrences(places[firsts], keys[firsts] & _ROW_MASK, starts[1:] - firsts)
+
+    def pairs(self, terms: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Like `find`, for many terms that have few rows each: return the places and the rows."""
+        keys = self.keys if len(self._recent) else self._settled
+        starts, ends = keys.searchsorted([terms << _ROW_BITS, (terms + 1) << _ROW_BITS])
+        counts = ends - starts
+        found = np.arange(counts.sum()) + (ends - counts.cumsum()).repeat(counts)
+        return np.arange(len(terms)).repeat(counts), keys[found] & _ROW_MASK
 
 
 def _merged(one: NDArray[np.int64], other: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
-"""One user's recallable entries, held as arrays that a search can scan."""
+"""One user's records, held as arrays that a search can scan."""
 
 import json
+import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,14 +14,18 @@ from xxhash import xxh3_64_intdigest
 
 from memory_plugins._recall.arrays import Column, Entries, Postings
 from memory_plugins._recall.speakers import proper_name
-from memory_plugins._text.cues import Cues, asks
-from memory_plugins._text.words import terms
+from memory_plugins._recall.statements import Statements
+from memory_plugins._text.cues import Cues, asks, is_only_a_question
+from memory_plugins._text.statements import is_by_a_person, standing_of
+from memory_plugins._text.words import stems, terms
 from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors
 from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
 
 NEVER = np.iinfo(np.int64).max
 _FEW_ROWS = 16
 _CUE_CHARS = 2000
+_MARKS = re.compile(r"[\s!?'’]|[.,](?!\d)")
+_POLITE = frozenset(stems("hi hello hey please thanks now still yet"))
 _EMPTY_BYTES = 8000
 
 
@@ -29,6 +34,10 @@ class Features(NamedTuple):
 
     Attributes:
         thread: A turn's session. Any other entry stands alone.
+        successor: The record that superseded it, or 0.
+        wording: The same for turns that say the same, whatever their case and punctuation.
+        states: A fact's `Standing`, by its wording.
+        amended: A person has edited it.
     """
 
     id: int
@@ -52,14 +61,23 @@ class Features(NamedTuple):
     timed: bool
     standing: bool
     asks: bool
+    only_asks: bool
+    by_a_person: bool
+    tentative: bool
+    revising: bool
+    successor: int
+    valid_until: int
+    wording: int
+    states: int
+    amended: bool
 
 
 _NARROW: dict[str, Any] = {
-    **dict.fromkeys(["kind", "memory_type"], np.int8),
+    **dict.fromkeys(["kind", "memory_type", "states"], np.int8),
     **dict.fromkeys(["strength", "chars", "passages"], np.int32),
 }
 
-LAYOUT = f"2 {Features._fields} {version('PyStemmer')}"
+LAYOUT = f"3 {Features._fields} {version('PyStemmer')}"
 """Snapshots with another layout are rebuilt. Raise the number when terms or cues change."""
 
 
@@ -70,6 +88,8 @@ class Index:
         entries: By row, in no particular order. A row's passages follow those of the row before.
         words: The terms of each passage.
         labels: The tags and metadata of each row.
+        grounds: The turns in which each fact was said, by `short_codes` of their ids.
+        statements: The requests, core statements and preferences in people's turns.
         names: The speakers who have a proper name, and how many turns each has.
     """
 
@@ -77,6 +97,8 @@ class Index:
         self.entries = Entries()
         self.words = Postings()
         self.labels = Postings()
+        self.grounds = Postings()
+        self.statements = Statements()
         self.names: Counter[str] = Counter()
         self._by_row = {
             n: Column(_NARROW.get(n) or kind) for n, kind in Features.__annotations__.items()
@@ -87,9 +109,10 @@ class Index:
             "terms": Column(np.float32),
             "row": Column(int),
         }
-        self._columns = self._by_row | self._by_passage
+        self._columns = self._by_row | self._by_passage | self.statements.columns
         self._vector_sum: Any = 0.0
         self._order: NDArray[np.intp] | None = None
+        self._places: tuple[object, NDArray[np.intp]] = None, np.empty(0, np.intp)
 
     @classmethod
     def from_arrays(cls, plain: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
@@ -100,6 +123,7 @@ class Index:
         index.entries.adopt(arrays["text"], arrays["spans"], used["spans"])
         index.words.adopt(arrays["words"][: used["words"]])
         index.labels.adopt(arrays["labels"][: used["labels"]])
+        index.grounds.adopt(arrays["grounds"][: used["grounds"]])
         index._order = arrays["order"][: used["order"]]
         index.names, index._vector_sum = Counter(plain["names"]), np.array(plain["vector_sum"])
         return index
@@ -109,13 +133,14 @@ class Index:
         arrays = {name: column.values for name, column in self._columns.items()}
         arrays["text"], arrays["spans"] = self.entries.encoded()
         arrays |= {"words": self.words.keys, "labels": self.labels.keys, "order": self.order}
+        arrays["grounds"] = self.grounds.keys
         used = {name: len(array) for name, array in arrays.items()}
         vector_sum = np.asarray(self._vector_sum).tolist()
         return {"used": used, "names": self.names, "vector_sum": vector_sum}, arrays
 
     @property
     def nbytes(self) -> int:
-        parts = (*self._columns.values(), self.entries, self.words, self.labels)
+        parts = (*self._columns.values(), self.entries, self.words, self.labels, self.grounds)
         return _EMPTY_BYTES + sum(part.nbytes for part in parts)  # type: ignore[attr-defined]
 
     def __getitem__(self, column: str) -> NDArray[Any]:
@@ -133,8 +158,29 @@ class Index:
             self._order = np.lexsort((self["seq"], self["at"], self["thread"]))
         return self._order
 
+    @property
+    def places(self) -> NDArray[np.intp]:
+        """By row, where it stands in `order`."""
+        order = self.order
+        if self._places[0] is not order:
+            places = np.empty_like(order)
+            places[order] = np.arange(len(order))
+            self._places = order, places
+        return self._places[1]
+
     def vectors(self, id: str) -> Vectors:
         return self["vector"][self.passages_of(self.rows_of([id])[0])].copy()
+
+    def all_vectors(self, id: str) -> Vectors:
+        """Return the passages' vectors and, if they are known, the statements' after them."""
+        [row] = self.rows_of([id])
+        passages = self["vector"][self.passages_of(row)]
+        return np.concatenate([passages, *self.statements.vectors_of(row, self.entries[row])])
+
+    def row_of(self, code: int) -> int | None:
+        """Return the row of the id that has this hash."""
+        row = int((self["id"] == code).argmax())
+        return row if self["id"][row] == code else None
 
     def passages_of(self, row: int) -> slice:
         first = self["first_passage"][row]
@@ -163,7 +209,7 @@ class Index:
         self._remove(replaced)
         if new:
             entries, vectors = zip(*new.values(), strict=True)
-            self._append(entries, np.concatenate(vectors))
+            self._append(entries, vectors)
 
     def remove(self, ids: Iterable[str]) -> None:
         self._remove(self.rows_of(ids))
@@ -177,6 +223,8 @@ class Index:
         self.names -= _names(self.entries[row] for row in gone)
         self._vector_sum -= self["vector"][~kept_passages].sum(axis=0, dtype=float)
         self.labels.keep(kept)
+        self.grounds.keep(kept)
+        self.statements.keep(kept)
         self.words.keep(kept_passages)
         for column in self._by_row.values():
             column.keep(kept)
@@ -193,15 +241,20 @@ class Index:
         """Change a held entry in its row, which is possible when what is searched is the same."""
         if _searched(self.entries[row]) != _searched(item.entry):
             return False
-        if not np.array_equal(self["vector"][self.passages_of(row)], item.vectors):
+        held = self["vector"][self.passages_of(row)]
+        if not np.array_equal(held, item.vectors[: len(held)]):
             return False
         self.entries[row], self._order = item.entry, None
         for name, value in _features(item.entry)._asdict().items():
             self[name][row] = value
         return True
 
-    def _append(self, entries: Sequence[Entry], vectors: Vectors) -> None:
+    def _append(self, entries: Sequence[Entry], given: Sequence[Vectors]) -> None:
         first_row, first_passage = len(self.entries), len(self["terms"])
+        items = list(map(Embedded, entries, given))
+        vectors = np.concatenate([rows[: len(entry.cuts) + 1] for entry, rows in items])
+        self.statements.add(first_row, items)
+        self.grounds.add(first_row, [short_codes(entry.grounds) for entry in entries])
         passage_terms = [terms(passage) for entry in entries for passage in entry.passages()]
         self.words.add(first_passage, passage_terms)
         self.labels.add(first_row, [labels(entry.tags, entry.metadata) for entry in entries])
@@ -237,6 +290,11 @@ def code_of(text: str | None) -> int:
     return 0 if text is None else xxh3_64_intdigest(text.encode(errors="surrogatepass")) >> 1
 
 
+def short_codes(ids: Iterable[str]) -> list[int]:
+    """Return the upper 31 bits of each id's hash, which is what fits in postings."""
+    return [code_of(id) >> 32 for id in ids]
+
+
 def labels(tags: Iterable[str], metadata: Mapping[str, Any] | None) -> list[int]:
     """Return a 31-bit hash of each tag and of each item of metadata."""
     items = (*tags, *(metadata or {}).items())
@@ -253,7 +311,8 @@ def _with_whole_numbers(value: Any) -> Any:
 
 
 def _searched(entry: Entry) -> object:
-    return entry.content, entry.cuts, proper_name(entry), labels(entry.tags, entry.metadata)
+    said = entry.content, entry.cuts, entry.grounds, entry.kind, entry.role, proper_name(entry)
+    return said, labels(entry.tags, entry.metadata)
 
 
 def _names(entries: Iterable[Entry]) -> Counter[str]:
@@ -263,6 +322,8 @@ def _names(entries: Iterable[Entry]) -> Counter[str]:
 def _features(entry: Entry) -> Features:
     cues = Cues(entry.content[:_CUE_CHARS])
     role = (entry.role or "").casefold()
+    by_a_person = is_by_a_person(entry)
+    only_asks = entry.kind == "turn" and is_only_a_question(entry.content)
     return Features(
         id=code_of(entry.id),
         at=entry.at,
@@ -285,4 +346,21 @@ def _features(entry: Entry) -> Features:
         timed=cues.timed,
         standing=cues.standing,
         asks=asks(entry.content),
+        only_asks=only_asks,
+        by_a_person=by_a_person,
+        tentative=by_a_person and not only_asks and cues.tentative,
+        revising=by_a_person and not only_asks and cues.revising,
+        successor=code_of(entry.superseded_by),
+        valid_until=NEVER if entry.valid_until is None else min(entry.valid_until, NEVER),
+        wording=code_of(_wording(entry, only_asks)),
+        states=standing_of(entry.content) if entry.kind == "fact" else 0,
+        amended=entry.edited_at is not None,
     )
+
+
+def _wording(entry: Entry, only_asks: bool) -> str:
+    """A question is the same one in any phrasing. In a statement every small word counts."""
+    if entry.kind != "turn" or len(entry.content) > _CUE_CHARS:
+        return entry.id
+    words = sorted(set(stems(entry.content)) - _POLITE) if only_asks else ()
+    return f"{entry.name or entry.role} {words or _MARKS.sub('', entry.content.casefold())}"

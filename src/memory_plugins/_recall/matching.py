@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.query import Query
 from memory_plugins._recall.selecting import Mask, Rows, at_least
+from memory_plugins._vocabulary.entry import Vectors
 
 Scores = NDArray[np.float32]
 
@@ -41,11 +42,11 @@ class Matching:
         if len(self._by_passage) > len(index.entries):
             self._gather_passages()
 
-    def best_passage(self, row: int) -> str:
-        entry = self._index.entries[row]
-        if not entry.cuts:
-            return entry.content
-        return entry.passages()[self._by_passage[self._index.passages_of(row)].argmax()]
+    def best_passage(self, row: int) -> int:
+        """Return which of a row's passages matches best, counting from zero."""
+        if self._index["passages"][row] == 1:
+            return 0
+        return int(self._by_passage[self._index.passages_of(row)].argmax())
 
     def coverage(self, rows: Rows, *, of_all: bool = False) -> Scores:
         """Return the share that each row holds of the query's terms: all, or those ever used."""
@@ -95,16 +96,28 @@ class Matching:
         self.strength[long] -= np.log(counts)
 
 
-def _closeness(index: Index, query: Query, admitted: Mask) -> Scores:
-    """Embedders differ in how alike they find unrelated texts, and users in how they range."""
-    vectors = index["vector"]
-    mean = index.mean_vector * (len(vectors) / (len(vectors) + _FEW_PASSAGES))
-    distinctive = query.vector - _COMMON_GROUND * mean
-    wanted = at_least(admitted.take(index["row"]))
-    cosines = np.zeros(len(vectors), np.float32)
+def closeness(index: Index, vector: Vectors, others: Vectors) -> Scores:
+    """Return the cosines of a vector with others, from 0 for what is usual to about 1.
+
+    Embedders differ in how alike they find unrelated texts, and users in how they range.
+    """
+    mean = usual_vector(index)
+    distinctive = vector - _COMMON_GROUND * mean
     # Not `@`, which wakes BLAS's threads: they go on spinning, and slow the next embedding.
-    cosines[wanted] = np.vecdot(vectors[wanted], distinctive)
-    return np.asarray((cosines - distinctive @ mean) / (1 - query.vector @ mean))
+    cosines = np.vecdot(others, distinctive)
+    return np.asarray((cosines - distinctive @ mean) / (1 - vector @ mean))
+
+
+def usual_vector(index: Index) -> Vectors:
+    count = len(index["vector"])
+    return index.mean_vector * np.float32(count / (count + _FEW_PASSAGES))
+
+
+def _closeness(index: Index, query: Query, admitted: Mask) -> Scores:
+    wanted = at_least(admitted.take(index["row"]))
+    scores = np.zeros(len(index["vector"]), np.float32)
+    scores[wanted] = closeness(index, query.vector, index["vector"][wanted])
+    return scores
 
 
 _REACH = 10
@@ -123,8 +136,7 @@ class Surroundings:
 
     def __init__(self, index: Index, rows: Rows, admitted: Mask) -> None:
         self._index, self._rows = index, rows
-        places = np.empty_like(index.order)
-        places[index.order] = np.arange(len(places))
+        places = index.places
         wanted = places[rows] + _STEPS
         self._window = index.order.take(wanted, mode="clip")
         self._in_session = (wanted >= 0) & (wanted < len(places))

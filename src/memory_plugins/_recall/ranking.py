@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugins._recall.index import Index, code_of
-from memory_plugins._recall.matching import Matching, Scores, Surroundings
+from memory_plugins._recall.matching import Matching, Scores, Surroundings, closeness
 from memory_plugins._recall.query import Query
-from memory_plugins._recall.selecting import Mask, Rows, admitted, importance
+from memory_plugins._recall.selecting import Mask, Rows, admitted, confirms, importance, of_user, overruled
+from memory_plugins._text.passages import Span, passage_span
 from memory_plugins._text.words import terms
 from memory_plugins._vocabulary.entry import Entry
 from memory_plugins._vocabulary.filters import Selection
@@ -33,6 +34,9 @@ WEIGHTS = {
     "importance": 2.0,
 }
 SHORTLIST = 150
+_PARTS = (*WEIGHTS, "corrects")
+_ABOVE, _ENDED_SHARE, _REPEAT_SHARE = 1.01, 0.6, 0.5
+_MOST_COPIES, _MOST_BY_DATE, _RECENT_DAYS = 3, 5, 10
 _DAY = 86_400e6
 _HALF_SCORE_AT = 10
 
@@ -40,12 +44,34 @@ Signals = dict[str, NDArray[np.floating]]
 
 
 class Match(NamedTuple):
+    """A record that was found.
+
+    Attributes:
+        span: Where its best passage lies in its content.
+        related: Whether it has to do with the query at all.
+        row: Its place in the index, for as long as that does not change.
+    """
+
     entry: Entry
     score: float
     importance: float
     why: dict[str, float]
-    passage: str
+    span: Span
     related: bool
+    row: int
+
+    @property
+    def passage(self) -> str:
+        return self.entry.content[slice(*self.span)]
+
+
+class Ranking(NamedTuple):
+    """Rows, best first, with what a `Match` says of each. `parts` is by row and by signal."""
+
+    rows: Rows
+    parts: NDArray[np.float64]
+    importances: NDArray[np.float64]
+    related: Mask
 
 
 class Search:
@@ -53,62 +79,71 @@ class Search:
 
     Attributes:
         admitted: The rows that pass the filters. No other is returned, or helps a neighbour.
+            `among` gives them if they are known, and `hidden` takes some away.
     """
 
     def __init__(
-        self, index: Index, query: Query, selection: Selection, hidden: Mask | None = None
+        self, index: Index, query: Query, selection: Selection, hidden: Mask | None = None, *, among: Mask | None = None
     ) -> None:
-        self._index, self._query, self._selection = index, query, selection
-        self.admitted = admitted(index, selection)
+        self.index, self.query, self.selection = index, query, selection
+        self.admitted = admitted(index, selection) if among is None else among
         if hidden is not None:
             self.admitted &= ~hidden
-        self._matching = Matching(index, query, self.admitted)
-        self._strength = np.maximum(self._matching.strength, 0) * self.admitted
+        self.matching = Matching(index, query, self.admitted)
+        self._strength = np.maximum(self.matching.strength, 0) * self.admitted
         self._is_turn = index["kind"] == KINDS.index("turn")
         self._is_fact = index["kind"] == KINDS.index("fact")
         self._speaker, self._date = self._by_asked_speaker(), self._in_asked_period()
 
-    def best(self, count: int, among: Mask | bool = True) -> list[Match]:
+    def best(self, count: int) -> list[Match]:
         """Return the best matches, best first."""
-        index = self._index
-        rows = self.shortlist(max(count, SHORTLIST), self.admitted & among)
+        ranking = self.rank(self.shortlist(max(count, SHORTLIST), self.admitted))
+        return self.matches(ranking, np.arange(min(count, len(ranking.rows))))
+
+    def rank(self, rows: Rows) -> Ranking:
+        """Put some rows in order, along with the facts that have corrected turns among them."""
+        index = self.index
         if not len(rows):
-            return []
-        importances = importance(index, rows, self._selection)
+            return Ranking(rows, np.empty((0, 0)), np.empty(0), np.empty(0, bool))
+        corrected = self._corrected(rows)
+        rows = np.union1d(rows, [*corrected.values()]) if corrected else rows
+        importances = importance(index, rows, self.selection)
         signals = self.signals(rows, importances)
-        parts = np.array([*signals.values()]) * [[WEIGHTS[name]] for name in signals]
-        totals = parts.sum(axis=0)
-        top = self._ranked(rows, totals, count)
+        parts = np.array([WEIGHTS[name] * signals[name] for name in WEIGHTS] + [0.0 * rows])
+        if not self.query.about_past:
+            parts[:, index["valid_until"][rows] <= self.selection.moment] *= _ENDED_SHARE
+        totals, related = parts.sum(axis=0), self._related(rows, signals)
+        for turn, fact in rows.searchsorted([*corrected.items()]).tolist():
+            parts[-1, fact] += max(_ABOVE * totals[turn] - totals[fact], 0)
+            totals[fact] = parts[:, fact].sum()
+            related[fact] |= related[turn]
+        order = self._ranked(rows, totals, len(rows))
+        if (again := _copies_before(index["wording"][rows[order]]) > 0).any():
+            parts[:, order[again]] *= _REPEAT_SHARE
+            totals = parts.sum(axis=0)
+            order = self._ranked(rows, totals, len(rows))
         # From 0 to 1, with the parts scaled so that they add up to it.
-        parts = parts[:, top] * (totals / (totals**2 + _HALF_SCORE_AT**2))[top]
-        selection = self._selection
-        by_hash = selection.tags or selection.metadata or selection.session_id
-        found = zip(
-            rows[top].tolist(),
-            parts.T.tolist(),
-            importances[top].tolist(),
-            self._related(rows, signals)[top].tolist(),
-            strict=True,
-        )
-        return [
-            Match(
-                index.entries[row],
-                sum(why),
-                weight,
-                {name: part for name, part in zip(signals, why, strict=True) if part},
-                self._matching.best_passage(row),
-                related,
-            )
-            for row, why, weight, related in found
-            if not by_hash or selection.admits(index.entries[row])
-        ]
+        parts *= totals / (totals**2 + _HALF_SCORE_AT**2)
+        return Ranking(rows[order], parts.T[order], importances[order], related[order])
+
+    def matches(self, ranking: Ranking, places: Rows) -> list[Match]:
+        """Return the matches at some places of a ranking."""
+        found = []
+        columns = (column[places].tolist() for column in ranking)
+        for row, parts, weight, related in zip(*columns, strict=True):
+            entry = self.index.entries[row]
+            if confirms(self.selection, entry):
+                why = {name: part for name, part in zip(_PARTS, parts, strict=True) if part}
+                span = passage_span(entry, self.matching.best_passage(row))
+                found.append(Match(entry, sum(parts), weight, why, span, related, row))
+        return found
 
     def shortlist(self, count: int, among: Mask) -> Rows:
         """Return the rows worth a closer look, by the signals that are cheap for every row."""
         rows = among.nonzero()[0]
         if len(rows) <= count:
             return rows
-        index, matching = self._index, self._matching
+        index, matching = self.index, self.matching
         in_order = self._strength[index.order]
         around = in_order.copy()
         for step in (1, 2):
@@ -119,16 +154,25 @@ class Search:
         rough += WEIGHTS["speaker"] * self._speaker + WEIGHTS["date"] * self._date
         rough += WEIGHTS["importance"] * index["importance"] ** 2
         rough += WEIGHTS["personal"] * index["personal"]
-        if self._query.asks_when:
+        if self.query.asks_when:
             rough += WEIGHTS["says when"] * index["timed"]
-        rough = rough[rows]
-        close = rough >= np.partition(rough, -count)[-count]
-        rows, rough = rows[close], rough[close]
-        return np.asarray(rows[self._ranked(rows, rough, count)])
+        while True:
+            scores = rough[rows]
+            close = rows[scores >= np.partition(scores, -count)[-count]]
+            best: Rows = close[self._ranked(close, rough[close], count)]
+            # Copies of a message that is sent again and again make way for other records.
+            wordings = index["wording"][best]
+            spare = _copies_before(wordings) >= _MOST_COPIES
+            if np.count_nonzero(spare) < count / 4:
+                return best
+            others = rows[~np.isin(index["wording"][rows], wordings[spare])]
+            rows = np.union1d(others, best[~spare])
+            if len(rows) <= count:
+                return np.concatenate([rows, best[spare]])[:count]
 
     def signals(self, rows: Rows, importances: NDArray[np.float64]) -> Signals:
         """Return each signal for each row. None is negative."""
-        index, matching = self._index, self._matching
+        index, matching = self.index, self.matching
         near = Surroundings(index, rows, self.admitted)
         relevance = {
             "meaning": np.maximum(matching.meaning[rows], 0),
@@ -141,7 +185,7 @@ class Search:
         }
         promise = {
             "speaker": self._speaker[rows],
-            "says when": index["timed"][rows] * self._query.asks_when,
+            "says when": index["timed"][rows] * self.query.asks_when,
             "personal": (index["personal"][rows] & self._is_turn[rows]) | self._is_fact[rows],
             "preference": index["standing"][rows],
             "opening": near.opening() * self._is_turn[rows],
@@ -153,25 +197,44 @@ class Search:
         gate = np.minimum(sum(WEIGHTS[name] * part for name, part in relevance.items()) / 5, 1)
         return relevance | {name: gate * values for name, values in promise.items()}
 
+    def _corrected(self, rows: Rows) -> dict[int, int]:
+        """Return the live fact for each turn that matches by something which it has corrected."""
+        index, found = self.index, {}
+        for turn, old, live in overruled(index, rows, self.selection):
+            if live is not None and self.admitted[live]:
+                [near] = closeness(index, self.query.vector, index["vector"][index["first_passage"][[old]]])
+                is_ended = index["valid_until"][live] <= self.selection.moment
+                if near > self.matching.closeness[turn] / 2 and not is_ended:
+                    found[turn] = live
+        return found
+
     def _ranked(self, rows: Rows, scores: NDArray[np.floating], count: int) -> Rows:
         """Return the places of the highest scores, and of equal ones the newest first."""
-        rising: Rows = np.lexsort((self._index["seq"][rows], self._index["at"][rows], scores))
+        rising: Rows = np.lexsort((self.index["seq"][rows], self.index["at"][rows], scores))
         return rising[: -count - 1 : -1]
 
     def _related(self, rows: Rows, signals: Signals) -> Mask:
         """Whether each row has to do with the query at all, whatever else there is to choose."""
-        if self._query.is_open:
-            return signals["date"] > 0.9
-        coverage = self._matching.coverage(rows, of_all=True)
-        own = np.maximum(self._matching.closeness[rows], 0) + 0.4 * coverage**2
+        query = self.query
+        if query.is_open:
+            at = self.index["at"][rows]
+            inside = [(start <= at) & (at < end) for start, end in query.periods]
+            return np.asarray(np.any(inside, axis=0) if inside else signals["date"] > 0.9)
+        coverage = self.matching.coverage(rows, of_all=True)
+        own = np.maximum(self.matching.closeness[rows], 0) + 0.4 * coverage**2
         # The more there is in memory, the better the best match that is only chance.
-        by_chance = min(0.17 + 0.025 * math.log(len(self._index["vector"])), 0.35)
-        is_known = own.max() > by_chance and not self._query.is_pleasantry
-        return np.asarray(((own > 0.2) | (signals["reply"] > 1.5)) & is_known)
+        by_chance = min(0.17 + 0.025 * math.log(len(self.index["vector"])), 0.35)
+        is_known = own.max() > by_chance and not self.query.is_pleasantry
+        related: Mask = ((own > 0.2) | (signals["reply"] > 1.5)) & is_known
+        if query.about_user == 1 and query.about_past:
+            # "What was I worried about last week?" shares no word with the worry, but names its time.
+            then = ((signals["date"] > 0.6) & (self._speaker[rows] > 0)).nonzero()[0]
+            related[then[np.argsort(-self.matching.strength[rows[then]])[:_MOST_BY_DATE]]] = True
+        return related
 
     def _by_asked_speaker(self) -> Scores:
         """A fact is the user's, or theirs whom it names. A summary is no one's."""
-        index, query = self._index, self._query
+        index, query = self.index, self.query
         if query.name:
             holds_name = np.zeros(len(self._is_turn), bool)
             holds_name[index["row"][index.words.find(terms(query.name)[:1]).rows]] = True
@@ -179,19 +242,27 @@ class Search:
             return np.asarray(named, np.float32)
         if query.role and (by_role := index["role"] == code_of(query.role)).any():
             return np.asarray(by_role, np.float32)
-        of_user = self._is_fact.copy()
-        for role in self._selection.policy.user_roles:
-            of_user |= index["role"] == code_of(role)
-        return np.asarray(of_user * np.float32(query.about_user))
+        own = self._is_fact | of_user(index, self.selection)
+        return np.asarray(own * np.float32(query.about_user))
 
     def _in_asked_period(self) -> Scores:
         """People tell of a thing up to a week or so after it, and seldom long before."""
-        at = self._index["at"]
+        at = self.index["at"]
         nearness = np.zeros(len(at), np.float32)
-        periods = self._query.periods
-        if self._query.is_open and not periods:
-            periods = [(at.max(initial=at.min(), where=self.admitted),) * 2]
+        periods = self.query.periods
+        if not periods and (self.query.is_open or self.query.is_recent):
+            latest = at.max(initial=at.min(), where=self.admitted)
+            periods = [(latest - int(_RECENT_DAYS * _DAY * self.query.is_recent), latest + 1)]
         for start, end in periods:
             off = np.maximum((start - at) / (2 * _DAY), (at - end) / (7 * _DAY))
             np.maximum(nearness, np.exp(-off.clip(0, 50)) * (off < 5), out=nearness)
         return nearness
+
+
+def _copies_before(values: NDArray[np.int64]) -> Rows:
+    """Return for each value how many equal ones come before it."""
+    order, places = values.argsort(kind="stable"), np.arange(len(values))
+    ordered = values[order]
+    copies = np.empty_like(order)
+    copies[order] = places - ordered.searchsorted(ordered)
+    return copies

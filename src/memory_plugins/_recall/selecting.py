@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugins._recall.index import NEVER, Index, code_of, labels
-from memory_plugins._vocabulary.entry import to_micros
+from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.filters import Selection
 from memory_plugins._vocabulary.policy import retained
 from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
@@ -18,6 +18,9 @@ Rows = NDArray[np.intp]
 def admitted(index: Index, selection: Selection) -> Mask:
     """Return the rows that pass. Texts are compared by hash, so `Selection.admits` has the say."""
     mask: Mask = index["expires_at"] > selection.now
+    mask &= index["successor"] == 0 if selection.as_of is None else stood(index, selection.as_of)
+    if selection.policy.retention:
+        mask &= index["at"] > selection.now - to_micros(selection.policy.retention)
     if selection.kinds != KINDS:
         mask &= _among(index["kind"], KINDS, selection.kinds)
     if selection.memory_types != MEMORY_TYPES:
@@ -44,6 +47,89 @@ def admitted(index: Index, selection: Selection) -> Mask:
     return mask
 
 
+def confirms(selection: Selection, entry: Entry) -> bool:
+    """Whether an admitted row truly passes the filters that were compared by hash."""
+    by_hash = selection.tags or selection.metadata or selection.session_id
+    return not by_hash or selection.admits(entry)
+
+
+def overruled(index: Index, rows: Rows, selection: Selection) -> list[tuple[int, int, int | None]]:
+    """Return the turns among some rows that gave a fact which was since replaced, edited or ended.
+
+    Each comes with that fact and its live version, if it has one, all as rows.
+    """
+    places, facts = index.grounds.pairs(index["id"][rows] >> 32)
+    if not len(facts):
+        return []
+    changed = index["amended"][facts] | (index["valid_until"][facts] <= selection.moment)
+    changed |= index["successor"][facts] != 0
+    found = []
+    for turn, old in zip(rows[places[changed]].tolist(), facts[changed].tolist(), strict=True):
+        id, live = index.entries[turn].id, _live_version(index, old, selection.as_of)
+        # A fact that was merged into its duplicate has not been corrected.
+        stands = (
+            live is not None
+            and not index["amended"][live]
+            and index["valid_until"][live] > selection.moment
+            and id in index.entries[live].grounds
+        )
+        if id in index.entries[old].grounds and not stands:
+            found.append((turn, old, live))
+    return found
+
+
+def _live_version(index: Index, row: int, as_of: int | None) -> int | None:
+    seen = set()
+    while (code := index["successor"].item(row)) and row not in seen:
+        seen.add(row)
+        if (successor := index.row_of(code)) is None:
+            return None
+        if as_of is not None and index["at"][successor] > as_of:
+            return row
+        row = successor
+    return None if code else row
+
+
+def stood(index: Index, moment: int) -> Mask:
+    """Return the rows that had been said, and not yet replaced or reworded, at a moment."""
+    mask: Mask = index["at"] <= moment
+    replaced = [(row, index.entries[row]) for row in (mask & (index["successor"] != 0)).nonzero()[0]]
+    wanted = index.rows_of(entry.superseded_by or "" for _, entry in replaced)
+    rows = {index.entries[row].id: row for row in wanted}
+    reworded = set()
+    for row, entry in sorted(replaced, key=lambda pair: pair[1].seq):
+        mask[row] = False
+        if (next_row := rows.get(entry.superseded_by or "")) is None:
+            continue
+        successor = index.entries[next_row]
+        if entry.origin != "edit":
+            # A successor that is older than what it replaced was restored by hand.
+            since = successor.at if successor.at >= entry.at else successor.edited_at or entry.at
+            mask[row] = since > moment
+        elif entry.seq > moment and next_row not in reworded:
+            # The copy was made at the edit, so the first one after the moment has the words of then.
+            reworded.add(next_row)
+            mask[row] = True
+    mask[list(reworded)] = False
+    return mask
+
+
+def of_user(index: Index, selection: Selection) -> Mask:
+    """Return the turns in the user's own roles."""
+    mask = np.zeros(len(index.entries), bool)
+    for role in selection.policy.user_roles:
+        mask |= index["role"] == code_of(role)
+    return mask
+
+
+def latest_offset(index: Index, selection: Selection) -> int:
+    """Return the offset from UTC, in seconds, that came with the user's latest turn."""
+    if not len(rows := of_user(index, selection).nonzero()[0]):
+        return 0
+    rows = rows[index["at"][rows] == index["at"][rows].max()]
+    return index.entries[rows[index["seq"][rows].argmax()]].utc_offset or 0
+
+
 def importance(index: Index, rows: Rows | slice, selection: Selection) -> NDArray[np.float64]:
     """Return the rows' importance after decay."""
     values: NDArray[np.float64] = index["importance"][rows]
@@ -52,14 +138,18 @@ def importance(index: Index, rows: Rows | slice, selection: Selection) -> NDArra
     for code, memory_type in enumerate(MEMORY_TYPES):
         decay = selection.policy.decay[memory_type]
         if decay.curve != "flat" and np.count_nonzero(fading := loose & (types == code)):
-            left = retained(decay, since, strength, selection.now)
+            left = retained(decay, since, strength, selection.moment)
             values = np.where(fading, values * left, values)
     return values
 
 
-def latest_turns(index: Index, since: int, count: int) -> list[int]:
+def latest_turns(index: Index, since: int | None, until: int | None, count: int) -> list[int]:
     """Return the rows of the last turns, newest first."""
-    rows = ((index["at"] >= since) & (index["kind"] == KINDS.index("turn"))).nonzero()[0]
+    is_live_turn = (index["kind"] == KINDS.index("turn")) & (index["successor"] == 0)
+    is_live_turn &= index["at"] >= (-NEVER if since is None else since)
+    rows = (is_live_turn & (index["at"] <= (NEVER if until is None else until))).nonzero()[0]
+    if len(rows) > count:
+        rows = rows[index["at"][rows] >= np.partition(index["at"][rows], -count)[-count]]
     rising: list[int] = rows[np.lexsort((index["seq"][rows], index["at"][rows]))].tolist()
     return rising[: -count - 1 : -1]
 

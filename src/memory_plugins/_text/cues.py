@@ -8,9 +8,27 @@ PLEASANTRIES = frozenset(
     terms(
         """hi hello hey bye goodbye thanks thank welcome please sorry ok okay yes yeah yep sure wow
         oh cool nice good great awesome amazing glad sounds really totally definitely absolutely
-        see hear course relief soon later morning got right fine lot much well"""
+        see hear course relief soon later morning got right fine lot much well
+        hiya howdy yo thx cheers hmm lol haha"""
     )
 )
+GREETINGS = PLEASANTRIES.union(
+    terms(
+        """afternoon evening night hola buenos buenas días tardes noches gracias adiós tal
+        olá oi bom boa dia tarde noite obrigado obrigada tchau bonjour bonsoir salut coucou merci
+        revoir beaucoup ciao salve buongiorno buonasera grazie hallo guten gute morgen tag abend
+        nacht servus moin danke vielen dank tschüss geht hoi goedemorgen bedankt hej hei tack takk
+        kiitos cześć dzień dobry dziękuję ahoj merhaba selam günaydın teşekkürler nasılsın halo
+        selamat pagi terima kasih kabar xin chào cảm ơn jambo habari asante namaste γεια καλημέρα
+        ευχαριστώ привет приветик здравствуй здравствуйте добрый доброе доброй день утро вечер ночи
+        спасибо пока дела свидания привіт добрий дякую שלום תודה مرحبا أهلا السلام عليكم صباح مساء
+        الخير شكرا سلام ممنون नमस्ते नमस्कार धन्यवाद 你好吗 您好 早上好 下午好 晚上好 晚安 谢谢你
+        再见 こんにちは こんばんは おはようございます ありがとうございます さようなら 안녕하세요
+        감사합니다 고마워 สวัสดีครับ สวัสดีค่ะ ขอบคุณ"""
+    )
+)
+"""A message with no other terms than these has no topic."""
+
 _WORD = re.compile(r"[a-z]+|\d+")
 _FIRST_PERSON = word_set("i me my mine myself we our")
 _TIME = word_set(
@@ -20,10 +38,30 @@ _TIME = word_set(
 )
 _OTHER_TIME = re.compile(r"(?:may \d|this (?:week|month|year|morning)|in (?:19|20)\d\d)")
 _QUESTION = re.compile("[?？؟]")
+_ONE_QUESTION = re.compile(r"(?:\w+[,!.] )?[^.,;!?？؟。\n]+(?:, \w+)?[?？؟][?!]*")
+_SHORT_QUESTION_CHARS = 120
 _HABITS = word_set("always never prefer now")
 _STANDING = re.compile(
     r"(?:^|[.!] )(?:please )?(?:always|never)\b|from now on"
     r"|\bi(?:['’]ve)? (?:prefer|never|always)\b"
+)
+_TENTATIVE = word_set(
+    """fear fears feared afraid worried worry worries worrying scared suspect suspects suspected
+    might maybe perhaps possibly probably apparently awaiting unsure missing lost"""
+)
+_OTHER_TENTATIVE = re.compile(
+    r"\b(?:(?:could|may) (?:be|have|need|lose)|thinks|(?:i|we|they) think (?:it|i|we|he|she|my|the)"
+    r"|waiting (?:for|on|to hear)|not sure|looks like)\b"
+)
+_REVISING = word_set(
+    """actually correction anymore instead cancelled canceled postponed rescheduled switched quit
+    stopped sold moved changed misspoke mistaken scratch outgrew outgrown recovered resolved"""
+)
+_OTHER_REVISING = re.compile(
+    r"\b(?:turn(?:s|ed) (?:out|up)|no longer|any more|after all|g[ai]ven? up|(?:good|bad|great) news"
+    r"|false alarm|came back|all clear|ruled out|was wrong|my mistake|i meant|called off|broke up"
+    r"|split up|fell through|passed away|update:|(?:is|are|['’]s|am|['’]m) now|now (?:i|we|it))"
+    r"|\b(?:now|again)[.!]"
 )
 
 
@@ -34,6 +72,8 @@ class Cues:
         personal: The speaker talks about themselves.
         timed: It says when something happened.
         standing: It states a rule or a preference: "always…", "I prefer…".
+        tentative: It tells of a fear or a guess, which a later message may settle.
+        revising: It says that something has changed, or was not as thought.
     """
 
     def __init__(self, text: str) -> None:
@@ -42,8 +82,22 @@ class Cues:
         self.personal = not self.words.isdisjoint(_FIRST_PERSON)
         self.timed = not self.words.isdisjoint(_TIME) or bool(_OTHER_TIME.search(lower))
         self.standing = not self.words.isdisjoint(_HABITS) and bool(_STANDING.search(lower))
+        self._lower = lower
+
+    @property
+    def tentative(self) -> bool:
+        return not self.words.isdisjoint(_TENTATIVE) or bool(_OTHER_TENTATIVE.search(self._lower))
+
+    @property
+    def revising(self) -> bool:
+        return not self.words.isdisjoint(_REVISING) or bool(_OTHER_REVISING.search(self._lower))
 
 
 def asks(text: str) -> bool:
     """Whether there is a question at or near the end."""
     return bool(_QUESTION.search(text[-200:]))
+
+
+def is_only_a_question(text: str) -> bool:
+    """Whether it is one short question, which tells nothing."""
+    return len(text) < _SHORT_QUESTION_CHARS and bool(_ONE_QUESTION.fullmatch(text.strip()))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from memory_plugins._vocabulary.entry import to_datetime, to_micros
 
@@ -37,13 +37,18 @@ _RELATIVE = re.compile(
     rf"(?:(?P<count>\d{{1,3}}|an?|few|couple(?: of)?|{'|'.join(_COUNTS)}) )?"
     r"(?P<unit>day|week|month|year)s?(?(past)| ago))\b"
 )
-_PAST_TENSE = re.compile(r"\b(?:did|was|were|had|(?:have|has) (?:i|we|you)|said|told|\w+[^e]ed)\b")
+_PAST_TENSE = re.compile(
+    r"\b(?:did|was|were|had|(?:have|has) (?:i|we|you)|said|told|went|took|got|made|\w+[^\We]ed)\b"
+)
+_AFTER_A_DATE = re.compile(
+    r"\s*(?:$|[^\w\s]|(?:i|we|you|my|the|and|or|when|at|in|on|to|for|about|with|did|was|that)\b)"
+)
 _DAY = timedelta(days=1)
 
 
-def periods(text: str, now: int) -> list[Period]:
+def periods(text: str, now: int, zone: tzinfo = UTC) -> list[Period]:
     """Return the periods in lower-case text. Beside a date, "last week" is not counted from now."""
-    today = to_datetime(now).replace(hour=0, minute=0, second=0, microsecond=0)
+    today = local(now, zone).replace(hour=0, minute=0, second=0, microsecond=0)
     for pattern, read in ((_CALENDAR, _calendar), (_RELATIVE, _relative)):
         found: list[Period] = []
         for match in pattern.finditer(text):
@@ -52,6 +57,18 @@ def periods(text: str, now: int) -> list[Period]:
         if found:
             return found
     return []
+
+
+def local(moment: int, zone: tzinfo) -> datetime:
+    """Return a moment in a time zone. The calendar's first and last days do not fit every one."""
+    try:
+        return to_datetime(moment).astimezone(zone)
+    except OverflowError:
+        return to_datetime(moment)
+
+
+def is_past_tense(text: str) -> bool:
+    return bool(_PAST_TENSE.search(text))
 
 
 def without_periods(text: str) -> str:
@@ -69,7 +86,7 @@ def _calendar(match: re.Match[str], today: datetime) -> Iterator[tuple[datetime,
         for month, day in {(one, other), (other, one)}:  # Countries disagree on the order.
             if month <= 12:
                 yield _days(today.replace(int(match["short"]), month, day))
-    elif any(match.group("cue", "before", "after", "year")):  # A bare "may" or "June" is no date.
+    elif _is_a_month(match):
         month, day = (
             _MONTHS.index(match["month"][:3]) + 1,
             int(match["before"] or match["after"] or 0),
@@ -77,6 +94,18 @@ def _calendar(match: re.Match[str], today: datetime) -> Iterator[tuple[datetime,
         is_ahead = (month, day) > (today.month, today.day)
         start = today.replace(int(match["year"] or today.year - is_ahead), month, day or 1)
         yield _days(start) if day else _months(start, 1)
+
+
+def _is_a_month(match: re.Match[str]) -> bool:
+    """A bare "June" is a name. In "this may be" and "these 2 may help", the word is a verb."""
+    if match["year"] or match["after"]:
+        return True
+    is_set_off = match["cue"] in ("in ", "during ", "early ", "late ", "mid ", "mid-")
+    if match["month"] in ("may", "march") and not is_set_off:
+        is_ordinal = match["before"] and not match[0].startswith(f"{match['before']} m")
+        if not is_ordinal and not _AFTER_A_DATE.match(match.string, match.end()):
+            return False
+    return bool(match["cue"] or match["before"])
 
 
 def _relative(match: re.Match[str], today: datetime) -> Iterator[tuple[datetime, datetime]]:

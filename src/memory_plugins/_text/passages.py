@@ -48,6 +48,11 @@ def texts_to_embed(entry: Entry) -> list[str]:
     return [passage.strip() or "-" for passage in entry.passages()]
 
 
+def passage_span(entry: Entry, number: int) -> Span:
+    cuts = entry.cuts
+    return cuts[number - 1] if number else 0, cuts[number] if cuts[number:] else len(entry.content)
+
+
 def sentences(text: str, longest: int = 400) -> list[str]:
     """Return the sentences, each on one line. One that runs on is cut between words."""
     return [" ".join(text[start:end].split()) for start, end in sentence_spans(text, longest)]

@@ -5,11 +5,13 @@ They are told by their wording, which is English but for the commonest forms in 
 
 import re
 from enum import IntEnum
-from functools import lru_cache
 from typing import NamedTuple
 
+from memory_plugins._text import roles
 from memory_plugins._text.passages import sentence_spans
 from memory_plugins._text.pasted import own_words
+from memory_plugins._text.words import stems
+from memory_plugins._vocabulary.entry import Entry
 
 
 class Standing(IntEnum):
@@ -168,6 +170,13 @@ _REQUEST_TOPICS = {
     ),
     "name": re.compile(r"\b(?:call(?:ing)? me|me as|be called)\b"),
 }
+_REFUSING = re.compile(rf"\b(?:{_NOT}|never|no(?!,)|stop|avoid|without|skip|omit)\b")
+_ASKING = frozenset(
+    stems(
+        """always never please stop use add include give answer reply response need want like go
+        back longer anymore now ok okay actually oh avoid ever forward going future fine"""
+    )
+)
 _CONDITIONAL = re.compile(r"\b(?:when|whenever|if|for|about)\b")
 _SPEAKER = re.compile(r"\b(?:i|i'm|im|me|my|we|our|as someone|as an?)\b")
 _PREFERENCE = re.compile(
@@ -187,6 +196,7 @@ _SUPPOSING = re.compile(
     r"|act as|role.?play|am i|do i|could i|is it)\b"
     r"|\b(?:wish|wonder(?:ing)? (?:if|whether)|as if|not sure (?:if|whether)) i\b"
 )
+_NOT_PEOPLE = roles.ASSISTANT | roles.MACHINES
 _LONGEST = 400
 _MOST = 12
 
@@ -228,7 +238,22 @@ def topic_of(sentence: str, standing: Standing) -> str | None:
     return None
 
 
-@lru_cache(maxsize=1024)
+def withdraws(later: str, earlier: str) -> bool:
+    """Whether a request takes back or repeats an earlier one on the same thing."""
+    new, old = (set(stems(request)) - _ASKING for request in (later, earlier))
+    is_opposed = bool(_REFUSING.search(_plain(later))) != bool(_REFUSING.search(_plain(earlier)))
+    return new == old or (is_opposed and bool(new and old) and (new <= old or old <= new))
+
+
+def statements_of(entry: Entry) -> tuple[Statement, ...]:
+    """Return the statements in a turn that a person said. Other records have none."""
+    return statements(entry.content) if is_by_a_person(entry) else ()
+
+
+def is_by_a_person(entry: Entry) -> bool:
+    return entry.kind == "turn" and (entry.role or "").casefold() not in _NOT_PEOPLE
+
+
 def statements(message: str) -> tuple[Statement, ...]:
     """Return the statements among a message's own words, in order."""
     own = own_words(message)

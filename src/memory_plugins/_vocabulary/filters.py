@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any, TypedDict
+from zoneinfo import ZoneInfo
 
 from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.errors import InvalidInputError
@@ -45,7 +46,11 @@ class Filters(TypedDict, total=False):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Selection:
-    """Checked filters, with the policy and the moment that they are judged by."""
+    """Checked filters, with the policy and the moment that they are judged by.
+
+    Attributes:
+        as_of: An earlier moment to read memory at. What has expired by `now` stays gone.
+    """
 
     policy: Policy
     now: int
@@ -57,6 +62,12 @@ class Selection:
     session_id: str | None = None
     since: int | None = None
     until: int | None = None
+    as_of: int | None = None
+
+    @property
+    def moment(self) -> int:
+        """The time by which records fade, facts end and dates in a query are read."""
+        return self.now if self.as_of is None else self.as_of
 
     def admits(self, entry: Entry) -> bool:
         return (
@@ -65,12 +76,13 @@ class Selection:
             and self.session_id in (None, entry.session_id)
             and (self.since is None or entry.at >= self.since)
             and (self.until is None or entry.at <= self.until)
+            and (self.as_of is None or entry.at <= self.as_of)
             and all(tag in entry.tags for tag in self.tags)
             and self.admits_metadata(entry.metadata)
             and not entry.expired(self.policy, self.now)
             and (
                 not self.min_importance
-                or entry.importance_at(self.policy, self.now) >= self.min_importance
+                or entry.importance_at(self.policy, self.moment) >= self.min_importance
             )
         )
 
@@ -95,6 +107,23 @@ def check_filters(filters: Filters) -> dict[str, Any]:
         if value is not None:
             checked[key] = _check_filter(key, value)
     return checked
+
+
+def check_as_of(as_of: object) -> dict[str, int]:
+    """Return the `Selection` field for `as_of`, if it is set."""
+    return {} if as_of is None else {"as_of": to_micros(check_time(as_of, "as_of"))}
+
+
+def check_timezone(timezone: object) -> tzinfo | None:
+    if timezone is None or isinstance(timezone, tzinfo):
+        return timezone
+    try:
+        return ZoneInfo(check_text(timezone, "timezone"))
+    except (KeyError, ValueError, OSError, InvalidInputError):
+        raise InvalidInputError(
+            f"{timezone!r:.80} is not a time zone. "
+            "Pass an IANA name such as 'Europe/Lisbon', or a tzinfo."
+        ) from None
 
 
 def _check_filter(key: str, value: object) -> object:

@@ -1,0 +1,258 @@
+"""The records that are offered to a prompt: the profile, and those that bear on a query."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from memory_plugins._recall.corrections import Corrections, unranked
+from memory_plugins._recall.index import Index, code_of, short_codes
+from memory_plugins._recall.lines import Found
+from memory_plugins._recall.matching import closeness
+from memory_plugins._recall.query import Query
+from memory_plugins._recall.ranking import SHORTLIST, Match, Search
+from memory_plugins._recall.selecting import Mask, Rows, admitted, confirms, importance, of_user
+from memory_plugins._text import roles
+from memory_plugins._text.boilerplate import body
+from memory_plugins._text.passages import Span, passage_span
+from memory_plugins._text.quoting import read_summary
+from memory_plugins._text.statements import Standing, withdraws
+from memory_plugins._text.words import terms
+from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._vocabulary.filters import Selection
+from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
+
+LEAST_LINE_TOKENS = 16
+_USUAL_LINE_TOKENS = 32
+_WHOLE_CHARS = 1500
+_MOST_PREFERENCES, _LEAST_PREFERENCE = 8, 0.1
+_TURN, _SUMMARY, _FACT = map(KINDS.index, ("turn", "summary", "fact"))
+
+
+@dataclass
+class Offer:
+    """What could go into a prompt. Each list has the most useful first.
+
+    Attributes:
+        core: Facts and statements on health, diet and identity.
+        known: The other facts of the profile.
+        facts: Facts by their match with the query, related or not.
+        said: Related turns and summaries.
+    """
+
+    pinned: list[Found] = field(default_factory=list)
+    requests: list[Found] = field(default_factory=list)
+    core: list[Found] = field(default_factory=list)
+    known: list[Found] = field(default_factory=list)
+    facts: list[Found] = field(default_factory=list)
+    preferences: list[Found] = field(default_factory=list)
+    said: list[Found] = field(default_factory=list)
+
+    def add_shared(self, name: str, other: "Offer") -> None:
+        """Take in a shared memory's records: as data, and only what is pinned or related."""
+
+        def labelled(found: Found) -> Found:
+            needs = tuple(map(labelled, found.needs))
+            return found._replace(shared=name, request=False, needs=needs)
+
+        self.pinned += map(labelled, other.pinned)
+        self.facts += (labelled(found) for found in other.facts if found.match.related)
+        self.said += map(labelled, other.said)
+        for ranked in self.facts, self.said:
+            ranked.sort(key=lambda found: -found.match.score)
+
+
+class Chooser:
+    """Makes an offer from one index, which must not change meanwhile.
+
+    Args:
+        history: The messages that the prompt already holds.
+        hidden: The ids of other records to leave out.
+    """
+
+    def __init__(
+        self,
+        index: Index,
+        selection: Selection,
+        query: Query | None,
+        history: Sequence[str] = (),
+        hidden: Collection[str] = (),
+    ) -> None:
+        self._index, self._selection, self._query = index, selection, query
+        self._is_turn, self._is_fact = index["kind"] == _TURN, index["kind"] == _FACT
+        self._passing = admitted(index, selection)
+        self._admitted = self._passing.copy()
+        if history:
+            codes = [code_of(message.strip()) for message in history]
+            self._admitted &= ~(np.isin(index["content"], codes) & self._is_turn)
+        if hidden:
+            self._admitted[index.rows_of(hidden)] = False
+        self._current = self._admitted & (index["valid_until"] > selection.moment)
+        self._of_user = of_user(index, selection)
+        self._search = query and Search(index, query, selection, among=self._admitted)
+
+    def offer(self, max_tokens: int, profile_tokens: int) -> Offer:
+        """Offer a little more than fits. With no `profile_tokens`, there is no profile."""
+        offer, most = Offer(), max_tokens // LEAST_LINE_TOKENS + 1
+        statements = self._statements()
+        if profile_tokens:
+            self._offer_profile(offer, statements, most, profile_tokens // LEAST_LINE_TOKENS + 1)
+        if self._search:
+            self._offer_matches(offer, self._search, most, max_tokens // _USUAL_LINE_TOKENS + 4)
+            self._offer_preferences(offer, self._search.query, statements)
+        self._attach_corrections(offer)
+        return offer
+
+    def _statements(self) -> Rows:
+        """Return the places of the user's statements, newest first, with the last of each topic."""
+        index, statements = self._index, self._index.statements
+        places = (self._passing & self._of_user)[statements["row"]].nonzero()[0]
+        rows = statements["row"][places]
+        places = places[np.lexsort((places, index["seq"][rows], index["at"][rows]))[::-1]]
+        topics = statements["topic"][places]
+        is_last = topics == 0
+        is_last[np.unique(topics, return_index=True)[1]] = True
+        return np.asarray(places[is_last])
+
+    def _offer_profile(self, offer: Offer, statements: Rows, most_pinned: int, most: int) -> None:
+        index, policy = self._index, self._selection.policy
+        rows = (self._current & (index["pinned"] | self._is_fact)).nonzero()[0]
+        stored, states = index["importance"][rows], index["states"][rows]
+        # A fact that was stored with no thought for its importance is judged by its wording.
+        is_core = (states > Standing.PREFERENCE) & (stored >= policy.fact_importance)
+        weights = np.where(is_core, np.maximum(stored, policy.core_importance), stored)
+        urgency = np.where(states == Standing.HEALTH, len(Standing), states * is_core)
+        order = np.lexsort((index["seq"][rows], index["at"][rows], weights, urgency * is_core))[::-1]
+        rows, is_core = rows[order], (weights >= policy.core_importance)[order]
+        pinned = index["pinned"][rows]
+        asked = self._is_fact[rows] & (index["memory_type"][rows] == MEMORY_TYPES.index("procedural"))
+        offer.pinned = self._records(rows[pinned][:most_pinned])
+        offer.requests = self._records(rows[asked & ~pinned][:most])
+        offer.core = self._records(rows[is_core & ~asked & ~pinned][:most])
+        offer.known = self._records(rows[~is_core & ~asked & ~pinned][:most])
+
+        standing = index.statements["standing"][statements]
+        requests = self._sentences(statements[standing == Standing.REQUEST][: 2 * most], "request")
+        offer.requests += _not_withdrawn(requests)
+        health = self._sentences(statements[standing == Standing.HEALTH][:most], "profile")
+        urgent = sum(index["states"][each.match.row] == Standing.HEALTH for each in offer.core)
+        offer.core[urgent:urgent] = health
+        offer.core += self._sentences(statements[standing == Standing.IDENTITY][:most], "profile")
+
+    def _records(self, rows: Rows) -> list[Found]:
+        index, found = self._index, []
+        weights = importance(index, rows, self._selection).tolist() if len(rows) else []
+        for row, weight in zip(rows.tolist(), weights, strict=True):
+            if confirms(self._selection, entry := index.entries[row]):
+                is_request = _is_request(entry)
+                why = "request" if is_request else "profile"
+                each = unranked(index, row, self._selection, why, weight)
+                found.append(each._replace(request=is_request, spans=(_shown(each.match),)))
+        return found
+
+    def _sentences(self, places: Rows, why: str, scores: Sequence[float] = ()) -> list[Found]:
+        """Return statements as excerpts of their turns, but for those that a fact stands for."""
+        if not len(places):
+            return []
+        index, statements, found = self._index, self._index.statements, []
+        rows = statements["row"][places]
+        weights = importance(index, rows, self._selection).tolist()
+        learned: dict[int, list[int]] = {}
+        for at, fact in zip(*index.grounds.pairs(index["id"][rows] >> 32), strict=True):
+            learned.setdefault(at, []).append(fact)
+        columns = rows, statements["start"][places], statements["end"][places]
+        for at, (row, start, end) in enumerate(zip(*(c.tolist() for c in columns), strict=True)):
+            entry = index.entries[row]
+            if not confirms(self._selection, entry) or not self._admitted[row]:
+                continue
+            if any(self._stands_for(fact, entry.content[start:end]) for fact in learned.get(at, ())):
+                continue
+            score = scores[at] if scores else weights[at]
+            match = Match(entry, score, weights[at], {why: score}, (start, end), bool(scores), row)
+            found.append(Found(match, (match.span,), request=why == "request"))
+        return found
+
+    def _stands_for(self, fact: int, sentence: str) -> bool:
+        entry = self._index.entries[fact]
+        if self._index["amended"][fact] or entry.superseded_by or self._passing[fact]:
+            return not set(terms(entry.content)).isdisjoint(terms(sentence))
+        return False
+
+    def _offer_matches(self, offer: Offer, search: Search, most_facts: int, most: int) -> None:
+        index, query = self._index, search.query
+        facts = (self._admitted if query.about_past else self._current) & self._is_fact
+        rows = [search.shortlist(most_facts, facts)]
+        if not query.is_pleasantry:
+            rows.append(search.shortlist(max(most, SHORTLIST), self._admitted & ~self._is_fact))
+        ranking = search.rank(np.concatenate(rows))
+        is_fact, is_ended = self._is_fact[ranking.rows], ~self._current[ranking.rows]
+        wanted = is_fact & (ranking.related | ~is_ended)
+        for match in search.matches(ranking, wanted.nonzero()[0][:most_facts]):
+            is_current = bool(self._current[match.row])
+            is_request = is_current and _is_request(match.entry)
+            offer.facts.append(Found(match, (_shown(match),), is_request, not is_current))
+        places = (~is_fact & ranking.related).nonzero()[0]
+        places = places[[not self._repeats_turns(row) for row in ranking.rows[places].tolist()]]
+        for match in search.matches(ranking, places[:most]):
+            start, end = _shown(match)
+            if query.boilerplate and self._of_user[match.row]:
+                first, last = body(match.entry.content, query.boilerplate)
+                start, end = (first, last) if last - first < end - start else (start, end)
+            offer.said.append(Found(match, ((start, end),)))
+        # An old question tells little, so it does not take the place of an answer.
+        offer.said.sort(key=lambda found: bool(index["only_asks"][found.match.row]))
+
+    def _repeats_turns(self, row: int) -> bool:
+        """Whether it is an extractive summary of turns that can be shown themselves."""
+        index = self._index
+        if index["kind"][row] != _SUMMARY or not (entry := index.entries[row]).sources:
+            return False
+        speaker = "".join(said.speaker for said in read_summary(entry.content[:100])[:1])
+        known = (*self._selection.policy.user_roles, *roles.ASSISTANT)
+        is_known = speaker in index.names or speaker.casefold() in known
+        if not (is_known or (speaker and code_of(speaker.casefold()) in index["role"])):
+            return False
+        source = index.row_of(code_of(entry.sources[-1 if entry.origin == "overview" else 0]))
+        return source is not None and bool(self._passing[source])
+
+    def _offer_preferences(self, offer: Offer, query: Query, places: Rows) -> None:
+        statements = self._index.statements
+        places = places[statements["standing"][places] != Standing.REQUEST]
+        if query.is_pleasantry or query.is_open or not len(places):
+            return
+        close = closeness(self._index, query.vector, statements["vector"][places])
+        best = np.argsort(-close, kind="stable")[:_MOST_PREFERENCES]
+        best = best[close[best] > _LEAST_PREFERENCE]
+        scores = np.minimum(close[best], 1).tolist()
+        offer.preferences = self._sentences(places[best], "statement", scores)
+
+    def _attach_corrections(self, offer: Offer) -> None:
+        index = self._index
+        people = self._is_turn & index["by_a_person"]
+        strength = self._search.matching.strength if self._search else None
+        corrections = Corrections(index, self._selection, self._admitted, people, strength)
+        lists = [offer.requests, offer.core, offer.preferences, offer.said]
+        checked = iter(corrections.attach([found for some in lists for found in some]))
+        for some in lists:
+            some[:] = [found for _ in range(len(some)) if (found := next(checked))]
+
+
+def _is_request(entry: Entry) -> bool:
+    return entry.kind == "fact" and entry.memory_type == "procedural"
+
+
+def _shown(match: Match) -> Span:
+    """A long record gives the passage that matched. Facts and most summaries are given whole."""
+    entry = match.entry
+    if entry.kind != "turn" and len(entry.content) <= _WHOLE_CHARS:
+        return 0, len(entry.content)
+    return match.span if match.span[1] - match.span[0] <= _WHOLE_CHARS else passage_span(entry, 0)
+
+
+def _not_withdrawn(newest_first: Iterable[Found]) -> list[Found]:
+    kept: list[Found] = []
+    for found in newest_first:
+        same_speaker = (each for each in kept if each.match.entry.name == found.match.entry.name)
+        if not any(withdraws(later.words, found.words) for later in same_speaker):
+            kept.append(found)
+    return kept
