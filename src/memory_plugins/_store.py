@@ -1,8 +1,8 @@
 """The store: one agent's memory of all its users."""
 
 import os
-from collections.abc import Callable
-from datetime import datetime
+from collections.abc import Callable, Sequence
+from datetime import datetime, tzinfo
 from functools import partial
 from typing import Any, Self, Unpack
 
@@ -17,7 +17,7 @@ from memory_plugins._recall.rerank import Reranker
 from memory_plugins._storage.connection import Location, folder_of
 from memory_plugins._user import UserMemory
 from memory_plugins._vocabulary.analysis import ConversationSummary
-from memory_plugins._vocabulary.filters import Filters
+from memory_plugins._vocabulary.filters import Filters, check_timezone
 from memory_plugins._vocabulary.limits import check_count, check_text
 from memory_plugins._vocabulary.notebook import Listing
 from memory_plugins._vocabulary.owners import SHARED, hidden_owner
@@ -40,6 +40,8 @@ class MemoryStore:
             embedded or sent to a model.
         scorer: Rates a turn that has no importance, from 0 to 1, or returns `None` to pass.
         reranker: Scores a query's best passages again; higher is better.
+        timezone: An IANA name or a `tzinfo`, for users who are given none of their own.
+        count_tokens: Returns the number of tokens in a text, in place of the estimate.
         background: False leaves all learning to `flush`, `end_session` and `maintain`.
         create: False makes a missing folder or agent a `NotFoundError`.
         cache_bytes: The memory budget for the users that are kept ready for recall.
@@ -61,16 +63,25 @@ class MemoryStore:
         redact: Callable[[str], str] | None = None,
         scorer: Callable[[Turn], float | None] | None = None,
         reranker: Reranker | None = None,
+        timezone: str | tzinfo | None = None,
+        count_tokens: Callable[[str], int] | None = None,
         background: bool = True,
         create: bool = True,
         cache_bytes: int = 512 * 2**20,
     ) -> None:
         self._agent_id = check_text(agent_id, "agent_id")
+        self._zone = check_timezone(timezone)
         complete = None if llm is None else as_complete(llm)
         self._open_core = partial(
             Core,
             agent_id=self._agent_id,
-            hooks=Hooks(clock=clock, redact=redact, scorer=scorer, reranker=reranker),
+            hooks=Hooks(
+                clock=clock,
+                redact=redact,
+                scorer=scorer,
+                reranker=reranker,
+                count_tokens=count_tokens,
+            ),
             cache_bytes=check_count(cache_bytes, "cache_bytes"),
         )
         self._start = partial(Engine, llm=complete, background=background)
@@ -109,9 +120,23 @@ class MemoryStore:
     def __repr__(self) -> str:
         return f"MemoryStore(agent_id={self.agent_id!r})"
 
-    def user(self, user_id: str) -> UserMemory:
-        """Return the handle on one user's memory."""
-        return UserMemory(lambda: self._engine, check_text(user_id, "user_id"))
+    def user(
+        self,
+        user_id: str,
+        *,
+        timezone: str | tzinfo | None = None,
+        shared: Sequence[str] | None = None,
+    ) -> UserMemory:
+        """Return the handle on one user's memory.
+
+        Args:
+            user_id: Any text. Users share nothing.
+            timezone: An IANA name or a `tzinfo`, in which dates are read and written. Without it,
+                the store's applies, then the offset of the user's latest turn, then UTC.
+            shared: The names of shared memories to recall along with the user's own.
+        """
+        user = UserMemory(lambda: self._engine, check_text(user_id, "user_id"), self._zone)
+        return user._with(timezone=timezone, shared=shared)
 
     def shared(self, name: str) -> UserMemory:
         """Return the handle on what a team or an application knows. It is not among `users()`.
@@ -125,7 +150,7 @@ class MemoryStore:
         return self._core.hidden_names(SHARED)
 
     def _hidden(self, space: str, name: str) -> UserMemory:
-        return UserMemory(lambda: self._engine, hidden_owner(space, name))
+        return UserMemory(lambda: self._engine, hidden_owner(space, name), self._zone)
 
     def users(self) -> list[str]:
         """List the ids of the users who have records, sorted."""

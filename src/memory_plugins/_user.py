@@ -1,19 +1,22 @@
 """The handle on one user's memory."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta, tzinfo
 from typing import Any, Self, Unpack
 
-from memory_plugins._core import editing, forgetting, listing, reading, writing
+from memory_plugins._core import browsing, editing, forgetting, listing, reading, writing
 from memory_plugins._core.asynchronous import async_version
 from memory_plugins._core.core import Core
 from memory_plugins._learning.engine import Engine
 from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary
-from memory_plugins._vocabulary.filters import Filters
-from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._vocabulary.browsing import Page, Session
+from memory_plugins._vocabulary.filters import Filters, check_timezone
+from memory_plugins._vocabulary.limits import MAX_QUERY_CHARS, check_list, check_text
 from memory_plugins._vocabulary.notebook import Listing
-from memory_plugins._vocabulary.owners import name_of
+from memory_plugins._vocabulary.owners import SHARED, hidden_owner, name_of
 from memory_plugins._vocabulary.records import Context, Forgotten, Hit, MemoryType, Record, Turn
+
+_MOST_SHARED = 32
 
 
 class UserMemory:
@@ -23,13 +26,37 @@ class UserMemory:
     such as `arecall`, that never blocks the event loop.
     """
 
-    def __init__(self, engine: Callable[[], Engine], owner: str) -> None:
-        self._owner = owner
+    def __init__(
+        self,
+        engine: Callable[[], Engine],
+        owner: str,
+        zone: tzinfo | None = None,
+        shared: tuple[str, ...] = (),
+    ) -> None:
+        self._owner, self._zone, self._shared = owner, zone, shared
         self._engine = engine  # It refers to the store, which closes itself once nothing does.
 
     @property
     def _core(self) -> Core:
         return self._engine().core
+
+    @property
+    def _reader(self) -> reading.Reader:
+        return reading.Reader(self._core, self._owner, self._zone, self._shared)
+
+    def _with(
+        self, timezone: str | tzinfo | None = None, shared: Sequence[str] | None = None
+    ) -> "UserMemory":
+        """Return a handle on the same memory. `None` keeps this one's setting."""
+        names = self._shared if shared is None else check_list(shared, "shared", _MOST_SHARED)
+        names = tuple(dict.fromkeys(check_text(name, "A shared memory's name") for name in names))
+        return UserMemory(self._engine, self._owner, check_timezone(timezone) or self._zone, names)
+
+    def _shared_record(self, name: str, id: str) -> Record | None:
+        """Return a record of one of the shared memories that this handle reads."""
+        if name not in self._shared:
+            return None
+        return UserMemory(self._engine, hidden_owner(SHARED, name)).get(id)
 
     def __deepcopy__(self, copied: object) -> Self:
         return self
@@ -102,7 +129,9 @@ class UserMemory:
         Returns:
             Their records, in order, without those whose ids were forgotten.
         """
-        added = writing.add_turns(self._core, self._owner, turns, learn=learn, revive=revive)
+        added = writing.add_turns(
+            self._core, self._owner, turns, learn=learn, revive=revive, zone=self._zone
+        )
         return Listing(added.records)
 
     def remember(
@@ -148,7 +177,13 @@ class UserMemory:
         return next(iter(added.records), None)
 
     def recall(
-        self, query: str, *, top_k: int = 5, history: Sequence[str] = (), **filters: Unpack[Filters]
+        self,
+        query: str,
+        *,
+        top_k: int = 5,
+        history: Sequence[str] = (),
+        as_of: datetime | None = None,
+        **filters: Unpack[Filters],
     ) -> list[Hit]:
         """Return the records that best answer `query`, best first.
 
@@ -156,9 +191,10 @@ class UserMemory:
             query: A question, a message or a few words.
             top_k: The most hits to return.
             history: The messages before `query`, oldest first, to make sense of a follow-up.
+            as_of: Read memory as it stood at this time.
             **filters: See `Filters`.
         """
-        return Listing(reading.recall(self._core, self._owner, query, top_k, history, filters))
+        return Listing(reading.recall(self._reader, query, top_k, history, filters, as_of))
 
     def context(
         self,
@@ -167,29 +203,124 @@ class UserMemory:
         max_tokens: int = 1000,
         top_k: int | None = None,
         history: Sequence[str] = (),
+        profile: bool = True,
+        as_of: datetime | None = None,
+        ids: bool = False,
         **filters: Unpack[Filters],
     ) -> Context:
-        """Write the user's facts, and the summaries and turns related to `query`, for a prompt.
+        """Write memory for a prompt: the profile, what bears on `query`, then other facts.
 
         Args:
             query: The message to be answered.
             max_tokens: The budget for the whole text.
-            top_k: The most summaries and turns to include. Facts do not count.
+            top_k: The most summaries and turns to include. Facts and the profile do not count.
             history: The messages that the prompt already holds, oldest first. They are left out.
+            profile: False leaves the profile out.
+            as_of: Read memory as it stood at this time.
+            ids: Start each line with its record's id, for a model that may edit memory.
             **filters: See `Filters`.
         """
-        return reading.context(self._core, self._owner, query, max_tokens, top_k, history, filters)
+        return reading.context(
+            self._reader,
+            check_text(query, "query", MAX_QUERY_CHARS),
+            max_tokens=max_tokens,
+            top_k=top_k,
+            history=history,
+            filters=filters,
+            profile=profile,
+            as_of=as_of,
+            ids=ids,
+        )
+
+    def _context(
+        self,
+        query: str,
+        *,
+        max_tokens: int,
+        top_k: int | None,
+        history: Sequence[str],
+        filters: Filters,
+        profile: bool = True,
+        hidden: Collection[str] = (),
+        keep: reading.Keep | None = None,
+    ) -> Context:
+        """Like `context`, for a conversation. A message with no words gets the profile."""
+        text = query if query.strip() else None
+        return reading.context(
+            self._reader,
+            text,
+            max_tokens=max_tokens,
+            top_k=top_k,
+            history=history,
+            filters=filters,
+            profile=profile,
+            hidden=hidden,
+            keep=keep,
+        )
+
+    def profile(
+        self,
+        max_tokens: int = 300,
+        *,
+        as_of: datetime | None = None,
+        ids: bool = False,
+        **filters: Unpack[Filters],
+    ) -> Context:
+        """Write what holds whatever the question: pinned records, standing requests, then facts.
+
+        The same records give the same text. A hit that is a standing request has the key "request"
+        in its `why`. The arguments are those of `context`.
+        """
+        return reading.context(
+            self._reader,
+            None,
+            max_tokens=max_tokens,
+            top_k=None,
+            history=(),
+            filters=filters,
+            as_of=as_of,
+            ids=ids,
+        )
 
     def records(
         self,
         *,
         last: int | None = None,
         include_superseded: bool = False,
+        as_of: datetime | None = None,
         **filters: Unpack[Filters],
     ) -> list[Record]:
-        """List every record that passes the filters, oldest first, or only the `last` so many."""
+        """List every record that passes the filters, oldest first, or only the `last` so many.
+
+        With `as_of`, they are the records that stood at that time, in the words that they had then.
+        """
         with self._core.users.read(self._owner) as held:
-            return Listing(listing.records(held, last, include_superseded, filters))
+            return Listing(listing.records(held, last, include_superseded, filters, as_of))
+
+    def browse(
+        self,
+        query: str | None = None,
+        *,
+        limit: int = 50,
+        offset: int = 0,
+        ahead: timedelta = timedelta(0),
+        **filters: Unpack[Filters],
+    ) -> Page:
+        """List records for a person to look through, a page at a time. It reinforces nothing.
+
+        Args:
+            query: Only records that hold this text, and after them those related to it.
+                Without it, the newest come first.
+            limit: The most records on the page.
+            offset: How many records come before the page.
+            ahead: Weigh and expire records as if this much time had passed.
+            **filters: See `Filters`.
+        """
+        return browsing.browse(self._core, self._owner, query, limit, offset, ahead, filters)
+
+    def sessions(self) -> list[Session]:
+        """List the user's conversations, the one with the latest turn first."""
+        return browsing.sessions(self._core, self._owner)
 
     def get(self, id: str) -> Record | None:
         """Return the record with this id, superseded or not, or `None` if there is none."""
@@ -306,6 +437,9 @@ class UserMemory:
     aremember = async_version(remember)
     arecall = async_version(recall)
     acontext = async_version(context)
+    aprofile = async_version(profile)
+    abrowse = async_version(browse)
+    asessions = async_version(sessions)
     arecords = async_version(records)
     aget = async_version(get)
     aversions = async_version(versions)

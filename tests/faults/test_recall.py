@@ -15,7 +15,6 @@ from memory_plugins.testing import FakeClock, ScriptedLLM
 from tests.faults.support import Model, extracted, facts, thread
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 @pytest.mark.parametrize("follow_up", ["Oh, and when was that, roughly?", "When exactly?"])
 def test_a_vague_follow_up_recalls_the_topic_in_hand(store, noor, clock, follow_up):
     noor.add_turn("user", "The boiler was last serviced on 9 October.", session_id="a")
@@ -30,7 +29,6 @@ def test_a_vague_follow_up_recalls_the_topic_in_hand(store, noor, clock, follow_
     assert "9 October" in model.last_prompt
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_russian_greeting_does_not_recall_old_greetings(noor, clock):
     greetings = ["Привет!", "Добрый день!", "Привет, как ты?", "Спасибо, пока!", "Ну привет"]
     for day, greeting in enumerate(greetings):
@@ -40,7 +38,6 @@ def test_a_russian_greeting_does_not_recall_old_greetings(noor, clock):
     assert noor.context("Привет, добрый день!").text == ""
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_dates_are_those_of_the_users_time_zone(open_store):
     """The zone is on the clock and on the turns. If it becomes an option, pass that too."""
     honolulu = timezone(timedelta(hours=-10))
@@ -54,7 +51,6 @@ def test_dates_are_those_of_the_users_time_zone(open_store):
     assert (finds_yesterday, shows_the_local_day) == (True, True)
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_copies_of_one_message_do_not_crowd_out_the_answer(noor):
     noor.add_turn("assistant", "The courier left your parcel with flat 6.", session_id="first")
     copies = ["Where is my parcel?"] * 80
@@ -67,7 +63,6 @@ def test_copies_of_one_message_do_not_crowd_out_the_answer(noor):
     assert "flat 6" in noor.context("Where did my parcel end up?").text
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_corrected_statement_does_not_outrank_its_correction(open_store, clock):
     llm = ScriptedLLM(
         facts=[
@@ -86,7 +81,6 @@ def test_a_corrected_statement_does_not_outrank_its_correction(open_store, clock
     assert "rooibos" in noor.recall("What do I drink in the morning?")[0].passage
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_the_verb_may_is_not_read_as_a_month(open_store):
     noor = open_store(clock=FakeClock(datetime(2026, 9, 1, tzinfo=UTC))).user("noor")
     for month, text in ((5, "We painted the shed green."), (8, "My router drops the wifi.")):
@@ -119,7 +113,6 @@ def test_a_chat_message_works_as_the_query(store, noor):
     assert "212" in str(memory.get(question))
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_header_on_every_message_does_not_make_them_all_related(noor):
     def from_the_channel(number, text):
         header = {"channel": "telegram", "chat": "70415", "number": number, "from": "noor_k"}
@@ -135,7 +128,6 @@ def test_a_header_on_every_message_does_not_make_them_all_related(noor):
     assert [text for text in others if text in recalled] == []
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_asking_what_was_said_recently_gives_the_latest(noor, clock):
     for number, text in enumerate(["I am learning the cello.", "The kitchen refit has begun."]):
         clock.advance(days=60)
@@ -153,7 +145,6 @@ def test_an_abbreviation_spelt_like_a_stop_word_is_found(noor, clock):
     assert "Pavel" in noor.context("Who do I call in IT?").text
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_asking_about_yesterday_leaves_out_today(noor, clock):
     for number, text in enumerate(["I bought a ukulele.", "My passport has expired."]):
         clock.advance(days=1)

@@ -14,6 +14,7 @@ from memory_plugins._core.hooks import Hooks
 from memory_plugins._core.users import Users
 from memory_plugins._core.working_set import LAYOUT
 from memory_plugins._models.embedders import CheckedEmbedder
+from memory_plugins._recall import statements
 from memory_plugins._storage.backup import back_up
 from memory_plugins._storage.connection import Location
 from memory_plugins._storage.heads import Head
@@ -68,7 +69,11 @@ class Core:
     def embed(self, entries: Sequence[Entry]) -> list[Embedded]:
         """Cut entries into passages and embed them. It can be slow, so hold no user's lock."""
         cut = [replace(entry, cuts=passages.split(entry.content)) for entry in entries]
-        return list(map(Embedded, cut, map(self._fitting, self.embedder.vectors(cut))))
+        vectors = self.embedder.vectors(cut, with_statements=True)
+        return list(map(Embedded, cut, map(self._fitting, vectors)))
+
+    def embed_texts(self, texts: Sequence[str]) -> Vectors:
+        return self._fitting(self.embedder.documents(texts))
 
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         self._agent.check_embedder(self.embedder.name)
@@ -144,15 +149,19 @@ class EntryEmbedder:
     def __init__(self, embedder: CheckedEmbedder) -> None:
         self.name = embedder.name
         self.queries = embedder.queries
-        self._documents = embedder.documents
+        self.documents = embedder.documents
 
     def dimensions(self) -> int:
-        return int(self._documents(["memory"]).shape[1])
+        return int(self.documents(["memory"]).shape[1])
 
-    def vectors(self, entries: Sequence[Entry]) -> list[Vectors]:
+    def vectors(self, entries: Sequence[Entry], *, with_statements: bool = False) -> list[Vectors]:
         """Return one vector for each passage of each entry. A mark has none."""
         texts = [texts_to_embed(entry) if entry.content else [] for entry in entries]
-        rows = self._documents([text for some in texts for text in some])
+        if with_statements:
+            texts = [
+                own + statements.texts_to_embed(e) for own, e in zip(texts, entries, strict=True)
+            ]
+        rows = self.documents([text for some in texts for text in some])
         return [rows[a:b] for a, b in pairwise(accumulate(map(len, texts), initial=0))]
 
 

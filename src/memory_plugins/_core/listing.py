@@ -26,7 +26,9 @@ def records(
     selection = Selection(policy=held.policy, now=held.now, **checked)
     last = None if last is None else check_count(last, "last")
     if as_of is not None and not include_superseded:
-        stood = map(held.index.entries.__getitem__, admitted(held.index, selection).nonzero()[0])
+        stood = map(
+            held.index.entries.__getitem__, admitted(held.index, selection).nonzero()[0].tolist()
+        )
         found = sorted(filter(selection.admits, stood), key=ORDER)
         return list(map(held.record, found[-last:] if last else found))
     return list(map(held.record, select(held, selection, last, include_superseded)))

@@ -1,6 +1,7 @@
 """Recall, context and the profile: the steps around the search."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import islice
@@ -16,6 +17,7 @@ from memory_plugins._recall.ranking import Search
 from memory_plugins._recall.rerank import rerank
 from memory_plugins._recall.selecting import latest_offset, latest_turns
 from memory_plugins._text.boilerplate import body, may_have_a_header, usual_words
+from memory_plugins._text.dates import names_a_time
 from memory_plugins._vocabulary.entry import to_micros
 from memory_plugins._vocabulary.filters import Filters, Selection, check_as_of, check_filters
 from memory_plugins._vocabulary.limits import MAX_QUERY_CHARS, check_count, check_list, check_text
@@ -59,7 +61,7 @@ def recall(
     count = max(top_k, _RERANKED) if reranker else top_k
     found: list[Found] = []
     with core.users.using():
-        query, _ = _query(reader, text, history, checked)
+        query = _query(reader, text, history, checked)
         for name, owner in reader.sources.items():
             with core.users.read(owner) as held:
                 if held.index.entries:
@@ -97,29 +99,44 @@ def context(
     top_k = None if top_k is None else check_count(top_k, "top_k")
     history = _redacted_history(core, history)
     share = (max_tokens if text is None else profile_share(max_tokens)) if profile else 0
-    offer, query, zone = Offer(), None, reader.zone
+    offer, query = Offer(), None
     with core.users.using():
         if text is not None:
-            query, zone = _query(reader, text := _redacted(core, text), history, checked)
-        for name, owner in reader.sources.items():
-            with core.users.read(owner) as held:
-                selection = _selection(held, checked)
-                zone = zone or _zone(held, selection)
-                if held.index.entries and name is None:
-                    chooser = Chooser(held.index, selection, query, history, hidden)
-                    offer = chooser.offer(max_tokens, share)
-                elif held.index.entries and name is not None:
-                    chooser = Chooser(held.index, selection, query)
+            query = _query(reader, text := _redacted(core, text), history, checked)
+        with _with_statements(core, reader.owner) as held:
+            selection = _selection(held, checked)
+            zone = reader.zone or _zone(held, selection)
+            if held.index.entries:
+                chooser = Chooser(held.index, selection, query, history, hidden)
+                offer = chooser.offer(max_tokens, share)
+        for name in reader.shared:
+            with core.users.read(reader.sources[name]) as held:
+                if held.index.entries:
+                    chooser = Chooser(held.index, _selection(held, checked), query)
                     offer.add_shared(name, chooser.offer(max_tokens, share))
     if text is not None and (reranker := core.hooks.reranker):
         offer.said[:_RERANKED] = rerank(reranker, text, offer.said[:_RERANKED])
     wanted = query.terms if query else ()
-    page = Page(core.hooks.count, zone or UTC, wanted=wanted, history=history, with_ids=bool(ids))
+    page = Page(core.hooks.count, zone, wanted=wanted, history=history, with_ids=bool(ids))
     page.add_profile(offer, share, max_tokens, min(share, max_tokens * 3 // 10) if query else share)
     page.add_matches(offer, max_tokens, top_k)
     lines = keep(page.lines) if keep else page.lines
     hits = _hits(reader, held.policy, _one_for_each_record(lines))
     return Context(text=block(lines), hits=hits if text is None else _noted(reader, hits))
+
+
+@contextmanager
+def _with_statements(core: Core, owner: str) -> Iterator[WorkingSet]:
+    """Read a user whose statements have their vectors, which only a snapshot keeps."""
+    with core.users.read(owner) as held:
+        if not (waiting := held.index.statements.waiting(held.index.entries)):
+            yield held
+            return
+    texts = list(dict.fromkeys(waiting.values()))
+    vectors = dict(zip(texts, core.embed_texts(texts), strict=True))
+    with core.users.read(owner) as held:
+        held.index.statements.fill(held.index.entries, vectors)
+        yield held
 
 
 def _selection(held: WorkingSet, checked: Mapping[str, Any]) -> Selection:
@@ -139,17 +156,16 @@ def _redacted_history(core: Core, history: Sequence[str]) -> list[str]:
     return [_redacted(core, message, "A message in history") for message in before]
 
 
-def _query(
-    reader: Reader, text: str, history: Sequence[str], checked: Mapping[str, Any]
-) -> tuple[Query, tzinfo]:
+def _query(reader: Reader, text: str, history: Sequence[str], checked: Mapping[str, Any]) -> Query:
     """Embedding can be slow, so the user is locked only to see who speaks and what came before."""
     core, usual = reader.core, frozenset[str]()
     before = [message for message in history[-_EARLIER_MESSAGES:] if message != text]
     scope = {key: checked[key] for key in ("tags", "metadata", "as_of") if key in checked}
-    looks_back = may_have_a_header(text) or (not before and is_follow_up(text))
-    with core.users.read(reader.owner, fresh=looks_back or reader.zone is None) as held:
+    is_dated = reader.zone is None and names_a_time(text)
+    looks_back = not before and (may_have_a_header(text) or is_follow_up(text))
+    with core.users.read(reader.owner, fresh=looks_back or is_dated) as held:
         names, selection = frozenset(held.index.names), _selection(held, scope)
-        zone = reader.zone or _zone(held, selection)
+        zone = _zone(held, selection) if is_dated else reader.zone or UTC
         if may_have_a_header(text):
             roles = held.policy.user_roles
             usual = usual_words([*_latest(held, selection, _USUAL_MESSAGES, roles), text])
@@ -158,7 +174,7 @@ def _query(
             scope["session_id"] = checked.get("session_id")
             said = _latest(held, _selection(held, scope), _EARLIER_MESSAGES)
             before = [message for message in reversed(said) if message != text]
-    return prepare(text, before, names, selection.moment, core.embed_queries, zone, usual), zone
+    return prepare(text, before, names, selection.moment, core.embed_queries, zone, usual)
 
 
 def _latest(

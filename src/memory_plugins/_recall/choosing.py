@@ -1,17 +1,17 @@
 """The records that are offered to a prompt: the profile, and those that bear on a query."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from memory_plugins._recall.corrections import Corrections, unranked
-from memory_plugins._recall.index import Index, code_of, short_codes
+from memory_plugins._recall.index import Index, code_of
 from memory_plugins._recall.lines import Found
 from memory_plugins._recall.matching import closeness
 from memory_plugins._recall.query import Query
 from memory_plugins._recall.ranking import SHORTLIST, Match, Search
-from memory_plugins._recall.selecting import Mask, Rows, admitted, confirms, importance, of_user
+from memory_plugins._recall.selecting import Rows, admitted, confirms, importance, of_user
 from memory_plugins._text import roles
 from memory_plugins._text.boilerplate import body
 from memory_plugins._text.passages import Span, passage_span
@@ -122,10 +122,14 @@ class Chooser:
         is_core = (states > Standing.PREFERENCE) & (stored >= policy.fact_importance)
         weights = np.where(is_core, np.maximum(stored, policy.core_importance), stored)
         urgency = np.where(states == Standing.HEALTH, len(Standing), states * is_core)
-        order = np.lexsort((index["seq"][rows], index["at"][rows], weights, urgency * is_core))[::-1]
+        order = np.lexsort((index["seq"][rows], index["at"][rows], weights, urgency * is_core))[
+            ::-1
+        ]
         rows, is_core = rows[order], (weights >= policy.core_importance)[order]
         pinned = index["pinned"][rows]
-        asked = self._is_fact[rows] & (index["memory_type"][rows] == MEMORY_TYPES.index("procedural"))
+        asked = self._is_fact[rows] & (
+            index["memory_type"][rows] == MEMORY_TYPES.index("procedural")
+        )
         offer.pinned = self._records(rows[pinned][:most_pinned])
         offer.requests = self._records(rows[asked & ~pinned][:most])
         offer.core = self._records(rows[is_core & ~asked & ~pinned][:most])
@@ -165,7 +169,9 @@ class Chooser:
             entry = index.entries[row]
             if not confirms(self._selection, entry) or not self._admitted[row]:
                 continue
-            if any(self._stands_for(fact, entry.content[start:end]) for fact in learned.get(at, ())):
+            if any(
+                self._stands_for(fact, entry.content[start:end]) for fact in learned.get(at, ())
+            ):
                 continue
             score = scores[at] if scores else weights[at]
             match = Match(entry, score, weights[at], {why: score}, (start, end), bool(scores), row)

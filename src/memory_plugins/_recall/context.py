@@ -9,7 +9,7 @@ from memory_plugins._recall.lines import Found, Line
 from memory_plugins._text.passages import Span, sentence_spans
 from memory_plugins._text.words import terms
 
-PROFILE_TOKENS = 300
+_PROFILE_TOKENS = 300
 _RECENT_MESSAGES = 30
 _CLIPPED_CHARS = (400, 80, 20)
 _MOST_MISSES = 4
@@ -17,7 +17,7 @@ _MOST_MISSES = 4
 
 def profile_share(max_tokens: int) -> int:
     """Return the part of a context's budget that its profile may take."""
-    return max(min(PROFILE_TOKENS, max_tokens * 3 // 4), max_tokens * 3 // 10, 1)
+    return max(min(_PROFILE_TOKENS, max_tokens * 3 // 4), max_tokens * 3 // 10, 1)
 
 
 class Page:
@@ -40,7 +40,7 @@ class Page:
         self._count, self._zone, self._with_ids = count, zone, with_ids
         self._wanted = frozenset(wanted)
         self._history = "\n".join(history[-_RECENT_MESSAGES:])
-        self._frame = count(f"{lines.OPEN}\n{lines.CLOSE}")
+        self._frame = count(f"{lines.OPEN}\n{lines.DATA}\n{lines.CLOSE}") - count(lines.DATA) - 1
         self._headings = {False: count(lines.DATA) + 1, True: count(lines.REQUESTS) + 1}
         self._spans: dict[object, list[Span]] = {}
         self._told: set[tuple[str | None, str]] = set()
@@ -62,9 +62,11 @@ class Page:
         related = [found for found in offer.facts if found.match.related]
         said, preferences = offer.said, offer.preferences
         self.fill(related, (self.used + limit) // 2 if said or preferences else limit)
-        taken = self.fill(said[:2], limit, most=top_k)
-        self.fill(preferences, self.used + (limit - self.used) // 2 if said[2:] else limit, clip=False)
-        self.fill(said[2:], limit, most=None if top_k is None else top_k - taken, clip=not taken)
+        places = len(self.lines) + top_k if top_k else None
+        taken = self.fill(said[:2], limit, places=places)
+        share = (self.used + limit) // 2 if said[2:] else limit
+        self.fill(preferences, share, places=places, clip=False)
+        self.fill(said[2:], limit, places=places, clip=not taken)
         self.fill(related, limit, clip=False)
         self.fill(offer.facts, limit, clip=False)
 
@@ -73,20 +75,22 @@ class Page:
         offered: Sequence[Found],
         limit: int,
         *,
-        most: int | None = None,
+        places: int | None = None,
         profile: bool = False,
         clip: bool = True,
     ) -> int:
-        """Take those that fit, in order, and return how many."""
+        """Take those that fit, in order, and return how many. `places` caps the page's lines."""
         taken = misses = 0
         for found in offered:
             room = limit - self.used
-            if taken == most or room < LEAST_LINE_TOKENS or misses == _MOST_MISSES:
+            if len(self.lines) == places or room < LEAST_LINE_TOKENS or misses == _MOST_MISSES:
                 break
             if not (new := self._unsaid(found)):
                 continue
             needed = [self._line(e, profile) for e in map(self._unsaid, found.needs) if e]
             line = self._line(new, profile)
+            if needed and places and len(self.lines) + len(needed) >= places:
+                line, needed = needed[-1], []  # With one place left, the correction gets it.
             # The best match is worth cutting down. A lesser one gives way to one that fits.
             if (cost := self._cost([line, *needed])) > room and clip and not taken:
                 line = self._clipped(line, needed, room)
@@ -127,7 +131,11 @@ class Page:
                 and (shown or entry.content[start:end].split(": ", 1)[-1] not in self._history)
             ]
             found = found._replace(spans=_joined(entry.content, rest))
-        return found if found.spans and (entry.name, found.words.casefold()) not in self._told else None
+        return (
+            found
+            if found.spans and (entry.name, found.words.casefold()) not in self._told
+            else None
+        )
 
     def _clipped(self, line: Line, needed: Sequence[Line], room: int) -> Line:
         """Return the longest stretch around the query's words that fits, or else the same line."""

@@ -24,7 +24,9 @@ _WITH_A_WORD, _AFTER_A_GUESS, _SAME_SUBJECT = 0.3, 0.22, 0.62
 _LONG_TERMS = 12
 
 
-def unranked(index: Index, row: int, selection: Selection, why: str, weight: float | None = None) -> Found:
+def unranked(
+    index: Index, row: int, selection: Selection, why: str, weight: float | None = None
+) -> Found:
     """Return a record that is shown for another reason than its match with a query."""
     entry = index.entries[row]
     if weight is None:
@@ -107,12 +109,16 @@ class Corrections:
         return [before] if place and index["thread"][before] == index["thread"][row] else []
 
     def _showing(self, fact: int | None, turn: int) -> Found | None:
-        """Return a live fact or, where the filters leave facts out, the turn that it was said in."""
+        """Return a live fact or, where facts are filtered out, the turn that it was said in."""
         if fact is None:
             return None
         index = self._index
         for row in fact, *index.rows_of(index.entries[fact].grounds):
-            if row != turn and self._admitted[row] and confirms(self._selection, index.entries[row]):
+            if (
+                row != turn
+                and self._admitted[row]
+                and confirms(self._selection, index.entries[row])
+            ):
                 return unranked(index, row, self._selection, "corrects")
         return None
 
@@ -125,7 +131,7 @@ class Corrections:
                 if not index["only_asks"][row] and not each.request:
                     said[at] = row
             elif each.match.entry.kind == "turn":
-                said |= {at: asked for asked in self._answered(row) if index["tentative"][asked]}
+                said.update((at, turn) for turn in self._answered(row) if index["tentative"][turn])
         if not said:
             return {}
         rows = np.array([*said.values()])
@@ -134,8 +140,10 @@ class Corrections:
             return {}
         vectors = np.array([self._vector(found[at], row) for at, row in said.items()])
         others = index["vector"][index["first_passage"][later]]
-        needs = {}
-        for (at, row), links in zip(said.items(), self._links(rows, vectors, later, others), strict=True):
+        needs: dict[int, tuple[Found, ...]] = {}
+        for (at, row), links in zip(
+            said.items(), self._links(rows, vectors, later, others), strict=True
+        ):
             words = found[at].words if found[at].match.row == row else index.entries[row].content
             chain: list[int] = []
             while links and len(chain) < _MOST_STEPS:
@@ -153,7 +161,7 @@ class Corrections:
         """Return the turns that are worth comparing: all would take longer than the search."""
         index = self._index
         at = index["at"]
-        later = (self._telling & (at >= at[rows].min())).nonzero()[0]
+        later: Rows = (self._telling & (at >= at[rows].min())).nonzero()[0]
         if len(later) <= 2 * _MOST_LATER:
             return later
         revising = later[index["revising"][later]]
@@ -189,7 +197,9 @@ class Corrections:
         )
         least = np.where(index["revising"][later], _WITH_A_WORD - 0.1, _SAME_SUBJECT)
         least = np.where(index["tentative"][rows, None], _AFTER_A_GUESS - 0.1, least)
-        fits = is_after & (close > least) & (index["speaker"][later] == index["speaker"][rows, None])
+        fits = (
+            is_after & (close > least) & (index["speaker"][later] == index["speaker"][rows, None])
+        )
         fits &= index["wording"][later] != index["wording"][rows, None]
         links: list[list[tuple[int, float]]] = [[] for _ in rows]
         for one, other in zip(*fits.nonzero(), strict=True):

@@ -95,7 +95,8 @@ def is_follow_up(text: str) -> bool:
         return False
     own, lower = _own_terms(text), text.lower()
     if _REFERS_BACK.search(lower):
-        return len(own) < _FOLLOW_UP_TERMS
+        # In "Is it windy today?" the pronoun stands for nothing.
+        return len(own) < _FOLLOW_UP_TERMS - (not _REFERS_BACK.search(re.sub(r"\bit\b", "", lower)))
     return not own and asks(text) and not _LOOKS_BACK.search(lower) and not _is_pleasantry(text)
 
 

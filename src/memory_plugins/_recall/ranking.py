@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from memory_plugins._recall.index import Index, code_of
 from memory_plugins._recall.matching import Matching, Scores, Surroundings, closeness
 from memory_plugins._recall.query import Query
-from memory_plugins._recall.selecting import Mask, Rows, admitted, confirms, importance, of_user, overruled
+from memory_plugins._recall.selecting import (
+    Mask,
+    Rows,
+    admitted,
+    confirms,
+    importance,
+    of_user,
+    overruled,
+)
 from memory_plugins._text.passages import Span, passage_span
 from memory_plugins._text.words import terms
 from memory_plugins._vocabulary.entry import Entry
@@ -83,7 +91,13 @@ class Search:
     """
 
     def __init__(
-        self, index: Index, query: Query, selection: Selection, hidden: Mask | None = None, *, among: Mask | None = None
+        self,
+        index: Index,
+        query: Query,
+        selection: Selection,
+        hidden: Mask | None = None,
+        *,
+        among: Mask | None = None,
     ) -> None:
         self.index, self.query, self.selection = index, query, selection
         self.admitted = admitted(index, selection) if among is None else among
@@ -202,7 +216,9 @@ class Search:
         index, found = self.index, {}
         for turn, old, live in overruled(index, rows, self.selection):
             if live is not None and self.admitted[live]:
-                [near] = closeness(index, self.query.vector, index["vector"][index["first_passage"][[old]]])
+                [near] = closeness(
+                    index, self.query.vector, index["vector"][index["first_passage"][[old]]]
+                )
                 is_ended = index["valid_until"][live] <= self.selection.moment
                 if near > self.matching.closeness[turn] / 2 and not is_ended:
                     found[turn] = live
@@ -227,7 +243,7 @@ class Search:
         is_known = own.max() > by_chance and not self.query.is_pleasantry
         related: Mask = ((own > 0.2) | (signals["reply"] > 1.5)) & is_known
         if query.about_user == 1 and query.about_past:
-            # "What was I worried about last week?" shares no word with the worry, but names its time.
+            # "What worried me last week?" shares no word with the worry, but names its time.
             then = ((signals["date"] > 0.6) & (self._speaker[rows] > 0)).nonzero()[0]
             related[then[np.argsort(-self.matching.strength[rows[then]])[:_MOST_BY_DATE]]] = True
         return related

@@ -93,7 +93,9 @@ def _live_version(index: Index, row: int, as_of: int | None) -> int | None:
 def stood(index: Index, moment: int) -> Mask:
     """Return the rows that had been said, and not yet replaced or reworded, at a moment."""
     mask: Mask = index["at"] <= moment
-    replaced = [(row, index.entries[row]) for row in (mask & (index["successor"] != 0)).nonzero()[0]]
+    replaced = [
+        (row, index.entries[row]) for row in (mask & (index["successor"] != 0)).nonzero()[0]
+    ]
     wanted = index.rows_of(entry.superseded_by or "" for _, entry in replaced)
     rows = {index.entries[row].id: row for row in wanted}
     reworded = set()
@@ -107,7 +109,7 @@ def stood(index: Index, moment: int) -> Mask:
             since = successor.at if successor.at >= entry.at else successor.edited_at or entry.at
             mask[row] = since > moment
         elif entry.seq > moment and next_row not in reworded:
-            # The copy was made at the edit, so the first one after the moment has the words of then.
+            # A copy is made at each edit, so the first after the moment has the words of then.
             reworded.add(next_row)
             mask[row] = True
     mask[list(reworded)] = False

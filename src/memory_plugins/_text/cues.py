@@ -58,7 +58,8 @@ _REVISING = word_set(
     stopped sold moved changed misspoke mistaken scratch outgrew outgrown recovered resolved"""
 )
 _OTHER_REVISING = re.compile(
-    r"\b(?:turn(?:s|ed) (?:out|up)|no longer|any more|after all|g[ai]ven? up|(?:good|bad|great) news"
+    r"\b(?:turn(?:s|ed) (?:out|up)|no longer|any more|after all"
+    r"|g[ai]ven? up|(?:good|bad|great) news"
     r"|false alarm|came back|all clear|ruled out|was wrong|my mistake|i meant|called off|broke up"
     r"|split up|fell through|passed away|update:|(?:is|are|['’]s|am|['’]m) now|now (?:i|we|it))"
     r"|\b(?:now|again)[.!]"

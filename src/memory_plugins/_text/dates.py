@@ -67,6 +67,11 @@ def local(moment: int, zone: tzinfo) -> datetime:
         return to_datetime(moment)
 
 
+def names_a_time(text: str) -> bool:
+    lower = text.lower()
+    return bool(_CALENDAR.search(lower) or _RELATIVE.search(lower))
+
+
 def is_past_tense(text: str) -> bool:
     return bool(_PAST_TENSE.search(text))
 

@@ -5,7 +5,9 @@ import re
 from memory_plugins._text.words import STOP_WORDS
 
 # Consonants in a long row, like capitals in a row, are a code or noise and not a word.
-_WORD = re.compile(r" ?\b(?![a-zA-Z]{0,20}?[b-df-hj-np-tv-xz]{5})([A-Za-z][a-z]{0,19})\b")
+_WORD = re.compile(
+    r" ?(?<![^\W_])(?![a-zA-Z]{0,20}?[b-df-hj-np-tv-xz]{5})([A-Za-z][a-z]{0,19})(?![^\W_])"
+)
 _CHEAP = re.compile(r"[а-яА-Я]| (?=[A-Za-z])")
 _ENGLISH = frozenset(word for word in STOP_WORDS if len(word) > 1 or word in "ai")
 _ENGLISH_SHARE = 0.3

@@ -109,7 +109,7 @@ def check_filters(filters: Filters) -> dict[str, Any]:
     return checked
 
 
-def check_as_of(as_of: object) -> dict[str, int]:
+def check_as_of(as_of: object) -> dict[str, Any]:
     """Return the `Selection` field for `as_of`, if it is set."""
     return {} if as_of is None else {"as_of": to_micros(check_time(as_of, "as_of"))}
 
