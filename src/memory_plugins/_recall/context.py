@@ -89,8 +89,9 @@ class Page:
                 continue
             needed = [self._line(e, profile) for e in map(self._unsaid, found.needs) if e]
             line = self._line(new, profile)
-            if needed and places and len(self.lines) + len(needed) >= places:
-                line, needed = needed[-1], []  # With one place left, the correction gets it.
+            is_last = places is not None and len(self.lines) + len(needed) >= places
+            if needed and (is_last or self._cost([line, *needed]) > room):
+                line, needed = needed[-1], []  # With room for only one, the correction gets it.
             # The best match is worth cutting down. A lesser one gives way to one that fits.
             if (cost := self._cost([line, *needed])) > room and clip and not taken:
                 line = self._clipped(line, needed, room)
