@@ -1,11 +1,14 @@
 """Why a call to a model failed, whichever client raised, in words that hold no key."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
-from memory_plugins._models.chat import LLMUnavailableError
+from memory_plugins._models.chat import LLMUnavailableError, field
 from memory_plugins._vocabulary.errors import EmbedderError, LLMError
 
 _SHORTEST_KEY = 8  # A shorter one is a placeholder, such as "ollama" or "x".
@@ -16,11 +19,34 @@ _SECRET = re.compile(
     r"|\b(?=\w*\d)\w{28,}",
     re.IGNORECASE,
 )
+_NO_BALANCE = re.compile(
+    r"insufficient[_ ](?:quota|balance|credits|funds)|credit balance|billing_hard_limit", re.I
+)
+_WAIT_IN_A_BODY = re.compile(r"(?:retryDelay\W+|(?:try again|retry) in )(\d+(?:\.\d+)?)s\b")
+_WAIT_FOR_PAYMENT = 600.0
+_LONGEST_WAIT = 3600.0
+
+
+class WaitError(LLMUnavailableError):
+    """The provider will refuse every call for the next `seconds`."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class BodyError(Exception):
+    """An error that a gateway such as OpenRouter put in the body of a 200."""
+
+    def __init__(self, body: object) -> None:
+        super().__init__(body)
+        self.body = body
 
 
 class _Reason(NamedTuple):
     text: str
     outage: bool = True
+    wait: float = 0
 
 
 @contextmanager
@@ -32,6 +58,8 @@ def calling_llm(key: str = "") -> Iterator[None]:
         raise
     except Exception as error:
         reason = _reason(error, key)
+        if reason.wait:
+            raise WaitError(f"The LLM {reason.text}", reason.wait) from None
         kind = LLMUnavailableError if reason.outage else LLMError
         raise kind(f"The LLM {reason.text}") from None
 
@@ -47,19 +75,66 @@ def calling_embedder(key: str = "") -> Iterator[None]:
         raise EmbedderError(f"The embedder {_reason(error, key).text}") from None
 
 
-def _reason(error: Exception, key: str) -> _Reason:
-    # Each provider's package has its own classes, but they agree on these attributes and names.
-    status = getattr(error, "status_code", None) or getattr(
-        getattr(error, "response", None), "status_code", None
+def status_of(error: Exception) -> int | None:
+    """Each provider's package has its own classes, so look wherever they keep the HTTP status."""
+    response = getattr(error, "response", None)
+    places = (
+        field(error, "status_code"),
+        field(response, "status_code"),
+        field(field(response, "ResponseMetadata"), "HTTPStatusCode"),
+        field(getattr(error, "body", None), "code"),
+        field(error, "code"),
     )
+    return next((int(code) for code in places if re.fullmatch(r"[45]\d\d", str(code))), None)
+
+
+def complaint(error: Exception) -> str:
+    """Return what the server found wrong. The rest of a body may quote the conversation."""
+    return " ".join(dict.fromkeys(_complaints(getattr(error, "body", None)))) or str(error)
+
+
+def _complaints(body: object) -> Iterator[str]:
+    """Gemini wraps its error in a list, and OpenRouter holds its provider's as a JSON string."""
+    if isinstance(body, str):
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body)
+    if isinstance(body, str):
+        yield body
+    elif isinstance(body, list):
+        for item in body:
+            yield from _complaints(item)
+    elif isinstance(body, Mapping):
+        said = ("message", "msg", "detail", "description", "param", "field")
+        for name in (*said, "error", "metadata", "raw", "details", "fieldViolations"):
+            yield from _complaints(body.get(name))
+
+
+def _wait(error: Exception) -> float:
+    """Return the seconds that the server asked us to wait, in a header or in its own words."""
+    headers = field(getattr(error, "response", None), "headers") or {}
+    asked = _WAIT_IN_A_BODY.search(str(error))
+    value = str(headers.get("retry-after") or (asked[1] if asked else 0))
+    try:
+        seconds = float(value)
+    except ValueError:
+        seconds = 0
+        with suppress(ValueError, TypeError):
+            seconds = (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
+    return min(seconds, _LONGEST_WAIT) if seconds > 0 else 0
+
+
+def _reason(error: Exception, key: str) -> _Reason:
+    status = status_of(error)
     family = " ".join(kind.__name__ for kind in type(error).__mro__)
     said = _message(error, key)
     if status == 401:
         return _Reason(
             "refused the API key (HTTP 401). Pass api_key= with a valid key for this server."
         )
-    if status == 402 or getattr(error, "code", None) == "insufficient_quota":
-        return _Reason("has no quota left. Check the account's plan and billing.")
+    codes = (field(holder, "code", "type") for holder in (error, getattr(error, "body", None)))
+    if status == 402 or _NO_BALANCE.search(f"{said} {list(codes)}"):
+        text = "has no quota left. Check the account's plan and billing."
+        return _Reason(text, wait=_WAIT_FOR_PAYMENT)
     if status == 403:
         return _Reason(f"denied access (HTTP 403): {said}. Check what the key may use.")
     if status == 404:
@@ -67,12 +142,15 @@ def _reason(error: Exception, key: str) -> _Reason:
             f"was not found (HTTP 404): {said}. Check the model's name, and base_url, "
             "which usually ends in /v1."
         )
+    if status == 413:
+        text = f"refused a request as too large (HTTP 413): {said}. Check the plan's token limits."
+        return _Reason(text, outage=False)
     if status == 429:
-        return _Reason(f"is rate limited (HTTP 429): {said}. Try again later.")
-    if isinstance(status, int) and status >= 500:
+        return _Reason(f"is rate limited (HTTP 429): {said}. Try again later.", wait=_wait(error))
+    if status and status >= 500:
         # Local servers answer 500 to one input that they cannot handle, and then carry on.
         text = f"had a server error (HTTP {status}): {said}. Try again later."
-        return _Reason(text, outage=status != 500)
+        return _Reason(text, outage=status != 500, wait=_wait(error))
     if status == 408 or "Timeout" in family:
         return _Reason(f"timed out ({said}). Check the server, or raise the timeout.")
     if "JSONDecodeError" in family:
@@ -82,11 +160,13 @@ def _reason(error: Exception, key: str) -> _Reason:
         )
     if "Connect" in family:
         return _Reason(f"could not be reached ({said}). Check base_url, and that the server is up.")
+    if isinstance(error, BodyError):
+        text = f"answered with an error: {said}. Check base_url and the model's name."
+        return _Reason(text, outage=status is None)
     return _Reason(f"failed with {type(error).__name__}: {said}.", outage=False)
 
 
 def _message(error: Exception, key: str) -> str:
-    body = getattr(error, "body", None)  # The rest of a body may quote the conversation.
-    text = str(body.get("message", error) if isinstance(body, Mapping) else error)
+    text = complaint(error)
     text = (text.replace(key, "***") if len(key) >= _SHORTEST_KEY else text)[:1000]
     return " ".join(_SECRET.sub("***", text).split())[:300].rstrip(".") or type(error).__name__

@@ -8,12 +8,11 @@ from typing import Any
 
 from memory_plugins._models.chat import Complete, Reply, Request, field, is_a
 from memory_plugins._models.failures import calling_llm
+from memory_plugins._models.replies import is_cut_off, words
 from memory_plugins._vocabulary.errors import InvalidInputError, LLMError
 
 _WRAPPED = ("bound", "runnable", "default")  # where LangChain's wrappers keep their model
 _MOST_CHARS = 500_000  # Its thinking included.
-_CUT_OFF = ("length", "max_tokens")
-_STOP_REASONS = ("finish_reason", "stop_reason", "done_reason")
 
 
 def as_complete(llm: object) -> Complete:
@@ -82,7 +81,7 @@ def _langchain(llm: Any, request: Request) -> Reply:
     if isinstance(message, str):
         return Reply(message)
     usage = getattr(message, "usage_metadata", None)
-    return _reply(str(message.text), usage, message.response_metadata)
+    return _reply(words(message.content), usage, message.response_metadata)
 
 
 def _llama_index(llm: Any, request: Request) -> Reply:
@@ -90,14 +89,16 @@ def _llama_index(llm: Any, request: Request) -> Reply:
 
     response = llm.chat([ChatMessage(role=role, content=text) for role, text in request.messages()])
     usage = field(response.raw, "usage", "usage_metadata") or response.additional_kwargs
-    ending = (field(response.raw, "choices") or [response.raw])[0]
-    return _reply(response.message.content or "", usage, ending)
+    choice = (field(response.raw, "choices", "candidates") or [None])[0]
+    endings = choice, response.raw, response.message.additional_kwargs
+    return _reply(response.message.content or "", usage, *endings)
 
 
-def _reply(text: str, usage: object, ending: object) -> Reply:
+def _reply(text: str, usage: object, *endings: object) -> Reply:
     return Reply(
         text,
-        field(usage, "input_tokens", "prompt_tokens", "prompt_token_count") or 0,
-        field(usage, "output_tokens", "completion_tokens", "candidates_token_count") or 0,
-        str(field(ending, *_STOP_REASONS)).lower() in _CUT_OFF,
+        field(usage, "input_tokens", "inputTokens", "prompt_tokens", "prompt_token_count") or 0,
+        field(usage, "output_tokens", "outputTokens", "completion_tokens", "candidates_token_count")
+        or 0,
+        is_cut_off(*endings),
     )

@@ -1,32 +1,67 @@
 """A chat model on any OpenAI-compatible server."""
 
+import asyncio
+import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from openai import BadRequestError, UnprocessableEntityError
+from openai import APIStatusError
 
-from memory_plugins._models.chat import LLMUnavailableError, Reply, Request
-from memory_plugins._models.failures import calling_llm
-from memory_plugins._models.openai_client import connect
-from memory_plugins._vocabulary.errors import LLMError
-from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._models.chat import LLMUnavailableError, Reply, Request, field
+from memory_plugins._models.failures import BodyError, calling_llm, complaint, status_of
+from memory_plugins._models.openai_client import async_twin, connect
+from memory_plugins._models.replies import is_cut_off, text_of_part
+from memory_plugins._text.tokens import estimate
+from memory_plugins._vocabulary.errors import InvalidInputError, LLMError
+from memory_plugins._vocabulary.limits import check_count, check_metadata, check_text
 
-_ROOM_TO_THINK = 6000  # tokens, which count against the same limit as the answer
+# In tokens, which count against the same limit as the answer.
+_MOST_ROOM_TO_THINK = 6000
+_LEAST_ROOM_TO_THINK = 1000
+_SHORTEST_ANSWER = 100
+_REPLIES_WATCHED = 3
+_QUOTA = re.compile(r"limit:? (\d+), requested:? ~?(\d+)")
+# Gemini and OpenRouter often refuse a parameter without naming it.
+_UNNAMED = "invalid argument|provider returned error|requested parameters"
+
+
+class Piece(NamedTuple):
+    """A part of a streamed reply. `cut_off` is set on the last, if the reply stopped early."""
+
+    text: str = ""
+    reasoning: str = ""
+    cut_off: bool = False
 
 
 @dataclass(frozen=True)
 class _Dialect:
-    """What this model accepts. No server lists that, so it is learned from refusals."""
+    """What this model accepts. No server lists that, so it is learned from refusals.
+
+    Attributes:
+        room: The tokens that are added to the limit for thinking.
+        spent: The tokens that the last few replies used, while `room` was given.
+        quota: The most that the prompt and the limit may come to, as on Groq's free tier.
+    """
 
     format: Literal["json_schema", "json_object", "text"] = "json_schema"
     limit: Literal["max_tokens", "max_completion_tokens"] | None = "max_tokens"
     temperature: bool = True
     system_role: bool = True
-    thinks: bool = False
+    room: int = 0
+    spent: tuple[int, ...] = ()
+    quota: int | None = None
 
-    def arguments(self, request: Request) -> dict[str, Any]:
+    def tokens(self, request: Request) -> int:
+        wanted = request.max_tokens + self.room
+        if self.quota is None:
+            return wanted
+        prompt = sum(estimate(text) for _, text in request.messages())
+        return max(min(wanted, self.quota - prompt), request.max_tokens)
+
+    def arguments(self, request: Request, tokens: int) -> dict[str, Any]:
         messages = request.messages()
         if not self.system_role:
             messages[:2] = [("user", f"{request.system}\n\n{messages[1][1]}")]
@@ -34,7 +69,7 @@ class _Dialect:
             "messages": [{"role": role, "content": content} for role, content in messages]
         }
         if self.limit:
-            arguments[self.limit] = request.max_tokens + _ROOM_TO_THINK * self.thinks
+            arguments[self.limit] = tokens
         if self.temperature:
             arguments["temperature"] = 0
         if request.schema and self.format == "json_schema":
@@ -46,17 +81,36 @@ class _Dialect:
 
     def after(self, refusal: str, request: Request) -> "_Dialect":
         """Return the dialect to try next, or this one if the refusal is about something else."""
+        refusal = refusal.replace("invalid json payload", "")  # Gemini says so of any parameter.
+        simpler = replace(self, format="json_object" if self.format == "json_schema" else "text")
+        has_format = bool(request.schema) and self.format != "text"
+        if has_format and "grammar" in refusal:
+            return simpler
         if re.search("too large|context length|less than or equal", refusal):
             return replace(self, limit=None)  # vLLM refuses a limit that its context cannot hold.
         if "max_completion_tokens" in refusal and self.limit == "max_tokens":
-            return replace(self, limit="max_completion_tokens", thinks=True)
+            return replace(self, limit="max_completion_tokens", room=_MOST_ROOM_TO_THINK)
         if "temperature" in refusal and self.temperature:
             return replace(self, temperature=False)
-        if request.schema and re.search("json|schema|response.format|grammar", refusal):
-            return replace(self, format="json_object" if self.format == "json_schema" else "text")
+        if has_format and re.search("json|schema|response.?format|structured.output", refusal):
+            return simpler
         if re.search("system|developer instruction|roles must alternate", refusal):
             return replace(self, system_role=False)
+        if re.search("max_?(output_?|completion_)?tokens", refusal):
+            return replace(self, limit=None)
+        if re.search(_UNNAMED, refusal):
+            return simpler if has_format else replace(self, temperature=False)
         return self
+
+    def having_spent(self, tokens: int, *, is_exact: bool) -> "_Dialect":
+        """Some providers charge the whole limit to a quota, so give back room that is not used."""
+        spent = (*self.spent, tokens)[-_REPLIES_WATCHED:]
+        if not (self.room and tokens):
+            return self
+        if len(spent) < _REPLIES_WATCHED and not is_exact:
+            return replace(self, spent=spent)
+        room = min(max(2 * max(spent), _LEAST_ROOM_TO_THINK), _MOST_ROOM_TO_THINK)
+        return replace(self, room=room, spent=spent)
 
 
 class OpenAIChat:
@@ -69,6 +123,9 @@ class OpenAIChat:
         api_key: The default is `OPENAI_API_KEY` for OpenAI, `GROQ_API_KEY` for Groq, and no key
             for any other server.
         timeout: Seconds to wait for a reply.
+        max_tokens: The limit for every reply, its thinking included. By default each call asks
+            for what it needs, and for more if the model turns out to think.
+        extra_body: Further fields for every request, such as `{"reasoning_effort": "low"}`.
     """
 
     def __init__(
@@ -78,8 +135,12 @@ class OpenAIChat:
         base_url: str | None = None,
         api_key: str | None = None,
         timeout: float = 120,
+        max_tokens: int | None = None,
+        extra_body: Mapping[str, Any] | None = None,
     ) -> None:
         self.model = check_text(model, "model")
+        self._max_tokens = None if max_tokens is None else check_count(max_tokens, "max_tokens")
+        self._extra_body = _checked_body(extra_body)
         # The worker retries, with back-off, and meanwhile shows the failure.
         self._client = connect(base_url, api_key, timeout, retries=0)
         self._dialect = _Dialect()
@@ -89,28 +150,48 @@ class OpenAIChat:
 
     def _complete(self, request: Request) -> Reply:
         with calling_llm(self._client.api_key):
-            reply, thought = self._negotiate(request)
-            if reply.truncated and thought and not self._dialect.thinks:
-                self._dialect = replace(self._dialect, thinks=True)
-                again, _ = self._negotiate(request)
-                return replace(
+            response = self._negotiate(request)
+            reply = _read(response)
+            may_grow = self._dialect.room < _MOST_ROOM_TO_THINK and not self._max_tokens
+            if reply.truncated and may_grow and _has_thought(response):
+                self._dialect = replace(self._dialect, room=_MOST_ROOM_TO_THINK, spent=())
+                response = self._negotiate(request)
+                again = _read(response)
+                reply = replace(
                     again,
                     prompt_tokens=reply.prompt_tokens + again.prompt_tokens,
                     completion_tokens=reply.completion_tokens + again.completion_tokens,
                 )
+            if not reply.truncated:
+                thinking = _thinking_tokens(response.usage)
+                spent = max(thinking, field(response.usage, "completion_tokens") or 0)
+                self._dialect = self._dialect.having_spent(spent, is_exact=thinking > 0)
             return reply
 
-    def _negotiate(self, request: Request) -> tuple[Reply, bool]:
-        dialect, lasting = self._dialect, True
+    def _negotiate(self, request: Request) -> Any:
+        dialect, lasting, fitting = self._dialect, True, None
         while True:
+            tokens = fitting or self._max_tokens or dialect.tokens(request)
             try:
                 response = self._client.chat.completions.create(
-                    model=self.model, **dialect.arguments(request)
+                    model=self.model,
+                    extra_body=self._extra_body,
+                    **dialect.arguments(request, tokens),
                 )
-            except (BadRequestError, UnprocessableEntityError) as error:
-                refusal = str(error).lower()
+                _raise_if_error(response)
+            except (APIStatusError, BodyError) as error:
+                refusal, status = complaint(error).lower(), status_of(error)
+                if status == 413 and dialect.limit and (found := _QUOTA.search(refusal)):
+                    quota, requested = map(int, found.groups())
+                    fitting = tokens - (requested - quota)
+                    if not _SHORTEST_ANSWER <= fitting < tokens:
+                        raise
+                    dialect = replace(dialect, quota=quota)
+                    continue
+                if status not in (400, 422) and not (status == 404 and "param" in refusal):
+                    raise
                 # These are verdicts on one reply (Groq) or one schema, and not on the model.
-                if error.code == "json_validate_failed" or "invalid schema" in refusal:
+                if field(error, "code") == "json_validate_failed" or "invalid schema" in refusal:
                     refusal, lasting = "json", False
                 if (following := dialect.after(refusal, request)) == dialect:
                     raise
@@ -118,7 +199,7 @@ class OpenAIChat:
             else:
                 if lasting:
                     self._dialect = dialect
-                return _read(response)
+                return response
 
     def _stream(self, messages: Sequence[Mapping[str, str]]) -> Iterator[str]:
         """Yield the pieces of a reply as they arrive."""
@@ -131,31 +212,116 @@ class OpenAIChat:
             ) as chunks,
         ):
             for chunk in chunks:
-                if chunk.choices and (piece := chunk.choices[0].delta.content):
+                if piece := _piece(chunk).text:
                     silent = False
                     yield piece
         if silent:
             raise LLMError("The LLM's reply was empty. Check base_url and the model's name.")
 
+    async def _astream(self, messages: Sequence[Mapping[str, Any]]) -> AsyncIterator[Piece]:
+        """Yield a reply as it arrives. Cancelling it closes the connection at once."""
+        has_text = has_ended = False
+        with calling_llm(self._client.api_key):
+            # Loading the certificates for a new client would hold up the event loop.
+            client = await asyncio.to_thread(async_twin, self._client)
+            async with client, AsyncExitStack() as stack:
+                response = await self._open_stream(client, messages, stack)
+                try:
+                    # The SDK's own parser hides whether a stream ended with [DONE].
+                    async for line in response.iter_lines():
+                        data = line.removeprefix("data:").strip() if line[:5] == "data:" else ""
+                        if data == "[DONE]":
+                            has_ended = True
+                            break
+                        _raise_if_error(chunk := json.loads(data or "{}"))
+                        has_ended |= bool(field(_choice(chunk), "finish_reason"))
+                        if any(piece := _piece(chunk)):
+                            has_text |= bool(piece.text)
+                            yield piece
+                except Exception as error:
+                    if isinstance(error, BodyError) or not has_text:
+                        raise
+        if not has_text:
+            raise LLMError("The LLM's reply was empty. Check base_url and the model's name.")
+        if not has_ended:
+            yield Piece(cut_off=True)
 
-def _read(response: Any) -> tuple[Reply, bool]:
-    """Return the reply, and whether the model spent tokens on thinking."""
-    if not getattr(response, "choices", None):
+    async def _open_stream(
+        self, client: Any, messages: Sequence[Mapping[str, Any]], stack: AsyncExitStack
+    ) -> Any:
+        create = client.chat.completions.with_streaming_response.create
+        arguments = {"model": self.model, "messages": list(messages), "stream": True}
+        name = self._dialect.limit or "max_tokens"
+        while True:
+            limit = {name: self._max_tokens} if self._max_tokens else {}
+            try:
+                opening = create(extra_body=self._extra_body, **arguments, **limit)
+                return await stack.enter_async_context(opening)
+            except APIStatusError as error:
+                if "max_tokens" not in limit or "max_completion_tokens" not in complaint(error):
+                    raise
+                name = "max_completion_tokens"
+
+
+def _checked_body(body: object) -> dict[str, Any]:
+    try:
+        checked = check_metadata(body)
+    except InvalidInputError as error:
+        raise InvalidInputError(str(error).replace("metadata", "extra_body")) from None
+    if ours := sorted(checked.keys() & {"model", "messages", "stream"}):
+        raise InvalidInputError(f"extra_body cannot set {ours[0]!r}, which each call sets itself.")
+    return checked
+
+
+def _choice(response: object) -> Any:
+    return (field(response, "choices") or [None])[0]
+
+
+def _raise_if_error(response: object) -> None:
+    if error := field(response, "error") or field(_choice(response), "error"):
+        raise BodyError(error)
+
+
+def _text(content: object) -> str:
+    """Mistral's reasoning models answer in typed parts."""
+    parts = content if isinstance(content, list) else [content]
+    return "".join(filter(None, map(text_of_part, parts)))
+
+
+def _piece(chunk: object) -> Piece:
+    delta = field(_choice(chunk), "delta")  # Azure's content filter sends chunks with none.
+    content = field(delta, "content")
+    parts = content if isinstance(content, list) else []
+    thinking = [
+        field(delta, "reasoning", "reasoning_content"),
+        *(field(p, "thinking") for p in parts),
+    ]
+    return Piece(_text(content), "".join(map(_text, thinking)), is_cut_off(_choice(chunk)))
+
+
+def _read(response: Any) -> Reply:
+    if not (message := field(choice := _choice(response), "message")):
         raise LLMUnavailableError(
             "The LLM's server answered, but not with a chat completion. "
             "Check base_url, which usually ends in /v1."
         )
-    choice, usage = response.choices[0], response.usage
-    if choice.message.refusal or choice.finish_reason == "content_filter":
+    if message.refusal or choice.finish_reason == "content_filter":
         raise LLMError("The LLM declined to answer. Another model may accept this text.")
-    text = choice.message.content or ""
-    if isinstance(text, list):  # Mistral's reasoning models answer in typed parts.
-        text = "".join(part.get("text", "") for part in text)
-    thought = (
-        not text.strip()
-        or "<think" in text
-        or any(getattr(choice.message, name, None) for name in ("reasoning", "reasoning_content"))
-        or getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", None)
+    used = (field(response.usage, name) or 0 for name in ("prompt_tokens", "completion_tokens"))
+    return Reply(_text(message.content), next(used), next(used), is_cut_off(choice))
+
+
+def _has_thought(response: Any) -> bool:
+    message = _choice(response).message
+    text = _text(message.content)
+    shown = not text.strip() or "<think" in text or field(message, "reasoning", "reasoning_content")
+    return bool(shown or _thinking_tokens(response.usage))
+
+
+def _thinking_tokens(usage: object) -> int:
+    """Gemini counts them only in the total."""
+    total, prompt, answer = (
+        field(usage, f"{name}_tokens") or 0 for name in ("total", "prompt", "completion")
     )
-    used = (getattr(usage, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
-    return Reply(text, next(used), next(used), choice.finish_reason == "length"), bool(thought)
+    reported = field(field(usage, "completion_tokens_details"), "reasoning_tokens")
+    return int(reported or max(total - prompt - answer, 0))

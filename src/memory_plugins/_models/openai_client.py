@@ -5,7 +5,7 @@ from math import inf
 from typing import Any
 from urllib.parse import urlsplit
 
-from openai import Omit, OpenAI
+from openai import AsyncOpenAI, Omit, OpenAI
 
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.limits import check_text
@@ -39,6 +39,18 @@ def connect(base_url: str | None, api_key: str | None, timeout: float, retries: 
         timeout=timeout,
         max_retries=retries,
         default_headers=headers,
+    )
+
+
+def async_twin(client: OpenAI) -> AsyncOpenAI:
+    """Return a client for the same server, to be used and closed on one event loop."""
+    is_openai = _origin(str(client.base_url)) == _OPENAI
+    return AsyncOpenAI(
+        base_url=client.base_url,
+        api_key=client.api_key,
+        timeout=client.timeout,
+        max_retries=client.max_retries,
+        default_headers=None if is_openai else _foreign_headers(client.api_key),
     )
 
 

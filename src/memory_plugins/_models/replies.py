@@ -1,0 +1,69 @@
+"""What a model's message says, in the shapes that providers and frameworks give it."""
+
+import re
+
+from memory_plugins._models.chat import field
+
+TEXT_PARTS = ("text", "input_text", "output_text")
+
+_TAGS = ("think", "thinking", "thought", "reasoning")
+_OPENINGS = (*(f"<{tag}>" for tag in _TAGS), "[THINK]")
+_LEADING = re.compile(
+    rf"\s*(?:<({'|'.join(_TAGS)})>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))\s*", re.DOTALL
+)
+_TAG = re.compile(rf"</?(?:{'|'.join(_TAGS)})>|\[/?THINK\]")
+_HALF_TAG = re.compile(r"[<\[](?:/\w*)?\Z")
+# Some chat templates put the opening tag in the prompt, so the reply has only the closing one.
+_UNOPENED = re.compile(r"(?:(?!<think>|```).)*?(?:\n</think>|</think>\n)\s*", re.DOTALL)
+_STOP_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+_EARLY_STOPS = {
+    "length",
+    "max_tokens",
+    "model_length",
+    "model_context_window_exceeded",
+    "content_filter",
+    "incomplete",
+}
+
+
+def text_of_part(part: object) -> str | None:
+    """Return a content part's text, or `None` for a picture, reasoning or a tool call."""
+    if isinstance(part, str):
+        return part
+    kind = field(part, "type")  # Bedrock's parts have none.
+    text = field(part, "refusal" if kind == "refusal" else "text")
+    return text if kind in (*TEXT_PARTS, "refusal", None) and isinstance(text, str) else None
+
+
+def words(content: object) -> str:
+    """Return the text of a message's content, which is a string or a list of parts."""
+    if not isinstance(content, list | tuple):
+        return text_of_part(content) or ""
+    parts = [(text, part) for part in content if (text := text_of_part(part))]
+    # Claude gives each cited stretch of a sentence its own block.
+    cited = any(field(part, "citations") or field(part, "annotations") for _, part in parts)
+    return ("" if cited else "\n").join(text for text, _ in parts)
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """Return the reasoning that a reply opens with, and its answer. Later tags are the answer's."""
+    start = 0
+    while found := _LEADING.match(text, start):
+        start = found.end()
+    if not start and "</think>" in text and (found := _UNOPENED.match(text)):
+        start = found.end()
+    return _TAG.sub("", text[:start]).strip(), text[start:]
+
+
+def split_partial(text: str) -> tuple[str, str]:
+    """Do the same for a reply that is still arriving, and may end in the middle of a tag."""
+    reasoning, answer = split_reasoning(text)
+    if any(opening.startswith(answer.lstrip()) for opening in _OPENINGS):
+        return _HALF_TAG.sub("", reasoning).rstrip(), ""
+    return reasoning, answer
+
+
+def is_cut_off(*details: object) -> bool:
+    """Whether a response, a choice or a message's metadata says that the reply stopped early."""
+    reasons = (field(holder, name) for holder in details for name in _STOP_FIELDS)
+    return any(str(getattr(each, "name", each)).lower() in _EARLY_STOPS for each in reasons)
