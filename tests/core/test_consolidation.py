@@ -19,7 +19,7 @@ def test_duplicates_are_superseded_and_can_be_restored_for_good(store, jane):
     assert [record.id for record in jane.versions(new.id)] == [old.id]
     jane.restore(old.id)
     assert jane.consolidate() == 0
-    assert old.id in [record.id for record in jane.records()]
+    assert len(jane.records()) == 2
 
 
 def test_a_pinned_duplicate_is_the_one_kept(jane):

@@ -13,6 +13,7 @@ from memory_plugins._core.users import Users
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import Change, Embedded, Entry
 from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.items import edited
 from memory_plugins._vocabulary.limits import (
     MAX_CONTENT_CHARS,
     check_choice,
@@ -75,14 +76,17 @@ def _edit(
     """`text` has the passages and the vectors of any new content."""
     new = replace(old, **fields)
     reworded, retagged = new.content != old.content, set(new.tags) != set(old.tags)
+    item = edited(old.item, old.content, new.content)
     held.change(_outdated(held, old, new))
     old = held.entries[old.id]
-    new = replace(old, **fields)
+    new = replace(old, **fields, item=item)
     if reworded or retagged or new.pinned > old.pinned or new.memory_type != old.memory_type:
         new = replace(new, edited_at=_moment(held))
     put = [held.with_vectors(new)]
     if text and reworded:
-        copy = replace(old, id=uuid4().hex, origin="edit", superseded_by=old.id, grounds=())
+        copy = replace(
+            old, id=uuid4().hex, origin="edit", superseded_by=old.id, grounds=(), item=None
+        )
         put = [Embedded(held.stamped(copy), held.vectors(old.id))]
         put.append(Embedded(replace(new, cuts=text.entry.cuts), text.vectors))
     held.change(Change(put))
@@ -107,27 +111,31 @@ def _moment(held: WorkingSet) -> int:
 
 def _irreplaceable(held: WorkingSet) -> set[str]:
     """Return what cannot be derived again: someone's own choices, or all that is left of turns."""
-    edited = {entry.superseded_by for entry in held.notes.values() if entry.origin == "edit"}
+    reworded = {entry.superseded_by for entry in held.notes.values() if entry.origin == "edit"}
     expired = {tombstone.id for tombstone in held.expired()}
     return {
         entry.id
         for entry in held.notes.values()
         if lineage.is_by_hand(entry)
         or entry.origin == "edit"
-        or entry.id in edited
+        or entry.id in reworded
         or expired.intersection(entry.sources)
     }
 
 
 def restore(held: WorkingSet, id: str) -> Record:
-    """Make a version the live one. What had replaced it becomes its earlier version."""
+    """Make a version the live one. What had replaced it becomes its earlier version.
+
+    A merged duplicate was not contradicted by the record that was kept, so then both stay live.
+    """
     version = existing(held, id)
     record = lineage.owner(held, version)
     if record.superseded_by is not None:
-        live = lineage.live_version(held, record)
+        live = record if record.merged else lineage.live_version(held, record)
         record = replace(
             record,
             superseded_by=None,
+            merged=False,
             kept=True,
             pinned=record.pinned or live.pinned,
             edited_at=_moment(held),

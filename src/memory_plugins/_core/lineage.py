@@ -154,6 +154,16 @@ def removal(
     )
 
 
+def withdrawal(held: WorkingSet, turn_ids: Iterable[str]) -> Change:
+    """Return the change that drops what was learned from turns which stay, but no longer count.
+
+    Their marks go too, so that they are read again if they count once more.
+    """
+    learned = derived_from(held, turn_ids)
+    spared = {id for id in learned if is_by_hand(owner(held, held.entries[id]))}
+    return removal(held, dict.fromkeys(learned - spared, "dropped"), spared=spared)
+
+
 def _successor(held: WorkingSet, entry: Entry, going: Mapping[str, Reason]) -> str | None:
     successor = entry.superseded_by
     while successor is not None and successor in going:

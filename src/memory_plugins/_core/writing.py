@@ -1,6 +1,6 @@
 """Adding turns and facts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, tzinfo
@@ -55,8 +55,12 @@ def add_turns(
     learn: bool,
     revive: bool,
     zone: tzinfo | None = None,
+    then: Callable[[WorkingSet], None] | None = None,
 ) -> Added:
-    """`zone` is the user's time zone. Without one, each turn keeps the offset of its own time."""
+    """Store turns, and in the same commit whatever `then` changes after them.
+
+    `zone` is the user's time zone. Without one, each turn keeps the offset of its own time.
+    """
     now, hooks = core.hooks.moment(), core.hooks
     given, entries = check_list(turns, "turns"), []
     for turn in given:
@@ -71,7 +75,7 @@ def add_turns(
         importance = _BY_POLICY if importance is None else importance
         entries.append(replace(entry, importance=importance, learn=bool(learn)))
     with core.unconfirmed.ids(user_id, given) as ids:
-        return _add(core, user_id, entries, ids, revive)
+        return _add(core, user_id, entries, ids, revive, then)
 
 
 def add_facts(
@@ -120,7 +124,14 @@ def _fact(fact: Fact, now: datetime) -> Entry:
     )
 
 
-def _add(core: Core, user_id: str, given: list[Entry], ids: list[str], revive: bool) -> Added:
+def _add(
+    core: Core,
+    user_id: str,
+    given: list[Entry],
+    ids: list[str],
+    revive: bool,
+    then: Callable[[WorkingSet], None] | None = None,
+) -> Added:
     entries = [replace(entry, id=id) for entry, id in zip(given, ids, strict=True)]
     ready: dict[str, Embedded] = {}
 
@@ -131,6 +142,8 @@ def _add(core: Core, user_id: str, given: list[Entry], ids: list[str], revive: b
         ready.update((item.entry.id, item) for item in late)
         put = _placed(held, [ready[entry.id] for entry in new])
         held.change(Change([*put, *_now_to_be_learned(held, entries)]))
+        if then:
+            then(held)
         records = [held.record(held.entries[e.id]) for e in entries if e.id in held.entries]
         return Added(records, len(new), len(entries) - len(records))
 

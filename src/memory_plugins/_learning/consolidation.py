@@ -120,6 +120,6 @@ def _merge(held: WorkingSet, keeper: Entry, other: Entry) -> bool:
             ),
             grounds=tuple(dict.fromkeys(other.grounds + keeper.grounds)),
         )
-    other = replace(other, superseded_by=keeper.id)
+    other = replace(other, superseded_by=keeper.id, merged=True)
     held.change(Change([held.with_vectors(keeper), held.with_vectors(other)]))
     return True

@@ -41,5 +41,6 @@ def unchanged(held: WorkingSet, seen: Sequence[Entry]) -> bool:
         (now := held.entries.get(then.id))
         and (now.generation, now.content) == (then.generation, then.content)
         and thread_of(now) == thread_of(then)
+        and (now.kind != "turn" or now.recallable)
         for then in seen
     )

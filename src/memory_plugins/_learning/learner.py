@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
 from itertools import takewhile
@@ -29,7 +29,7 @@ from memory_plugins._vocabulary.errors import (
     LLMError,
     NotFoundError,
 )
-from memory_plugins._vocabulary.records import Record
+from memory_plugins._vocabulary.records import Record, Usage
 
 _SEGMENTS_PER_WRITE = 32
 _LEASE_POLL_SECONDS = 0.1
@@ -42,8 +42,9 @@ class Learner:
 
     def __init__(self, core: Core, llm: Complete | None) -> None:
         self.retries = Retries()
-        self.usage: Counter[str] = Counter()
-        self.warnings: deque[str] = deque(maxlen=_MAX_WARNINGS)
+        self.on_recovery: Callable[[], None] = lambda: None
+        self._usage: dict[str, Counter[str]] = defaultdict(Counter)
+        self._warnings: deque[tuple[str, str]] = deque(maxlen=_MAX_WARNINGS)
         self._core = core
         self._given_llm = llm
         self._lock = threading.Lock()
@@ -57,6 +58,15 @@ class Learner:
     @property
     def has_llm(self) -> bool:
         return self._given_llm is not None
+
+    def usage(self, only: str | None) -> dict[str, Usage]:
+        """Return what each user's learning has cost since the store was opened, or one user's."""
+        with self._lock:
+            users = self._usage.keys() & {only} if only else self._usage
+            return {user_id: Usage(**self._usage[user_id]) for user_id in users}
+
+    def warnings(self, only: str | None) -> list[str]:
+        return [warning for user_id, warning in self._warnings.copy() if only in (None, user_id)]
 
     def planner(self, held: WorkingSet, *, patient: bool = False) -> Planner:
         return Planner(
@@ -103,7 +113,7 @@ class Learner:
     def run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
         """Run the first job, with any that can share its writes, and return how many were run."""
         job, core = jobs[0], self._core
-        llm = self._llm() if job.needs_llm else None
+        llm = self._llm(user_id) if job.needs_llm else None
         together = [job]
         if llm:  # It may have been listed a while ago, and forgotten text must not be sent out.
             with core.users.read(user_id) as held:
@@ -117,9 +127,10 @@ class Learner:
         elif job.task == "overview":
             summarizing.fold(core, user_id, llm, job.entries)
         elif job.task == "analysis":
-            summarizing.analyze(core, user_id, self._llm(), job.entries, GeneratedSummary)
+            summarizing.analyze(core, user_id, self._llm(user_id), job.entries, GeneratedSummary)
         else:
-            self.warnings += storing.learn(core, user_id, self._llm(), job.entries)
+            warnings = storing.learn(core, user_id, self._llm(user_id), job.entries)
+            self._warnings += [(user_id, warning) for warning in warnings]
         if llm and not core.settings.used_llm:
             core.change_settings(used_llm=True)
         return len(together)
@@ -158,7 +169,7 @@ class Learner:
                 raise
 
     def consolidate(self, user_id: str, *, dry_run: bool = False) -> int:
-        llm = self._llm() if self.has_llm and not dry_run else None
+        llm = self._llm(user_id) if self.has_llm and not dry_run else None
         return consolidation.consolidate(self._core, user_id, llm, self._distinct, dry_run)
 
     def analyze(
@@ -172,12 +183,12 @@ class Learner:
             turns = self.planner(held).session(session_id)
         if not turns:
             raise NotFoundError(f"This user has no turns in session {session_id!r}. Check the id.")
-        analysis = summarizing.analyze(self._core, user_id, self._llm(), turns, schema)
+        analysis = summarizing.analyze(self._core, user_id, self._llm(user_id), turns, schema)
         if analysis is None:
             raise ConflictError("Turns were edited or forgotten during the analysis. Run it again.")
         return to_summary(analysis, user_id)
 
-    def _llm(self) -> Complete:
+    def _llm(self, user_id: str) -> Complete:
         if (llm := self._given_llm) is None:
             raise LLMError(
                 "This agent has learned with an LLM, and this store has none. Open it with llm=, "
@@ -187,13 +198,17 @@ class Learner:
         def counted(request: Request) -> Reply:
             self._core.users.check_open()
             with self._lock:
-                self.usage["calls"] += 1
+                self._usage[user_id]["llm_calls"] += 1
             call = in_new_thread(llm, request)
             while not futures.wait([call], _CLOSE_POLL_SECONDS).done:
                 self._core.users.check_open()  # Closing the store frees whoever waits here.
             reply = call.result()
             with self._lock:
-                self.usage.update(prompt=reply.prompt_tokens, completion=reply.completion_tokens)
+                self._usage[user_id].update(
+                    prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
+                )
+            if self.retries.note_answer():
+                self.on_recovery()
             return reply
 
         return counted

@@ -15,6 +15,7 @@ log = logging.getLogger("memory_plugins")
 MAX_ATTEMPTS = 10
 _MAX_DELAY = 300
 _MAX_PAUSE = 60
+_PROBE_SECONDS = 1
 # All calls pause after three outages in a row, or after many failures of any other kind.
 _STRIKES_TO_PAUSE = 21
 _STRIKES_PER_OUTAGE = 7
@@ -24,7 +25,13 @@ _STRIKES_PER_OUTAGE = 7
 class _Failed:
     failure: Failure
     outage: bool
+    resumed: bool
     retry_at: float
+
+    @property
+    def may_resume(self) -> bool:
+        """A job that times out while others succeed must still back off."""
+        return not self.resumed or self.retry_at == float("inf")
 
 
 class Retries:
@@ -38,6 +45,7 @@ class Retries:
         self._pauses = 0
         self.paused_until = 0.0
         self._last_reason = ""
+        self._outage_at: float | None = None
 
     def alone(self, user_id: str) -> set[str]:
         """Return the ids of the turns to be read one at a time, since their batch failed."""
@@ -70,8 +78,13 @@ class Retries:
             if job.task == "facts" and len(job.entries) > 1 and (attempts > 2 or not outage):
                 self._alone[user_id].update(turn.id for turn in job.entries)
                 delay = 0
+            resumed = bool(earlier and earlier.resumed)
             failure = Failure(user_id=user_id, task=job.task, reason=reason, attempts=attempts)
-            self._failed[user_id][job.key] = _Failed(failure, outage, time.monotonic() + delay)
+            self._failed[user_id][job.key] = _Failed(
+                failure, outage, resumed, time.monotonic() + delay
+            )
+            if outage:
+                self._outage_at = time.monotonic()
             self._strikes += (_STRIKES_PER_OUTAGE if outage else 1) * job.needs_llm
             if job.needs_llm and self._strikes >= _STRIKES_TO_PAUSE:
                 self._pauses = min(self._pauses + 1, 10)
@@ -80,8 +93,25 @@ class Retries:
         if not reported:
             log.warning("Learning (%s) failed and stays pending. %s", job.task, reason)
 
+    def hurry(self, user_id: str) -> None:
+        """A user who is talking may have a model again, so let one call find out soon."""
+        with self._lock:
+            if self._outage_at is not None:
+                soon = self._outage_at + _PROBE_SECONDS
+                self.paused_until = min(self.paused_until, soon)
+                for failed in self._failed.get(user_id, {}).values():
+                    failed.retry_at = min(failed.retry_at, soon if failed.outage else float("inf"))
+
+    def note_answer(self) -> bool:
+        """Note that a call of any kind was answered, and return whether that ends an outage."""
+        with self._lock:
+            if was_out := self._outage_at is not None:
+                self._lift(only_outages=True)
+                self._outage_at = None
+            return was_out
+
     def note_success(self, user_id: str, job: Job) -> bool:
-        """Return whether this shows that an outage is over."""
+        """Return whether this ends a run of failures."""
         with self._lock:
             self._failed.get(user_id, {}).pop(job.key, None)
             if not (job.needs_llm and self._strikes):
@@ -99,5 +129,5 @@ class Retries:
         self.paused_until = 0
         for failures in self._failed.values():
             for failed in failures.values():
-                if not only_outages or (failed.outage and failed.retry_at == float("inf")):
-                    failed.retry_at = 0
+                if not only_outages or (failed.outage and failed.may_resume):
+                    failed.retry_at, failed.resumed = 0, only_outages

@@ -45,7 +45,8 @@ class Worker:
         self._timer.set("reinforce", self._reinforce, after=_CHORE_SECONDS)
         self._timer.set("maintain", self._maintain_if_due, after=_SETTLING_SECONDS)
         self.look_again()
-        core.users.on_change = self._notice
+        core.users.on_change = self._written
+        learner.on_recovery = self._resume
         if background:
             self._timer.start()
 
@@ -84,14 +85,15 @@ class Worker:
             jobs = self._learner.due(user_id)
             pending += len(jobs)
             failed += self._learner.retries.failures(user_id, jobs)
-        usage = self._learner.usage
+        usage = self._learner.usage(only)
         return Status(
             pending=pending,
             failed=failed,
-            warnings=[] if only else list(self._learner.warnings.copy()),
-            llm_calls=usage["calls"],
-            prompt_tokens=usage["prompt"],
-            completion_tokens=usage["completion"],
+            warnings=self._learner.warnings(only),
+            llm_calls=sum(used.llm_calls for used in usage.values()),
+            prompt_tokens=sum(used.prompt_tokens for used in usage.values()),
+            completion_tokens=sum(used.completion_tokens for used in usage.values()),
+            usage=usage,
         )
 
     def pending(self, user_id: str) -> int:
@@ -148,6 +150,15 @@ class Worker:
             for queue in QUEUES
         ]
 
+    def _written(self, user_id: str) -> None:
+        self._learner.retries.hurry(user_id)
+        self._notice(user_id)
+
+    def _resume(self) -> None:
+        """The model answers again, so all who wait for it go on at once."""
+        self._seen = {}
+        self._timer.set("scan", self._scan, after=0)
+
     def _notice(self, user_id: str) -> None:
         if self._background and self._learner.has_llm:
             for queue in QUEUES:
@@ -201,7 +212,7 @@ class Worker:
                 retries.note_failure(user_id, job, error)
                 break
             if retries.note_success(user_id, job):
-                self.look_again()
+                self._resume()
         return done
 
     def _ready(

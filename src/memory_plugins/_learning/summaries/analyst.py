@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from memory_plugins._learning.prompting import INPUT_BYTES, line, packed, size
 from memory_plugins._learning.replies import json_object, storable, strict_object
 from memory_plugins._models.chat import Complete, Request
+from memory_plugins._text.passages import sentences
 from memory_plugins._vocabulary.analysis import GeneratedSummary
 from memory_plugins._vocabulary.entry import Entry
 from memory_plugins._vocabulary.errors import LLMError
@@ -26,13 +27,12 @@ _PADDING = re.compile(
     re.IGNORECASE,
 )
 _CONTACT = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|https?://\S*\w|\+?\d(?:[ ()-]{0,2}\d){8,}")
-_SENTENCE_END = re.compile(r"(?<=[a-z\d]{2}[.!?])\s+(?=[A-Z])|(?<=[。！？])")
 
 
 def analyze(
     llm: Complete, turns: Sequence[Entry], model: type[GeneratedSummary]
-) -> GeneratedSummary:
-    """Return an instance of `model` that describes the turns. It takes one call."""
+) -> tuple[GeneratedSummary, str | None]:
+    """Return an instance of `model` that describes the turns, and why any fields are missing."""
     schema = model.model_json_schema()
     request = Request(
         task="analysis",
@@ -41,17 +41,23 @@ def analyze(
         max_tokens=_OUTPUT_TOKENS,
         schema=_strict(schema),
     )
-    fields = json_object(llm(request), "summary").fields
+    fields, whole = json_object(llm(request), "summary")
     fields = json.loads(storable(json.dumps(fields, ensure_ascii=False)))
     summary = fields["summary"]
     if not isinstance(summary, str) or not (summary := _PADDING.sub("", summary.strip())):
         raise LLMError("The LLM's analysis had no summary. If this persists, use another model.")
-    summary = " ".join(_SENTENCE_END.split(_CONTACT.sub("[removed]", summary))[:2]).strip()
+    summary = " ".join(sentences(_CONTACT.sub("[removed]", summary), len(summary) * 2)[:2])
     if isinstance(languages := fields.get("languages"), list):
         fields["languages"] = [
             name for i, name in enumerate(languages) if name not in languages[:i]
         ]
-    return _validated(model, fields | {"summary": summary[0].upper() + summary[1:]})
+    generated = _validated(model, fields | {"summary": summary[0].upper() + summary[1:]})
+    given = {name for name in model.model_fields if fields.get(name) is not None}
+    if not whole:
+        return generated, "The model's answer was cut off or malformed, so part of it is missing."
+    if dropped := ", ".join(sorted(given - generated.model_fields_set)):
+        return generated, f"The model's answer could not be read for: {dropped}."
+    return generated, None
 
 
 def _transcript(turns: Sequence[Entry]) -> str:

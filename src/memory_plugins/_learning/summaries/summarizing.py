@@ -72,8 +72,10 @@ def analyze(
     schema: type[GeneratedSummary],
 ) -> Embedded | None:
     """Store a session's analysis in place of any earlier one; `None` if its turns changed."""
-    generated = analyst.analyze(llm, turns, schema)
+    generated, problem = analyst.analyze(llm, turns, schema)
     metadata = to_metadata(generated, shared_metadata(turns))
+    if problem:
+        metadata["problem"] = problem
     id = analysis_id(turns[0].session_id)
     entry = core.hooks.redacted(
         derived(id, "analysis", generated.summary, turns, metadata=metadata)
