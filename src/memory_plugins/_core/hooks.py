@@ -73,4 +73,7 @@ class Hooks:
 
     def redacted(self, entry: Entry) -> Entry:
         content, metadata = self.redacted_text(entry.content), self.redacted_json(entry.metadata)
-        return replace(entry, content=content, metadata=metadata)
+        item = entry.item
+        if item:
+            item = {**item, "value": self.redacted_json(item["value"])}
+        return replace(entry, content=content, metadata=metadata, item=item)

@@ -276,4 +276,5 @@ def _bookkeeping(entry: Entry) -> object:
 def _size(entry: Entry) -> int:
     metadata = 3 * len(repr(entry.metadata)) + 200 if entry.metadata else 0
     ids = len(entry.sources) + len(entry.grounds) + len(entry.tags)
-    return _ENTRY_BYTES + getsizeof(entry.content) + metadata + ids * _ID_BYTES
+    item = 2 * len(repr(entry.item)) + 600 if entry.item else 0
+    return _ENTRY_BYTES + getsizeof(entry.content) + metadata + item + ids * _ID_BYTES

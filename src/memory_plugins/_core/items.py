@@ -1,0 +1,291 @@
+"""Key-value items in namespaces, kept among an owner's entries.
+
+An item with text is a fact, so it is recalled like any other. One without has the kind "item".
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, cast
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from memory_plugins._core import lineage
+from memory_plugins._core.core import Core
+from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._recall.query import Query, prepare
+from memory_plugins._recall.ranking import SHORTLIST, Search
+from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Reason, digest
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.filters import Selection
+from memory_plugins._vocabulary.items import Item
+from memory_plugins._vocabulary.limits import MAX_RECORDS_PER_USER
+from memory_plugins._vocabulary.owners import is_user
+from memory_plugins._vocabulary.policy import Policy
+
+Path = tuple[str | None, ...]
+"""A namespace as it is stored, with `None` in the place of the user's id."""
+
+_LAST_MOMENT = 2**62
+_SECOND = 1_000_000
+_KEEP_ALL = Policy()
+
+
+@dataclass(frozen=True)
+class Put:
+    """A checked and redacted write. With no value, it deletes."""
+
+    owner: str
+    path: Path
+    key: str
+    value: dict[str, Any] | None = None
+    text: str = ""
+    ttl: int | None = None
+
+
+class Ranked(NamedTuple):
+    """`shortlisted` ones come before all others, so that a page never depends on its size."""
+
+    shortlisted: bool
+    score: float
+    entry: Entry
+
+
+def item_id(path: Sequence[str | None], key: str) -> str:
+    return digest("item", path, key)
+
+
+def item_of(entry: Entry) -> Item:
+    return cast(Item, entry.item)
+
+
+def _policy(held: WorkingSet) -> Policy:
+    """The agent's lifetimes and retention are meant for users' memories."""
+    return held.policy if is_user(held.user_id) else _KEEP_ALL
+
+
+def get(core: Core, owner: str, path: Path, key: str) -> Entry | None:
+    with core.users.read(owner) as held:
+        entry = held.entries.get(item_id(path, key))
+        return (
+            entry if entry and entry.item and not entry.expired(_policy(held), held.now) else None
+        )
+
+
+def write(core: Core, puts: Sequence[Put]) -> None:
+    """Store each owner's changes as one commit. All that can refuse them comes before the first."""
+    by_owner: dict[str, list[tuple[Put, Embedded]]] = {}
+    first_used: dict[tuple[str, Path], int] = {}
+    now = core.hooks.now()
+    entries = []
+    for put, tick in zip(puts, _ticks(len(puts)), strict=True):
+        order = [first_used.setdefault((put.owner, put.path), tick), tick]
+        entries.append(_entry(put, order, now))
+    with core.users.using():
+        for put, embedded in zip(puts, core.embed(entries), strict=True):
+            by_owner.setdefault(put.owner, []).append((put, embedded))
+        for owner, changes in list(by_owner.items())[1:]:
+            with core.users.read(owner) as held:
+                _check_room(held, changes)
+        for owner, changes in by_owner.items():
+            core.users.write(owner, partial(_apply, changes=changes))
+
+
+_tick_lock = threading.Lock()
+_last_tick = 0
+
+
+def _ticks(count: int) -> range:
+    """Return rising times. The store's own clock will not do, since it may stand still."""
+    global _last_tick
+    with _tick_lock:
+        first = max(time.time_ns() // 1000, _last_tick)
+        _last_tick = first + count
+    return range(first, first + count)
+
+
+def _entry(put: Put, order: list[int], now: int) -> Entry:
+    item = Item(
+        namespace=list(put.path),
+        key=put.key,
+        value=put.value or {},
+        created_at=now,
+        order=order,
+        ttl=put.ttl,
+    )
+    return Entry(
+        id=item_id(put.path, put.key),
+        kind="fact" if put.text else "item",
+        at=now,
+        content=put.text,
+        memory_type="semantic",
+        item=item,
+        expires_at=None if put.ttl is None else min(now + put.ttl, _LAST_MOMENT),
+        kept=True,  # Two keys with the same text are still two items, and must not be merged.
+        pinned=not is_user(put.owner),  # Maintenance would otherwise apply the lifetimes.
+    )
+
+
+def _check_room(held: WorkingSet, changes: Sequence[tuple[Put, Embedded]]) -> None:
+    new = sum(entry.is_record and entry.id not in held.entries for _, (entry, _) in changes)
+    if new and held.record_count + new > MAX_RECORDS_PER_USER:
+        raise InvalidInputError(
+            f"A user, or a namespace's first label, can have {MAX_RECORDS_PER_USER:,} records, "
+            "and this would pass that. Delete old items, or give them a ttl and run maintain."
+        )
+
+
+def _apply(held: WorkingSet, changes: Sequence[tuple[Put, Embedded]]) -> None:
+    _check_room(held, changes)
+    stored = [embedded for put, embedded in changes if put.value is not None]
+    before = {
+        entry.id: old
+        for entry, _ in stored
+        if (old := held.entries.get(entry.id)) and not old.expired(_policy(held), held.now)
+    }
+    first_used = _first_used(held, {put.path for put, _ in changes if put.value is not None})
+    _clear(held, changes)
+    placed = []
+    for entry, vectors in stored:
+        item = item_of(entry).copy()
+        namespace_order, key_order = item["order"]
+        item["order"] = [first_used.get(tuple(item["namespace"]), namespace_order), key_order]
+        new = replace(held.stamped(entry), item=item, importance=held.policy.fact_importance)
+        if (old := before.get(entry.id)) and old.item:
+            item["created_at"], item["order"] = old.item["created_at"], old.item["order"]
+            new = replace(new, pinned=old.pinned, importance=old.importance, tags=old.tags)
+        if in_place := held.entries.get(entry.id):
+            new = replace(new, generation=in_place.generation)
+        placed.append(Embedded(new, vectors))
+    held.change(Change(placed))
+
+
+def _first_used(held: WorkingSet, paths: set[Path]) -> dict[Path, int]:
+    found: dict[Path, int] = {}
+    for entry in reversed(held.notes.values()):
+        if len(found) == len(paths):
+            break
+        if entry.item and (path := tuple(entry.item["namespace"])) in paths:
+            found[path] = entry.item["order"][0]
+    return found
+
+
+def _clear(held: WorkingSet, changes: Sequence[tuple[Put, Embedded]]) -> None:
+    """Delete what is deleted, and whatever else still holds a value that is being replaced.
+
+    An item is replaced in place where it can be, since each deletion leaves a tombstone.
+    """
+    going: dict[str, Reason] = {}
+    replaced = []
+    for put, (entry, _) in changes:
+        old = held.entries.get(entry.id)
+        if old and (put.value is None or old.kind != entry.kind):
+            going[entry.id] = "forgotten"
+        elif old:
+            replaced.append(entry.id)
+    if replaced and is_user(held.user_id):
+        going |= dict.fromkeys(lineage.derived_from(held, replaced), "dropped")
+        going |= dict.fromkeys(lineage.earlier_versions(held, replaced), "forgotten")
+    if going:
+        held.change(lineage.removal(held, going, [id for id in going if going[id] == "forgotten"]))
+
+
+def refresh(core: Core, owner: str, entries: Sequence[Entry]) -> None:
+    """Start the lifetimes of items that were read again."""
+
+    def step(held: WorkingSet) -> None:
+        current = filter(None, (held.entries.get(id) for id in ids))
+        ends = ((entry, _later_end(entry, held.now)) for entry in current)
+        held.change(Change([held.with_vectors(replace(e, expires_at=at)) for e, at in ends if at]))
+
+    now = core.hooks.now()
+    if ids := {entry.id for entry in entries if _later_end(entry, now)}:
+        core.users.write(owner, step)
+
+
+def _later_end(entry: Entry, now: int) -> int | None:
+    """A gain of under a second and under 1% is not worth making every read a write."""
+    ttl = entry.item and entry.item["ttl"]
+    if not ttl or entry.expires_at is None:
+        return None
+    end = min(now + ttl, _LAST_MOMENT)
+    return end if end - entry.expires_at >= min(_SECOND, ttl / 100) else None
+
+
+def query(core: Core, text: str) -> Query:
+    return prepare(core.hooks.redacted_text(text), (), (), core.hooks.now(), core.embed_queries)
+
+
+class Catalog:
+    """One owner's items at one version, by namespace and in the order of their first use."""
+
+    def __init__(self, held: WorkingSet) -> None:
+        self.version = held.version
+        self.namespaces: dict[Path, list[Entry]] = {}
+        self._rows: dict[Path, list[int]] = {}
+        entries = (e for e in held.notes.values() if e.item and e.origin != "edit")
+        for entry in sorted(entries, key=lambda entry: item_of(entry)["order"]):
+            self.namespaces.setdefault(tuple(item_of(entry)["namespace"]), []).append(entry)
+
+    def rows(self, held: WorkingSet, paths: Sequence[Path]) -> list[int]:
+        """Return the rows that these namespaces have in the index."""
+        if not self._rows:
+            self._rows = {path: [] for path in self.namespaces}
+            path_of = {e.id: path for path, entries in self.namespaces.items() for e in entries}
+            for row in held.index.rows_of(path_of):
+                self._rows[path_of[held.index.entries[row].id]].append(row)
+        return [row for path in paths for row in self._rows[path]]
+
+
+_catalogs: WeakKeyDictionary[WorkingSet, Catalog] = WeakKeyDictionary()
+
+Test = Callable[[Mapping[str, Any]], bool]
+
+
+class View:
+    """One owner's items. Only `ranked` needs the owner's lock, which `view` holds."""
+
+    def __init__(self, held: WorkingSet) -> None:
+        catalog = _catalogs.get(held)
+        if catalog is None or catalog.version != held.version:
+            catalog = _catalogs[held] = Catalog(held)
+        self._held, self._catalog = held, catalog
+        self._policy, self._now = _policy(held), held.now
+        self.paths = list(catalog.namespaces)
+
+    def entries(self, path: Path, test: Test | None = None) -> Iterator[Entry]:
+        """Yield a namespace's items that are alive and pass the test."""
+        for entry in self._catalog.namespaces[path]:
+            passes = test is None or test(item_of(entry)["value"])
+            if passes and not entry.expired(self._policy, self._now):
+                yield entry
+
+    def ranked(
+        self, paths: Sequence[Path], test: Test | None, query: Query, count: int
+    ) -> list[Ranked]:
+        """Return at least the best `count` of the items that have text, if there are so many."""
+        index = self._held.index
+        rows = self._catalog.rows(self._held, paths)
+        if test:
+            rows = [row for row in rows if test(item_of(index.entries[row])["value"])]
+        if not rows:
+            return []
+        hidden = np.ones(len(index.entries), bool)
+        hidden[rows] = False
+        search = Search(index, query, Selection(policy=self._policy, now=self._now), hidden)
+        best = {
+            m.entry.id: Ranked(True, m.score, m.entry) for m in search.best(min(count, SHORTLIST))
+        }
+        rest = search.best(len(rows)) if count > SHORTLIST else []
+        others = (Ranked(False, m.score, m.entry) for m in rest if m.entry.id not in best)
+        return [*best.values(), *others]
+
+
+@contextmanager
+def view(core: Core, owner: str) -> Iterator[View]:
+    with core.users.read(owner) as held:
+        yield View(held)
