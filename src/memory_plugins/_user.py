@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, tzinfo
+from functools import partial
 from typing import Any, Self, Unpack
 
 from memory_plugins._core import browsing, editing, forgetting, listing, reading, writing
 from memory_plugins._core.asynchronous import async_version
 from memory_plugins._core.core import Core
+from memory_plugins._core.tracing import traced
 from memory_plugins._learning.engine import Engine
 from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary
 from memory_plugins._vocabulary.browsing import Page, Session
@@ -356,18 +358,25 @@ class UserMemory:
             "metadata": metadata,
             "pinned": pinned,
         }
-        return editing.update(self._core, self._owner, id, fields)
+        return self._edited("update", lambda: editing.update(self._core, self._owner, id, fields))
 
     def restore(self, id: str) -> Record:
         """Undo a supersession or an edit, given an id from `versions`. Returns the live record.
 
         What had replaced it becomes its earlier version.
         """
-        return self._core.users.write(self._owner, lambda held: editing.restore(held, id))
+        step = partial(editing.restore, id=id)
+        return self._edited("restore", lambda: self._core.users.write(self._owner, step))
 
     def feedback(self, id: str, useful: bool) -> Record:
         """Raise or lower a record's importance by 0.1, and return the record."""
-        return self._core.users.write(self._owner, lambda held: editing.feedback(held, id, useful))
+        step = partial(editing.feedback, id=id, useful=useful)
+        return self._edited("feedback", lambda: self._core.users.write(self._owner, step))
+
+    def _edited(self, call: str, edit: Callable[[], Record]) -> Record:
+        with traced(self._core, self._owner, "update_memory", call) as step:
+            step.records([record := edit()])
+        return record
 
     def current_session(self) -> str | None:
         """Return the id of the automatic session, or `None` if it has gone quiet or never began."""
@@ -428,9 +437,12 @@ class UserMemory:
         return self._forget(forgetting.Selector(), dry_run)
 
     def _forget(self, selector: forgetting.Selector, dry_run: bool) -> Forgotten:
-        return self._core.users.write(
-            self._owner, lambda held: forgetting.forget(held, selector, dry_run)
-        )
+        with traced(self._core, self._owner, "delete_memory", "forget") as step:
+            gone = self._core.users.write(
+                self._owner, lambda held: forgetting.forget(held, selector, dry_run)
+            )
+            step.count(0 if dry_run else int(gone))  # Forgotten text is never put in a span.
+        return gone
 
     aadd_turn = async_version(add_turn)
     aadd_turns = async_version(add_turns)

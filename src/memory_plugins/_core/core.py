@@ -46,7 +46,7 @@ class Core:
         create: bool,
         cache_bytes: int,
     ) -> None:
-        self.hooks = hooks
+        self.agent_id, self.hooks = agent_id, hooks
         self.embedder = EntryEmbedder(embedder)
         self.unconfirmed = Unconfirmed()
         self.repository = open_repository(

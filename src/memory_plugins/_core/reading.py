@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from memory_plugins._core.core import Core
+from memory_plugins._core.tracing import traced
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._recall.choosing import Chooser, Offer
 from memory_plugins._recall.context import Page, profile_share
@@ -26,6 +27,7 @@ from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._vocabulary.records import Context, Hit
 
 _RERANKED = 30
+_FEW_STATEMENTS = 10  # Embedding these again costs less than writing a snapshot.
 _LOOK_BACK, _EARLIER_MESSAGES, _USUAL_MESSAGES = 200, 6, 12
 
 Keep = Callable[[Sequence[Line]], Sequence[Line]]
@@ -60,18 +62,21 @@ def recall(
     reranker = core.hooks.reranker
     count = max(top_k, _RERANKED) if reranker else top_k
     found: list[Found] = []
-    with core.users.using():
-        query = _query(reader, text, history, checked)
-        for name, owner in reader.sources.items():
-            with core.users.read(owner) as held:
-                if held.index.entries:
-                    search = Search(held.index, query, _selection(held, checked))
-                    found += (Found(match, shared=name) for match in search.best(count))
-    if reader.shared:
-        found = sorted(found, key=lambda each: -each.match.score)[:count]
-    if reranker:
-        found = rerank(reranker, text, found)
-    return _noted(reader, _hits(reader, held.policy, found[:top_k]))
+    with traced(core, reader.owner, "search_memory", "recall") as step:
+        with core.users.using():
+            query = _query(reader, text, history, checked)
+            for name, owner in reader.sources.items():
+                with core.users.read(owner) as held:
+                    if held.index.entries:
+                        search = Search(held.index, query, _selection(held, checked))
+                        found += (Found(match, shared=name) for match in search.best(count))
+        if reader.shared:
+            found = sorted(found, key=lambda each: -each.match.score)[:count]
+        if reranker:
+            found = rerank(reranker, text, found)
+        hits = _hits(reader, held.policy, found[:top_k])
+        step.records(hits, query=text)
+    return _noted(reader, hits)
 
 
 def context(
@@ -100,28 +105,33 @@ def context(
     history = _redacted_history(core, history)
     share = (max_tokens if text is None else profile_share(max_tokens)) if profile else 0
     offer, query = Offer(), None
-    with core.users.using():
-        if text is not None:
-            query = _query(reader, text := _redacted(core, text), history, checked)
-        with _with_statements(core, reader.owner) as held:
-            selection = _selection(held, checked)
-            zone = reader.zone or _zone(held, selection)
-            if held.index.entries:
-                chooser = Chooser(held.index, selection, query, history, hidden)
-                offer = chooser.offer(max_tokens, share)
-        for name in reader.shared:
-            with core.users.read(reader.sources[name]) as held:
+    call = "profile" if text is None else "context"
+    with traced(core, reader.owner, "search_memory", call) as step:
+        with core.users.using():
+            if text is not None:
+                query = _query(reader, text := _redacted(core, text), history, checked)
+            with _with_statements(core, reader.owner) as held:
+                selection = _selection(held, checked)
+                zone = reader.zone or _zone(held, selection)
                 if held.index.entries:
-                    chooser = Chooser(held.index, _selection(held, checked), query)
-                    offer.add_shared(name, chooser.offer(max_tokens, share))
-    if text is not None and (reranker := core.hooks.reranker):
-        offer.said[:_RERANKED] = rerank(reranker, text, offer.said[:_RERANKED])
-    wanted = query.terms if query else ()
-    page = Page(core.hooks.count, zone, wanted=wanted, history=history, with_ids=bool(ids))
-    page.add_profile(offer, share, max_tokens, min(share, max_tokens * 3 // 10) if query else share)
-    page.add_matches(offer, max_tokens, top_k)
-    lines = keep(page.lines) if keep else page.lines
-    hits = _hits(reader, held.policy, _one_for_each_record(lines))
+                    chooser = Chooser(held.index, selection, query, history, hidden)
+                    offer = chooser.offer(max_tokens, share)
+            for name in reader.shared:
+                with core.users.read(reader.sources[name]) as held:
+                    if held.index.entries:
+                        chooser = Chooser(held.index, _selection(held, checked), query)
+                        offer.add_shared(name, chooser.offer(max_tokens, share))
+        if text is not None and (reranker := core.hooks.reranker):
+            offer.said[:_RERANKED] = rerank(reranker, text, offer.said[:_RERANKED])
+        wanted = query.terms if query else ()
+        page = Page(core.hooks.count, zone, wanted=wanted, history=history, with_ids=bool(ids))
+        page.add_profile(
+            offer, share, max_tokens, min(share, max_tokens * 3 // 10) if query else share
+        )
+        page.add_matches(offer, max_tokens, top_k)
+        lines = keep(page.lines) if keep else page.lines
+        hits = _hits(reader, held.policy, _one_for_each_record(lines))
+        step.records(hits, query=text)
     return Context(text=block(lines), hits=hits if text is None else _noted(reader, hits))
 
 
@@ -136,6 +146,8 @@ def _with_statements(core: Core, owner: str) -> Iterator[WorkingSet]:
     vectors = dict(zip(texts, core.embed_texts(texts), strict=True))
     with core.users.read(owner) as held:
         held.index.statements.fill(held.index.entries, vectors)
+        if len(texts) > _FEW_STATEMENTS:
+            core.users.renew_snapshot(held)
         yield held
 
 

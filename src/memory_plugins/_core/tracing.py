@@ -6,6 +6,8 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import cast
 
 from opentelemetry import trace
 from opentelemetry.util.types import AttributeValue
@@ -37,11 +39,27 @@ class Operation:
         if self._with_text:
             self._span.set_attribute(attribute, text[:_MOST_CHARS])
 
-    def records(self, found: Sequence[Hit | Record], *, with_text: bool = True) -> None:
-        self.figures["gen_ai.memory.record.count"] = len(found)
-        if self._with_text and with_text:
+    def records(self, found: Sequence[Hit | Record], *, query: str | None = None) -> None:
+        self.count(len(found))
+        if query:
+            self.text("gen_ai.memory.query.text", query)
+        if self._with_text:
             described = json.dumps(list(map(_described, found[:_MOST_RECORDS])), ensure_ascii=False)
             self._span.set_attribute("gen_ai.memory.records", described)
+
+    def count(self, records: int) -> None:
+        self.figures["gen_ai.memory.record.count"] = records
+
+
+_current: ContextVar[Operation | None] = ContextVar("operation", default=None)
+
+
+def count_tokens(sent: int, received: int) -> None:
+    """Add an LLM's call to the step that this thread is in."""
+    if step := _current.get():
+        for name, count in {"input_tokens": sent, "output_tokens": received}.items():
+            key = f"gen_ai.usage.{name}"
+            step.figures[key] = cast(int, step.figures.get(key, 0)) + count
 
 
 def _described(found: Hit | Record) -> dict[str, object]:
@@ -71,6 +89,7 @@ def traced(core: Core, owner: str, operation: str, call: str) -> Iterator[Operat
     ) as span:
         step = Operation(span)
         step.text("user.id", name_of(owner))
+        outer = _current.set(step)
         try:
             yield step
         except Exception as error:
@@ -78,6 +97,7 @@ def traced(core: Core, owner: str, operation: str, call: str) -> Iterator[Operat
             span.set_status(trace.StatusCode.ERROR)
             raise
         finally:
+            _current.reset(outer)
             span.set_attributes(step.figures)
             spent = (time.perf_counter() - started) * 1000
             log.debug("%s for user %.8s took %.1f ms: %s", call, user, spent, step.figures)

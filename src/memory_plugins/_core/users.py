@@ -102,6 +102,15 @@ class Users:
             self.on_change(user_id)
         return result
 
+    def renew_snapshot(self, held: WorkingSet) -> None:
+        """Save what was worked out while reading a user, so that no other process repeats it."""
+        with self._repository.lock(held.user_id):
+            latest = self._repository.changes_since(held.user_id, held.version)
+            if latest and not latest.change:
+                self._repository.keep_snapshot(
+                    held.user_id, held.version, held.snapshot, replace=True
+                )
+
     def note_recalled(self, user_id: str, ids: Sequence[str]) -> None:
         """Reinforcement is written later, off the request's path."""
         if ids and is_user(user_id) and self._repository.agent.settings.policy.reinforce_on_recall:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from memory_plugins._core import lineage, timeline
 from memory_plugins._core.core import Core
+from memory_plugins._core.tracing import traced
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import Change, Embedded, Entry, to_micros
 from memory_plugins._vocabulary.errors import ConflictError, InvalidInputError
@@ -147,13 +148,16 @@ def _add(
         records = [held.record(held.entries[e.id]) for e in entries if e.id in held.entries]
         return Added(records, len(new), len(entries) - len(records))
 
-    with core.users.using():
+    call = "remember" if entries and entries[0].kind == "fact" else "add_turns"
+    with traced(core, user_id, "create_memory", call) as step, core.users.using():
         # A replay is told from news first, and the news is embedded with the user unlocked.
         new: list[Entry] = []
         with core.users.read(user_id, fresh=False) as held, suppress(ConflictError):
             new = _new(held, entries, revive)
         ready.update((item.entry.id, item) for item in core.embed(new))
-        return core.users.write(user_id, store)
+        added = core.users.write(user_id, store)
+        step.records(added.records)
+    return added
 
 
 def _clear_expired(held: WorkingSet, entries: Sequence[Entry]) -> None:

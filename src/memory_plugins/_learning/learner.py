@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import takewhile
 from weakref import WeakValueDictionary
 
+from memory_plugins._core import tracing
 from memory_plugins._core.asynchronous import in_new_thread
 from memory_plugins._core.backlog import is_segment_summary
 from memory_plugins._core.core import Core
@@ -112,6 +113,10 @@ class Learner:
 
     def run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
         """Run the first job, with any that can share its writes, and return how many were run."""
+        with tracing.traced(self._core, user_id, "upsert_memory", f"learn {jobs[0].task}"):
+            return self._run_first(user_id, jobs)
+
+    def _run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
         job, core = jobs[0], self._core
         llm = self._llm(user_id) if job.needs_llm else None
         together = [job]
@@ -203,6 +208,7 @@ class Learner:
             while not futures.wait([call], _CLOSE_POLL_SECONDS).done:
                 self._core.users.check_open()  # Closing the store frees whoever waits here.
             reply = call.result()
+            tracing.count_tokens(reply.prompt_tokens, reply.completion_tokens)
             with self._lock:
                 self._usage[user_id].update(
                     prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens

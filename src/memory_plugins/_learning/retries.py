@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from memory_plugins._learning.planner import Job
 from memory_plugins._models.chat import LLMUnavailableError
+from memory_plugins._vocabulary.errors import for_the_log
 from memory_plugins._vocabulary.records import Failure
 
 log = logging.getLogger("memory_plugins")
@@ -91,7 +92,7 @@ class Retries:
                 self.paused_until = time.monotonic() + min(2**self._pauses, _MAX_PAUSE)
             reported, self._last_reason = self._last_reason == reason, reason
         if not reported:
-            log.warning("Learning (%s) failed and stays pending. %s", job.task, reason)
+            log.warning("Learning (%s) failed and stays pending. %s", job.task, for_the_log(error))
 
     def hurry(self, user_id: str) -> None:
         """A user who is talking may have a model again, so let one call find out soon."""

@@ -17,7 +17,7 @@ from memory_plugins._learning.learner import Learner
 from memory_plugins._learning.planner import QUEUES, Forecast, Job, Queue, forecast
 from memory_plugins._learning.threads import Pool, Timer
 from memory_plugins._storage.heads import Head
-from memory_plugins._vocabulary.errors import InvalidInputError, MemoryPluginsError
+from memory_plugins._vocabulary.errors import InvalidInputError, for_the_log
 from memory_plugins._vocabulary.records import Failure, Maintenance, Status
 
 log = logging.getLogger("memory_plugins")
@@ -259,5 +259,4 @@ class Worker:
     def _report(self, error: Exception) -> None:
         reported, self._last_error = self._last_error == str(error), str(error)
         if not (reported or self._stopped or self._core.users.closed):
-            expected = isinstance(error, MemoryPluginsError)
-            log.warning("Background learning will try again. %s", error, exc_info=not expected)
+            log.warning("Background learning will try again. %s", for_the_log(error))

@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from memory_plugins._models.chat import LLMUnavailableError, field
-from memory_plugins._vocabulary.errors import EmbedderError, LLMError
+from memory_plugins._vocabulary.errors import EmbedderError, LLMError, quoting
 
 _SHORTEST_KEY = 8  # A shorter one is a placeholder, such as "ollama" or "x".
 _SECRET = re.compile(
@@ -58,10 +58,9 @@ def calling_llm(key: str = "") -> Iterator[None]:
         raise
     except Exception as error:
         reason = _reason(error, key)
-        if reason.wait:
-            raise WaitError(f"The LLM {reason.text}", reason.wait) from None
-        kind = LLMUnavailableError if reason.outage else LLMError
-        raise kind(f"The LLM {reason.text}") from None
+        kind, text = LLMUnavailableError if reason.outage else LLMError, f"The LLM {reason.text}"
+        failure = WaitError(text, reason.wait) if reason.wait else kind(text)
+        raise quoting(failure, _message(error, key)) from None
 
 
 @contextmanager
@@ -72,7 +71,8 @@ def calling_embedder(key: str = "") -> Iterator[None]:
     except EmbedderError:
         raise
     except Exception as error:
-        raise EmbedderError(f"The embedder {_reason(error, key).text}") from None
+        failure = EmbedderError(f"The embedder {_reason(error, key).text}")
+        raise quoting(failure, _message(error, key)) from None
 
 
 def status_of(error: Exception) -> int | None:

@@ -4,7 +4,6 @@ import errno
 import hashlib
 import json
 import os
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugins._vocabulary.errors import EmbedderError
+from memory_plugins._vocabulary.forking import fork_safe_lock
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _DEFAULT_SHA256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
@@ -27,7 +27,7 @@ _MAX_TOKENS = 256
 _PARALLEL_CHARS = 700
 _MAX_THREADS = 8
 _NOT_WRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.ENOTDIR, errno.EEXIST)
-_loading = threading.Lock()
+_loading = fork_safe_lock()
 
 
 class LocalEmbedder:

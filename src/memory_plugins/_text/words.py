@@ -1,13 +1,14 @@
 """Text to search terms: stems, whole codes, and character pairs for scripts without spaces."""
 
 import re
-import threading
 import unicodedata
 import zlib
 from functools import cache, lru_cache
 from itertools import chain, pairwise
 
 import Stemmer
+
+from memory_plugins._vocabulary.forking import fork_safe_lock
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han; and Hangul, whose words carry their particles.
 _UNSPACED = (
@@ -40,7 +41,7 @@ STOP_WORDS = word_set(
 )
 
 _stemmer = Stemmer.Stemmer("english", 0)
-_stemming = threading.Lock()  # A stemmer keeps its work in a buffer of its own.
+_stemming = fork_safe_lock()  # A stemmer keeps its work in a buffer of its own.
 
 
 def fold(text: str) -> str:

@@ -1,5 +1,6 @@
 """The errors that the package raises."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -74,3 +75,18 @@ def checking_input() -> Iterator[None]:
             for item in error.errors()[:3]
         )
         raise InvalidInputError("; ".join(problems)) from None
+
+
+def quoting(error: MemoryPluginsError, words: str) -> MemoryPluginsError:
+    """Mark the part of a message that came from outside, and so may repeat what a user said."""
+    vars(error)["_quoted"] = words
+    return error
+
+
+def for_the_log(error: BaseException) -> str:
+    """Describe an error with nothing that a user said."""
+    if not isinstance(error, MemoryPluginsError):
+        place = traceback.extract_tb(error.__traceback__)[-1:]
+        return " ".join([type(error).__name__, *(f"at {f.filename}:{f.lineno}" for f in place)])
+    quoted = vars(error).get("_quoted")
+    return str(error).replace(quoted, "[its words are not logged]") if quoted else str(error)
