@@ -83,3 +83,25 @@ def test_forget_needs_one_clear_selection(run, ids, selectors):
 def test_a_mistyped_user_is_an_error(run, command):
     result = run(*command, "--user", "jnae")
     assert (result.status, result.out, "no user 'jnae'" in result.err) == (1, "", True)
+
+
+def test_profile_and_context_print_what_a_model_would_get(run, seeded):
+    assert "Keeps bees" in run("profile", "--user", "jane").out
+    written = run("context", "Who fired me?", "--user", "jane", "--json").json
+    assert "Halden Freight" in written["text"]
+    assert {hit["record"]["id"] for hit in written["hits"]} >= {"fired", "bees"}
+    before = ("--user", "jane", "--as-of", "2020-01-01", "--timezone", "Europe/Oslo")
+    assert run("context", "Who fired me?", *before, "--json").json["text"] == ""
+
+
+def test_a_shared_memory_is_written_read_and_forgotten_by_its_name(run, seeded):
+    id = run("remember", "The office opens at nine", "--shared", "team", "--json").json["id"]
+    assert [row["user_id"] for row in run("users", "--json").json] == ["bo", "jane"]
+    assert [row["user_id"] for row in run("users", "--shared", "--json").json] == ["team"]
+    question = ("context", "When does the office open?", "--user", "jane")
+    assert "nine" not in run(*question).out
+    assert "nine" in run(*question, "--shared", "team").out
+    assert "no shared memory 'taem'" in run(*question, "--shared", "taem").err
+    assert run("forget", id, "--shared", "team", "--user", "jane", "-y").status == 2
+    assert run("list").status == run("remember", "Whose?").status == 2
+    assert run("forget", id, "--shared", "team", "-y", "--json").json["forgotten"] == 1

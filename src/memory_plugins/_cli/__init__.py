@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from memory_plugins._cli import analysis, demo, output, records, serve, transfer, upkeep
+from memory_plugins._cli import analysis, demo, output, recalling, records, serve, transfer, upkeep
 from memory_plugins._vocabulary.errors import MemoryPluginsError
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
@@ -17,7 +17,9 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Memories": {
         "users": records.users,
         "list": records.list_,
-        "recall": records.recall,
+        "recall": recalling.recall,
+        "context": recalling.context,
+        "profile": recalling.profile,
         "remember": records.remember,
         "forget": records.forget,
         "analyze": analysis.analyze,

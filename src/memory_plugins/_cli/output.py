@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Control codes but for tab and newline, and the marks that reorder a line's text.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+RECORD_COLUMNS = ("Importance", "From", "Content")
 _PIPE_WIDTH = 200
 _CELL_CHARS = 1000
 

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
@@ -39,6 +40,9 @@ def import_(
     ],
     user: Annotated[
         str | None, Option(metavar="ID", help="Whose history it is, unless the file says.")
+    ] = None,
+    shared: Annotated[
+        str | None, Option(metavar="NAME", help="Import into this shared memory instead.")
     ] = None,
     format: Annotated[
         ImportFormat | None,
@@ -81,6 +85,7 @@ def import_(
                 stack.enter_context(memory),
                 files,
                 user_id=user,
+                shared=shared,
                 format=format,
                 tags=tags,
                 learn=learn,
@@ -131,6 +136,7 @@ def export(
     user: Annotated[
         str | None, Option(metavar="ID", help="Only this user. By default, everyone.")
     ] = None,
+    shared: Annotated[str | None, Option(metavar="NAME", help="Only this shared memory.")] = None,
     format: Annotated[
         ExportFormat,
         Option(metavar="NAME", help="Or kura (its conversation dump), or kura-summaries."),
@@ -141,14 +147,13 @@ def export(
 ) -> None:
     """Write a user's memory, or the whole agent's, to a file."""
     with open_store(store, agent, embeds=False) as memory:
+        write = partial(mp.export_history, memory, user_id=user, shared=shared, format=format)
         if str(file) == "-":
             with TemporaryDirectory() as folder:
-                mp.export_history(
-                    memory, draft := Path(folder, "export"), user_id=user, format=format
-                )
+                write(draft := Path(folder, "export"))
                 with draft.open("rb") as written:
                     return copyfileobj(written, sys.stdout.buffer)
-        number = mp.export_history(memory, file, user_id=user, format=format)
+        number = write(file)
     if json:
         return output.print_json({"exported": number})
     noun = "record" if format == "memory-plugins" else "conversation"

@@ -46,7 +46,7 @@ def policy(
 def status(store: Store = DEFAULT_STORE, agent: Agent = DEFAULT_AGENT, json: Json = False) -> None:
     """Show what the store holds, and how much learning is due."""
     with open_store(store, agent, embeds=False) as memory:
-        rows = [tally(memory, user_id) for user_id in memory.users()]
+        rows = [tally(memory.user(user_id)) for user_id in memory.users()]
         state = {
             "agent_id": memory.agent_id,
             "embedder": memory._core.embedder.name,

@@ -8,8 +8,9 @@ from memory_plugins._store import MemoryStore
 from memory_plugins._transcripts import files
 from memory_plugins._transcripts.formats import kura, native
 from memory_plugins._transcripts.report import ExportFormat
-from memory_plugins._vocabulary.errors import NotFoundError
-from memory_plugins._vocabulary.limits import check_choice, check_text
+from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError
+from memory_plugins._vocabulary.limits import check_choice
+from memory_plugins._vocabulary.owners import chosen_owner, name_of
 
 _Piece = tuple[str, bool]  # Text for the file, and whether it counts as something exported.
 
@@ -19,6 +20,7 @@ def export_history(
     path: str | os.PathLike[str],
     *,
     user_id: str | None = None,
+    shared: str | None = None,
     format: ExportFormat = "memory-plugins",
 ) -> int:
     """Write memory to a file, which is replaced only once the new one is complete.
@@ -26,7 +28,9 @@ def export_history(
     Args:
         store: The agent to export.
         path: The file to write. Only its owner can read it.
-        user_id: Only this user. By default, everyone.
+        user_id: Only this user. By default, everyone, with the shared memories and all
+            LangGraph items.
+        shared: Only this shared memory.
         format: `"memory-plugins"` is JSON lines that `import_history` restores in full. `"kura"`
             is Kura's conversation dump, and `"kura-summaries"` its `summaries.jsonl`, which holds
             the results of `analyze`.
@@ -35,15 +39,18 @@ def export_history(
         How many records, conversations or summaries were written.
 
     Raises:
-        NotFoundError: The store has nothing of `user_id`.
+        NotFoundError: The store has nothing of `user_id` or `shared`.
         StorageError: The file could not be written.
     """
     write = _WRITERS[check_choice(format, "format", get_args(ExportFormat))]
-    users = store.users()
-    if user_id is not None:
-        if check_text(user_id, "user_id") not in users:
-            raise NotFoundError(f"There is no user {user_id!r} to export. Check the id.")
-        users = [user_id]
+    users = store._core.owners() if write is _ours else store.users()
+    if (only := chosen_owner(user_id, shared)) is not None:
+        if shared is not None and write is not _ours:
+            raise InvalidInputError("A shared memory is exported only as 'memory-plugins'.")
+        if only not in users:
+            what = "user" if shared is None else "shared memory"
+            raise NotFoundError(f"There is no {what} {name_of(only)!r} to export. Check the id.")
+        users = [only]
     exported = 0
 
     def counted() -> Iterator[str]:

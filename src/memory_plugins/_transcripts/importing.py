@@ -15,7 +15,8 @@ from memory_plugins._transcripts.restoring import Restorer
 from memory_plugins._transcripts.run import UNREADABLE, ImportRun, progress_bar
 from memory_plugins._transcripts.storing import Storer
 from memory_plugins._vocabulary.errors import InvalidInputError, LLMError
-from memory_plugins._vocabulary.limits import check_choice, check_tags, check_text
+from memory_plugins._vocabulary.limits import check_choice, check_tags
+from memory_plugins._vocabulary.owners import chosen_owner, name_of
 
 _Path = str | os.PathLike[str]
 _NO_USER = "it names no user. Say whose history it is with --user (in Python, user_id=)."
@@ -26,6 +27,7 @@ def import_history(
     path: _Path | Iterable[_Path],
     *,
     user_id: str | None = None,
+    shared: str | None = None,
     format: ImportFormat | None = None,
     tags: Sequence[str] | None = None,
     learn: bool = False,
@@ -42,6 +44,7 @@ def import_history(
         path: A JSON or JSONL file, a zip archive or a folder, or a list of them.
         user_id: Whose history it is. Without one, the users that the file names. From a file
             that names several, only this one is imported.
+        shared: The shared memory to import into, in place of a user's.
         format: By default, recognised by the file's keys.
         tags: Put on every new record.
         learn: Also summarise the turns and extract facts, and wait for that. Otherwise no LLM
@@ -53,8 +56,9 @@ def import_history(
         InvalidInputError: Nothing could be read, or it is not known whose history this is.
         NotFoundError: A path does not exist.
     """
-    if user_id is not None:
-        user_id = check_text(user_id, "user_id")
+    user_id = chosen_owner(user_id, shared)
+    if learn and shared is not None:
+        raise InvalidInputError("Nothing is learned in a shared memory. Import without learning.")
     if format is not None:
         format = check_choice(format, "format", get_args(ImportFormat))
     paths = path if isinstance(path, Iterable) and not isinstance(path, str | bytes) else [path]
@@ -121,10 +125,11 @@ def _owned(
         elif user_id in named():
             yield "", found._replace(thing=Skipped("belongs to another user"))
         else:
-            some = ", ".join(map(repr, sorted(named())[:3]))
+            some = ", ".join(repr(name_of(owner)) for owner in sorted(named())[:3])
             raise InvalidInputError(
-                f"This is the history of {len(named()):,} users, such as {some}, and {user_id!r} "
-                "is not among them. Name one of them, or no user to import them all."
+                f"This is the history of {len(named()):,} users, such as {some}, and "
+                f"{name_of(user_id)!r} is not among them. Name one of them, or no user to import "
+                "them all."
             )
 
 

@@ -44,6 +44,8 @@ class Found(NamedTuple):
     @property
     def user_id(self) -> str | None:
         """Whose it is, if the file says."""
+        if isinstance(self.thing, native.Owned):
+            return self.thing.stored_under
         return getattr(self.thing, "user_id", None)
 
 

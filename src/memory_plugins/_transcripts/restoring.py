@@ -13,6 +13,7 @@ from memory_plugins._transcripts.formats import native
 from memory_plugins._transcripts.run import BATCH, FORGOTTEN, ImportRun
 from memory_plugins._vocabulary.entry import Change, Entry, Tombstone
 from memory_plugins._vocabulary.limits import check_tags
+from memory_plugins._vocabulary.owners import name_of
 
 
 class Restorer:
@@ -32,7 +33,7 @@ class Restorer:
         wanted, current = header.policy.model_dump(), core.read_policy().model_dump()
         if not (differing := [name for name in wanted if wanted[name] != current[name]]):
             return
-        if core.user_ids():
+        if core.owners():
             self._run.warn(
                 "This agent already has records, so it keeps its own policy. "
                 f"The export's differs in: {', '.join(differing)}."
@@ -75,7 +76,7 @@ class Restorer:
         run.skipped.update(FORGOTTEN for id in gone if entries[id].is_record)
         if len(buried) < len(unknown):
             run.warn(
-                f"The export had deleted records that {self._user_id!r} has here. An import "
+                f"The export had deleted records that {name_of(self._user_id)!r} has here. An import "
                 "deletes nothing, so forget them here too."
             )
         resumed = [replace(e, learn=True, paused=False) for e in stored if e.paused and run.learn]

@@ -3,9 +3,16 @@
 from memory_plugins._vocabulary.errors import needs_extra
 
 with needs_extra("langchain"):
+    from memory_plugins.langchain._graph_store import LangGraphStore
     from memory_plugins.langchain._memory import LongTermMemory
     from memory_plugins.langchain._middleware import LongTermMemoryMiddleware
     from memory_plugins.langchain._retriever import MemoryRetriever
     from memory_plugins.langchain._tools import memory_tools
 
-__all__ = ["LongTermMemory", "LongTermMemoryMiddleware", "MemoryRetriever", "memory_tools"]
+__all__ = [
+    "LangGraphStore",
+    "LongTermMemory",
+    "LongTermMemoryMiddleware",
+    "MemoryRetriever",
+    "memory_tools",
+]

@@ -21,6 +21,7 @@ from memory_plugins._vocabulary.entry import (
 )
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.items import Item
+from memory_plugins._vocabulary.owners import hidden_owner, is_user, parts_of
 from memory_plugins._vocabulary.policy import Fraction, Policy
 from memory_plugins._vocabulary.records import MemoryType
 
@@ -63,11 +64,31 @@ class _Analysis(GeneratedSummary, extra="forbid"):
     metadata: dict[str, Any] = Field(default_factory=dict)
 
 
-class Line(BaseModel):
+class Owned(BaseModel):
+    """A line names a user, or else an `owner` such as `["shared", "team"]`."""
+
+    user_id: _Label | None = None
+    owner: tuple[_Label, str] | None = None
+
+    @model_validator(mode="after")
+    def _check_owner(self) -> Self:
+        if (self.user_id is None) == (self.owner is None):
+            raise ValueError("it needs either a user_id or an owner")
+        return self
+
+    @property
+    def stored_under(self) -> str | None:
+        return hidden_owner(*self.owner) if self.owner else self.user_id
+
+
+def _whose(owner: str) -> dict[str, Any]:
+    return {"user_id": owner} if is_user(owner) else {"owner": parts_of(owner)}
+
+
+class Line(Owned):
     """A record, an analysis, or a mark that a turn has been searched for facts."""
 
     kind: EntryKind
-    user_id: _Label
     id: _Label
     session_id: _Label | None = None
     role: _Label | None = None
@@ -120,7 +141,7 @@ class Line(BaseModel):
             if (time := getattr(entry, inner)) is not None:
                 fields[name] = to_datetime(time)
         fields.update(metadata=entry.metadata or {}, learn=entry.learn or entry.paused)
-        return cls.model_construct(user_id=user_id, **fields)
+        return cls.model_construct(**_whose(user_id), **fields)
 
     def entry(self) -> Entry:
         fields = {name: getattr(self, name) for name in _SHARED}
@@ -131,14 +152,13 @@ class Line(BaseModel):
         return Entry(**fields)
 
 
-_SHARED = Line.model_fields.keys() - _TIMES.keys() - {"user_id"}
+_SHARED = Line.model_fields.keys() - _TIMES.keys() - Owned.model_fields.keys()
 
 
-class Deleted(BaseModel):
+class Deleted(Owned):
     """A tombstone."""
 
     kind: EntryKind
-    user_id: _Label
     id: _Label
     deleted: Reason
     sources: tuple[_Label, ...] = ()
@@ -149,16 +169,17 @@ class Deleted(BaseModel):
     def of(cls, user_id: str, stone: Tombstone) -> Self:
         fields = asdict(stone)
         fields["at"] = None if stone.at is None else to_datetime(stone.at)
-        return cls(user_id=user_id, deleted=stone.reason, **fields)
+        return cls(**_whose(user_id), deleted=stone.reason, **fields)
 
     def tombstone(self) -> Tombstone:
-        fields = self.model_dump(exclude={"user_id", "deleted", "at"})
+        fields = self.model_dump(exclude={*Owned.model_fields, "deleted", "at"})
         return Tombstone(reason=self.deleted, at=to_micros(self.at) if self.at else None, **fields)
 
 
 def dump(line: BaseModel) -> str:
     """U+2028 and its kin are escaped, because many programs break lines at them."""
-    return line.model_dump_json().translate(_LINE_BREAKS) + "\n"
+    unused = {"user_id" if getattr(line, "owner", None) else "owner"}
+    return line.model_dump_json(exclude=unused).translate(_LINE_BREAKS) + "\n"
 
 
 class NewerFormatError(InvalidInputError):
@@ -167,7 +188,9 @@ class NewerFormatError(InvalidInputError):
 
 def recognises(item: dict[str, Any]) -> bool:
     return FORMAT in (item.get("format"), item.get("end")) or (
-        item.keys() >= {"kind", "user_id", "id"} and ("memory_type" in item or "deleted" in item)
+        item.keys() >= {"kind", "id"}
+        and bool(item.keys() & Owned.model_fields.keys())
+        and ("memory_type" in item or "deleted" in item)
     )
 
 

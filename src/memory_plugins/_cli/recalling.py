@@ -1,0 +1,132 @@
+"""The commands that show what a question or a prompt would get from memory."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from memory_plugins._cli import output
+from memory_plugins._cli.options import (
+    DEFAULT_AGENT,
+    DEFAULT_STORE,
+    Agent,
+    EmbedderName,
+    EmbedderUrl,
+    Json,
+    Store,
+    open_store,
+)
+from memory_plugins._cli.selecting import (
+    AlsoShared,
+    AsOf,
+    Kinds,
+    MinImportance,
+    Session,
+    Since,
+    Tags,
+    Timezone,
+    Until,
+    User,
+    filters_of,
+    known,
+)
+from memory_plugins._vocabulary.records import Context
+
+if TYPE_CHECKING:
+    pass
+
+
+def recall(
+    query: Annotated[str, Argument(metavar="QUERY", help="A question, a message or a few words.")],
+    user: User = None,
+    shared: AlsoShared = None,
+    top_k: Annotated[int, Option(metavar="N", min=1, help="The most to show.")] = 5,
+    why: Annotated[bool, Option("--why", help="Show the parts of each score.")] = False,
+    kinds: Kinds = None,
+    tags: Tags = None,
+    session: Session = None,
+    since: Since = None,
+    until: Until = None,
+    min_importance: MinImportance = None,
+    as_of: AsOf = None,
+    timezone: Timezone = None,
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+    embedder: EmbedderName = None,
+    embedder_url: EmbedderUrl = None,
+    json: Json = False,
+) -> None:
+    """Show the records that best answer a query, with their importance after decay."""
+    filters = filters_of(kinds, tags, session, since, until, min_importance)
+    with open_store(store, agent, embedder, embedder_url) as memory:
+        handle = known(memory, user, shared or (), timezone)
+        hits = handle.recall(query, top_k=top_k, as_of=as_of, **filters)
+    if json:
+        return output.print_json(hits)
+    rows = []
+    for hit in hits:
+        parts = ["  ".join(f"{name} {part:.2f}" for name, part in hit.why.items())] if why else []
+        cells = output.record_cells(hit.record, hit.importance, hit.passage, *parts)
+        rows.append([f"{hit.score:.2f}", *cells])
+    return output.table(("Score", *output.RECORD_COLUMNS), rows, "Nothing matches.")
+
+
+def context(
+    message: Annotated[str, Argument(metavar="MESSAGE", help="The message to be answered.")],
+    user: User = None,
+    shared: AlsoShared = None,
+    max_tokens: Annotated[int, Option(metavar="N", min=1, help="The budget.")] = 1000,
+    profile: Annotated[bool, Option(help="Start with the profile.")] = True,
+    kinds: Kinds = None,
+    tags: Tags = None,
+    session: Session = None,
+    since: Since = None,
+    until: Until = None,
+    min_importance: MinImportance = None,
+    as_of: AsOf = None,
+    timezone: Timezone = None,
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+    embedder: EmbedderName = None,
+    embedder_url: EmbedderUrl = None,
+    json: Json = False,
+) -> None:
+    """Print the memory that a model would be given with a message."""
+    filters = filters_of(kinds, tags, session, since, until, min_importance)
+    with open_store(store, agent, embedder, embedder_url) as memory:
+        handle = known(memory, user, shared or (), timezone)
+        written = handle.context(
+            message, max_tokens=max_tokens, profile=profile, as_of=as_of, **filters
+        )
+    _show(written, json)
+
+
+def profile(
+    user: User = None,
+    shared: AlsoShared = None,
+    max_tokens: Annotated[int, Option(metavar="N", min=1, help="The budget.")] = 300,
+    kinds: Kinds = None,
+    tags: Tags = None,
+    session: Session = None,
+    since: Since = None,
+    until: Until = None,
+    min_importance: MinImportance = None,
+    as_of: AsOf = None,
+    timezone: Timezone = None,
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+    embedder: EmbedderName = None,
+    embedder_url: EmbedderUrl = None,
+    json: Json = False,
+) -> None:
+    """Print what a model is always told: pinned records, standing requests and facts."""
+    filters = filters_of(kinds, tags, session, since, until, min_importance)
+    with open_store(store, agent, embedder, embedder_url) as memory:
+        handle = known(memory, user, shared or (), timezone)
+        written = handle.profile(max_tokens, as_of=as_of, **filters)
+    _show(written, json)
+
+
+def _show(written: Context, json: bool) -> None:
+    if json:
+        return output.print_json(written)
+    return output.say(written.text or "Nothing is remembered for this.")

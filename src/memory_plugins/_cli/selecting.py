@@ -1,0 +1,82 @@
+"""The options that say whose records a command is about, and which."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import BadParameter, Option
+
+from memory_plugins._cli import values
+from memory_plugins._vocabulary.errors import NotFoundError
+
+if TYPE_CHECKING:
+    from memory_plugins import MemoryStore, UserMemory
+
+_filter = partial(Option, rich_help_panel="Filters")
+User = Annotated[str | None, Option("--user", metavar="ID", help="Whose memory.")]
+Shared = Annotated[
+    str | None, Option("--shared", metavar="NAME", help="A shared memory, in place of --user.")
+]
+AlsoShared = Annotated[
+    list[str] | None,
+    Option("--shared", metavar="NAME", help="A shared memory to read too, or alone. Repeatable."),
+]
+Timezone = Annotated[
+    str | None, Option("--timezone", metavar="NAME", help="The user's, such as Europe/Oslo.")
+]
+AsOf = Annotated[
+    datetime | None, _filter(parser=values.time, metavar="TIME", help="As it stood at that time.")
+]
+Session = Annotated[str | None, _filter("--session", metavar="ID", help="Only this session.")]
+Tags = Annotated[
+    list[str] | None, _filter("--tag", metavar="TAG", help="Only with this tag. Repeatable.")
+]
+Kinds = Annotated[
+    list[str] | None, _filter("--kind", metavar="KIND", help="turn, summary or fact. Repeatable.")
+]
+Since = Annotated[
+    datetime | None, _filter(parser=values.time, metavar="TIME", help="From this ISO time on.")
+]
+Until = Annotated[
+    datetime | None, _filter(parser=values.time, metavar="TIME", help="Up to this ISO time.")
+]
+MinImportance = Annotated[
+    float | None, _filter(metavar="0..1", help="The least importance, after decay.")
+]
+
+
+def filters_of(*given: object) -> dict[str, Any]:
+    names = ("kinds", "tags", "session_id", "since", "until", "min_importance")
+    return dict(zip(names, given, strict=True))
+
+
+def chosen(
+    memory: "MemoryStore", user_id: str | None, shared: Sequence[str], timezone: str | None = None
+) -> "UserMemory":
+    """Return a user's handle, which also reads the shared memories, or else one of those."""
+    if user_id is not None:
+        return memory.user(user_id, timezone=timezone, shared=shared)
+    if len(shared) != 1:
+        raise BadParameter("give --user, or else one --shared.")
+    return memory.shared(shared[0])
+
+
+def known(
+    memory: "MemoryStore", user_id: str | None, shared: Sequence[str], timezone: str | None = None
+) -> "UserMemory":
+    """A mistyped name must not read as someone of whom nothing is remembered."""
+    handle = chosen(memory, user_id, shared, timezone)
+    if user_id is not None and user_id not in memory.users():
+        raise NotFoundError(f"There is no user {user_id!r}. See them all: memory-plugins users")
+    if shared and (unknown := sorted({*shared} - {*memory.shared_names()})):
+        raise NotFoundError(
+            f"There is no shared memory {unknown[0]!r}. See them all: memory-plugins users --shared"
+        )
+    return handle
+
+
+def in_place_of(user_id: str | None, shared: str | None) -> list[str]:
+    if user_id is not None and shared is not None:
+        raise BadParameter("give either --user or --shared.")
+    return [] if shared is None else [shared]
