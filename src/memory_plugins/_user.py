@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, tzinfo
 from functools import partial
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack, overload
 
 from memory_plugins._core import browsing, editing, forgetting, listing, reading, writing
 from memory_plugins._core.asynchronous import async_version
@@ -334,6 +334,7 @@ class UserMemory:
         with self._core.users.read(self._owner) as held:
             return Listing(listing.versions(held, id))
 
+    @overload
     def update(
         self,
         id: str,
@@ -344,11 +345,36 @@ class UserMemory:
         tags: Sequence[str] | None = None,
         metadata: Mapping[str, Any] | None = None,
         pinned: bool | None = None,
-    ) -> Record:
+        dry_run: Literal[False] = False,
+    ) -> Record: ...
+
+    @overload
+    def update(
+        self,
+        id: str,
+        content: str | None = None,
+        *,
+        tags: Sequence[str] | None = None,
+        dry_run: Literal[True],
+    ) -> Forgotten: ...
+
+    def update(
+        self,
+        id: str,
+        content: str | None = None,
+        *,
+        importance: float | None = None,
+        memory_type: MemoryType | None = None,
+        tags: Sequence[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pinned: bool | None = None,
+        dry_run: bool = False,
+    ) -> Record | Forgotten:
         """Replace the fields that are given, and return the record, which keeps its id.
 
         The earlier content stays in `versions`. What was derived from a record whose content
-        or tags change is derived again.
+        or tags change is derived again. With `dry_run`, nothing changes, and the result lists
+        the derived records that would go.
         """
         fields = {
             "content": content,
@@ -358,6 +384,8 @@ class UserMemory:
             "metadata": metadata,
             "pinned": pinned,
         }
+        if dry_run:
+            return editing.dropped_by_update(self._core, self._owner, id, fields)
         return self._edited("update", lambda: editing.update(self._core, self._owner, id, fields))
 
     def restore(self, id: str) -> Record:
