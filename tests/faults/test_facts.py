@@ -6,7 +6,6 @@ from memory_plugins.testing import ScriptedLLM
 from tests.faults.support import extracted, facts
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 @pytest.mark.parametrize(
     ("known", "message", "new"),
     [
@@ -34,7 +33,6 @@ def test_a_fact_that_the_model_did_not_name_stays_true(open_store, clock, known,
     assert facts(noor) == [known, new]
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_one_speakers_fact_does_not_retire_anothers(open_store, clock):
     llm = ScriptedLLM(facts=[extracted("User lives in Bremen"), extracted("User lives in Brno")])
     store = open_store(llm=llm)
@@ -48,7 +46,6 @@ def test_one_speakers_fact_does_not_retire_anothers(open_store, clock):
     assert "Bremen" in str(facts(room))
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_an_indirect_statement_becomes_a_fact(open_store):
     message, fact = "When flying, aisle seat only please.", "User prefers an aisle seat when flying"
     store = open_store(llm=ScriptedLLM(facts=extracted(fact, said=message)))

@@ -49,10 +49,10 @@ UNTOUCHED = [
 
 @pytest.fixture
 def retired(chat):
-    def retired(cases, replaces):
+    def retired(cases, replaces, answer=None):
         """Give each case its own user, and return those whose old fact was retired."""
         facts = []
-        store = chat(facts=lambda _: json.dumps({"facts": facts})).store
+        store = chat(facts=lambda _: json.dumps({"facts": facts}), replaces=answer).store
         gone = []
         for number, (old, message, new) in enumerate(cases):
             facts[:] = [{"text": new, "replaces": replaces}]
@@ -92,8 +92,9 @@ def test_a_doubtful_change_is_left_to_the_model(retired):
     assert retired(cases, []) == []
 
 
-def test_a_model_that_replaces_whatever_it_is_shown_retires_nothing_unrelated(retired):
-    assert retired(UNTOUCHED, [0]) == []
+@pytest.mark.parametrize("answer", ['{"replaces": false}', "No.", "It depends"])
+def test_a_doubtful_replacement_needs_the_models_yes(retired, answer):
+    assert retired(UNTOUCHED, [0], answer) == []
 
 
 @pytest.mark.parametrize("batched", [False, True])
@@ -142,13 +143,17 @@ def test_an_id_that_was_not_offered_changes_nothing_and_is_reported(chat):
     assert any("not offered" in warning for warning in status.warnings)
 
 
-def test_one_fact_retires_two_at_most(chat, reply):
+def test_a_fact_that_names_more_than_two_is_asked_about_each(chat, reply):
     cars = [f"User drives a {make}" for make in ("Volvo", "Fiat", "Saab", "Seat")]
-    chat = chat(facts=reply("User drives a Kia", replacing=cars))
+    chat = chat(
+        facts=reply("User drives a Kia", replacing=cars),
+        replaces=lambda asked: "yes" if "Saab" in asked else "no",
+    )
     for car in cars:
         chat.user.remember(car)
     chat.say("I drive a Kia now.")
-    assert len(chat.facts()) == 3
+    assert chat.facts() == [cars[0], cars[1], cars[3], "User drives a Kia"]
+    assert len(chat.calls("replaces")) == 4
 
 
 @pytest.mark.parametrize(

@@ -57,9 +57,8 @@ FILLER = _set(
 MOODS = _set(
     "bored tired sleepy exhausted hungry thirsty happy glad sad excited angry annoyed frustrated "
     "confused curious sorry grateful busy back away late ready well feel feeling bit little right "
-    "today tonight moment minute day"
+    "today tonight moment minute day long ugh helpful idea"
 )
-ENGLISH = re.compile(_any("i my we our the is am are to you it of and that this for with"))
 SMALL_TALK = re.compile(
     r"\A(?:the )?weather |\b(?:conversation|answer|response|advice|it|that)\b.* helpful\W*\Z"
     r"|\A(?:the )?user (?:is )?"
@@ -127,7 +126,7 @@ SPEAKER = re.compile(_any("i me we us myself yo je j ich io eu ik я мне ме
 # In a question, "can I" and "tell me" say nothing of the speaker, but "my dog" does.
 ABOUT_SELF = re.compile(
     _any(
-        "my our i(?!_wonder) we "
+        "my our i(?!_wonder) we for_(?:me|us) (?:as|for)_(?:an?|someone) "
         "mis? mon ma mes mein\\w* mi[ao] meu minha mijn мо[йяеи]\\w* yo je ich я"
     )
     + "|[我私僕제내]"
@@ -138,7 +137,9 @@ NONCOMMITTAL = re.compile(
 ASKING = re.compile(
     r"\A(?:please )?"
     + _any(
-        "what who when where why how which (?:can|could|would|will|do)_you (?:tell|give|show)_me "
+        "(?:what|who|why|how|which)(?!_i) "
+        "(?:when|where)_(?:is|are|was|were|do|does|did|can|should) "
+        "(?:can|could|would|will|do)_you (?:tell|give|show)_me "
         "write_(?:a|an|me|some) explain translate summari[sz]e suggest recommend describe define "
         "list i_wonder have_a_(?:nice|good|great|lovely)"
     )
@@ -146,6 +147,11 @@ ASKING = re.compile(
 SUPPOSING = re.compile(
     r"\A(?:if (?:i|we) (?:were|was|had|could|won|\w+[^e]ed)|what if|suppose|imagine|pretend)\b"
     r"|\Ai wish\b"
+)
+HANDLING_TEXT = re.compile(
+    r"\A\W*(?:please |can you |could you )*"
+    + _any("translate proofread rewrite rephrase paraphrase summari[sz]e")
+    + r"(?![^:\"“]*\bmy\b)"
 )
 TAG_QUESTION = re.compile(r", (?:right|correct|no|yes|\w+ not (?:it|he|she|they|there))\?")
 LASTING = re.compile(_any("always never from_now_on in_(?:the_)?future going_forward remember"))
@@ -168,48 +174,64 @@ POINTING = re.compile(
     )
 )
 
-# Signs that a fact has changed.
+# Signs that a fact has changed. But for the plain cases, they only prompt a question to the model.
 
 ENDING = re.compile(
     _any("no_longer g[ai]ven?_up quit stopped(?!_by|_at) sold used_to cancell?ed instead_of")
 )
 DISOWNING = re.compile(
-    rf"(?:(?:(?:i|we|have|just|finally) )*{ENDING.pattern}|not|(?:i|we) (?:do )?not(?=.* anymore))"
-    " (.*)"
+    rf"(?:(?:(?:i|we|have|just|finally) )*(?:(?P<sold>sold)|{ENDING.pattern})|(?P<not>not)"
+    "|(?:i|we) (?:do )?not(?=.* anymore)) (?P<thing>.*)"
 )
-LEAVING = re.compile(f"{ENDING.pattern}|{NEGATION.pattern}|" + _any("from left dropped swapped"))
-AVERSION = re.compile(_any(r"allerg\w+ intoleran\w+ hates dislikes avoids fears afraid"))
-PAST = re.compile(_any(r"was were had once former(?:ly)? previously user_\w+ed"))
-SWAP = re.compile(_any("instead (?:switched|changed|upgraded)_to"))
+HAVING = "owns drives rides keeps"
+DOING = f"{HAVING} plays drinks eats uses takes goes commutes works likes enjoys"
+LEAVING = re.compile(
+    f"{ENDING.pattern}|{NEGATION.pattern}|"
+    + _any("from left dropped swapped traded closed off out_of")
+)
+PAST = re.compile(_any(r"was were had did once former(?:ly)? previously user_\w+ed"))
 CHANGE = re.compile(
-    f"{ENDING.pattern}|{SWAP.pattern}|"
+    f"{ENDING.pattern}|"
     + _any(
-        "any_?more (?<!right_)now nowadays these_days actually "
-        "switched swapped traded replaced changed "
-        "moved "
-        "relocated left new turned became promoted correction meant wrong mistake update died "
-        "ahora ya_no mud[eéó] maintenant désormais déménagé jetzt nicht_mehr umgezogen agora "
+        "any_?more no_more (?<!right_)now nowadays these_days actually instead sorry make_that "
+        "switched swapped traded replaced changed upgraded migrated moved relocated left dropped "
+        "new started joined turned became promoted correction meant wrong mistake update died "
+        "ahora ya_no mud[eéóa]\\w* maintenant désormais déménagé jetzt nicht_mehr umgezogen agora "
         "adesso теперь больше_не переехала?"
     )
     + "|现在|現在|不再|搬|今は|引っ越|이제"
 )
 ADDING = re.compile(_any("also too as_well another second también aussi auch anche тоже") + "|也")
-# One can like, own or speak many things, so a second does not replace the first.
-MANY = re.compile(_any("likes loves enjoys has owns keeps plays speaks knows uses allergic"))
-# One has only one of each of these at a time. These match a fact as it was written.
-SLOTS = tuple(
-    map(
-        re.compile,
-        (
-            r"\b(?:[Ll]ives|resides|is based|[Mm]oved|relocated) (?:in|to) (?=[A-Z])()",
-            r"\b(?:[Ww]orks|job|employed) (?:at|for|by) (?=[A-Z])()",
-            r"\b[Ii]s (?=\d+(?: years old|\W*$))()",
-            r"\b[Ff]avou?rite (\w+) is\b",
-            r"\b((?:sur|user)?name|address|number|birthday) is\b",
-        ),
+QUALIFIER = re.compile(
+    _any(
+        r"\w+days weekends evenings summers? winters? part.time side volunteer\w* temporar\w+ next"
     )
 )
 
+# These match a fact as it was written.
+
+OTHERS_FACT = re.compile(
+    rf"(?:The )?[Uu]ser['’]s (?:\w+ )??(?:{RELATION.pattern})(?: [A-Z]\w+)?"
+    r"|(?!User|The|Client)[A-Z]\w+(?= (?:is|has|\w+s|\w+ed) \w)"
+)
+# A number after a noun names one of many: "boat 7", against "3 cats".
+LABELLED = re.compile(r"\b(?!is|at|on|of|to|has|\w+s\b)[a-z]+ \d+\W*$")
+# One has only one of each of these at a time. The groups are the subject and the value.
+SLOTS = tuple(
+    re.compile(rf"(.*?) ?(?:now |currently |has |just |recently )*{predicate}")
+    for predicate in (
+        r"\b(?:[Ll]ives in|resides in|is based in|relocated to) ([A-Z].*)",
+        r"\b(?:[Ww]orks|is employed) (?:at|for|by) ([A-Z].*)",
+        r"\b[Ii]s (?:now )?(\d+)(?: years old)?\W*",
+    )
+)
+
+TIMED = re.compile(
+    _any(
+        r"until till til through to(?:day|night|morrow) (?:day|week|weekend|month|year)s? \w+day "
+        r"summer winter spring autumn fall semester term temporar\w+ for_now \d+[a-z]+"
+    )
+)
 MONTH = _any(
     "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? "
     "sept?(?:ember)? oct(?:ober)? nov(?:ember)? dec(?:ember)?"

@@ -100,7 +100,8 @@ class Planner:
             return
         threads = defaultdict(list)
         for turn in self._current({id for r in policy.user_roles for id in unread.get(r, ())}):
-            threads[thread_of(turn), turn.id if turn.id in self.alone else None].append(turn)
+            alone = turn.id if turn.id in self.alone else None
+            threads[thread_of(turn), turn.name, alone].append(turn)
         # Oldest first, so that a correction finds what it corrects.
         found = [batch for turns in threads.values() for batch in batches(turns)]
         for batch in sorted(found, key=lambda batch: batch[0].order):

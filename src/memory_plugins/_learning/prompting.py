@@ -5,6 +5,7 @@ Sizes are in UTF-8 bytes, which follow token counts across scripts better than c
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from datetime import date
 from typing import TypeVar
 
 from memory_plugins._vocabulary.entry import Entry, to_datetime
@@ -37,11 +38,16 @@ def clipped(text: str, limit: int) -> str:
     return data[:half].decode(errors="ignore") + _GAP + data[-half:].decode(errors="ignore")
 
 
+def local_day(entry: Entry) -> date:
+    """Return the date on the speaker's own calendar."""
+    return to_datetime(entry.at + (entry.utc_offset or 0) * 1_000_000).date()
+
+
 def label(entry: Entry) -> str:
     """Return the start of an entry's line: its date and speaker."""
     speaker = flat(entry.role or entry.kind, 40)
     name = f" ({flat(entry.name, 60)})" if entry.name else ""
-    return f"[{to_datetime(entry.at).date()}] {speaker}{name}:"
+    return f"[{local_day(entry)}] {speaker}{name}:"
 
 
 def line(entry: Entry, limit: int | None = None) -> str:

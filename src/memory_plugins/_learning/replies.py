@@ -14,6 +14,9 @@ from memory_plugins._vocabulary.errors import LLMError
 
 # Some chat templates supply the opening tag themselves, and a cut-off reply has no closing one.
 _THINKING = re.compile(r"\A.*?</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)
+_ANSWER = re.compile(
+    r'(?:\A\W*|\{\s*"\w+"\s*:\s*"?|"replaces"\s*:\s*"?)(true|yes|false|no)\b', re.I
+)
 _MAX_STARTS = 50
 
 
@@ -49,6 +52,12 @@ def json_object(reply: Reply, key: str) -> Parsed:
         )
     # A model that thinks aloud may quote the empty form before or after its answer.
     return min(found, key=lambda parsed: parsed.fields[key] == [])
+
+
+def yes_or_no(reply: Reply) -> bool | None:
+    """Return the answer to a question, be it in JSON or a plain word; `None` if there is none."""
+    found = _ANSWER.search(_THINKING.sub("", reply.text, count=1))
+    return found[1].lower() in ("true", "yes") if found else None
 
 
 def _values(text: str) -> Iterator[tuple[object, bool]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from memory_plugins._learning.planner import Job
 from memory_plugins._models.chat import LLMUnavailableError
+from memory_plugins._models.failures import WaitError
 from memory_plugins._vocabulary.errors import for_the_log
 from memory_plugins._vocabulary.records import Failure
 
@@ -44,7 +45,7 @@ class Retries:
         self._alone: dict[str, set[str]] = defaultdict(set)
         self._strikes = 0
         self._pauses = 0
-        self.paused_until = 0.0
+        self.paused_until = self._asked_to_wait = 0.0
         self._last_reason = ""
         self._outage_at: float | None = None
 
@@ -76,7 +77,12 @@ class Retries:
             earlier = self._failed[user_id].get(job.key)
             attempts = earlier.failure.attempts + 1 if earlier else 1
             delay = min(2**attempts / 2, _MAX_DELAY) if attempts < MAX_ATTEMPTS else float("inf")
-            if job.task == "facts" and len(job.entries) > 1 and (attempts > 2 or not outage):
+            if isinstance(
+                error, WaitError
+            ):  # The server has said when, and the job is not at fault.
+                delay = error.seconds
+                self._asked_to_wait = time.monotonic() + delay
+            elif job.task == "facts" and len(job.entries) > 1 and (attempts > 2 or not outage):
                 self._alone[user_id].update(turn.id for turn in job.entries)
                 delay = 0
             resumed = bool(earlier and earlier.resumed)
@@ -90,6 +96,7 @@ class Retries:
             if job.needs_llm and self._strikes >= _STRIKES_TO_PAUSE:
                 self._pauses = min(self._pauses + 1, 10)
                 self.paused_until = time.monotonic() + min(2**self._pauses, _MAX_PAUSE)
+            self.paused_until = max(self.paused_until, self._asked_to_wait)
             reported, self._last_reason = self._last_reason == reason, reason
         if not reported:
             log.warning("Learning (%s) failed and stays pending. %s", job.task, for_the_log(error))
@@ -98,7 +105,7 @@ class Retries:
         """A user who is talking may have a model again, so let one call find out soon."""
         with self._lock:
             if self._outage_at is not None:
-                soon = self._outage_at + _PROBE_SECONDS
+                soon = max(self._outage_at + _PROBE_SECONDS, self._asked_to_wait)
                 self.paused_until = min(self.paused_until, soon)
                 for failed in self._failed.get(user_id, {}).values():
                     failed.retry_at = min(failed.retry_at, soon if failed.outage else float("inf"))
@@ -127,7 +134,7 @@ class Retries:
 
     def _lift(self, only_outages: bool) -> None:
         self._strikes = self._pauses = 0
-        self.paused_until = 0
+        self.paused_until = self._asked_to_wait = 0
         for failures in self._failed.values():
             for failed in failures.values():
                 if not only_outages or (failed.outage and failed.may_resume):

@@ -3,11 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
-
-import Stemmer
 
 from memory_plugins._learning import lexicon
+from memory_plugins._text.words import foreign_stop_terms
+from memory_plugins._text.words import stem as english_stem
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # \w omits them
@@ -46,15 +45,17 @@ def tokens(text: str) -> list[str]:
     return found
 
 
-@lru_cache(maxsize=4096)
 def stem(word: str) -> str:
-    # A stemmer is cheap to make, and must not be shared between threads.
-    return str(Stemmer.Stemmer("english", 0).stemWord(lexicon.IRREGULAR.get(word, word)))
+    return english_stem(lexicon.IRREGULAR.get(word, word))
+
+
+def meaningful(text: str) -> list[str]:
+    """Return the stems that carry meaning, in order."""
+    return [stem(word) for word in tokens(text) if word not in lexicon.GRAMMAR]
 
 
 def content(text: str) -> set[str]:
-    """Return the stems that carry meaning."""
-    return {stem(word) for word in tokens(text) if word not in lexicon.GRAMMAR}
+    return set(meaningful(text))
 
 
 def stems(words: Iterable[str]) -> set[str]:
@@ -92,6 +93,13 @@ def numbers(text: str) -> set[str]:
 
 def is_negative(text: str) -> bool:
     return bool(lexicon.NEGATION.search(expanded(text)))
+
+
+def is_foreign(text: str) -> bool:
+    """Whether it shows signs of a language other than English. A lack of English is no sign."""
+    letters = " ".join(re.findall(r"[^\W\d]+", text))
+    in_other_scripts = sum(letter > "\u036f" for letter in letters)
+    return 3 * in_other_scripts > len(letters) or bool(foreign_stop_terms(letters))
 
 
 def shared(words: set[str], others: set[str]) -> set[str]:

@@ -1,140 +1,137 @@
-"""Which older facts a new one retires: what the model says, checked, and what is beyond doubt."""
+"""Which older facts a new one retires. Code settles the plain cases, and asks about the rest."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.facts.clauses import Clause, joined
+from memory_plugins._learning.facts.prompt import replacement_request
+from memory_plugins._learning.replies import yes_or_no
 from memory_plugins._learning.words import (
     content,
     expanded,
     gist,
     is_negative,
+    meaningful,
     numbers,
     shared,
-    stem,
-    tokens,
     topics,
-    widened,
 )
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._models.chat import Complete
 
-_MOST = 2
-_SUBJECT = re.compile(
-    rf"\A(?:the )?(?:user (?:\w+ )??({lexicon.RELATION.pattern})|(\w+)) (?:is|has|\w+s|\w+ed) \w"
-)
-
-
-def at_stake(known: Sequence[Entry], clauses: Sequence[Clause]) -> list[Entry]:
-    """Return the facts that the clauses could repeat or change. Small models copy any other."""
-    said = joined(clauses)
-    if lexicon.CHANGE.search(said):
-        return list(known)
-    words = widened(content(said))
-    return [fact for fact in known if shared(content(fact.content), words)]
+_MOST_UNASKED = 2
+_MOST_NAMED = 8
+_MOST_SUSPECTED = 2
+_ATTRIBUTE = re.compile(r"\A(?:the )?user['’]s (.+?) (?:is|are) (?!an? |\w+ing |allergic)", re.I)
 
 
-def retired(
-    new: str, clauses: Sequence[Clause], older: Mapping[str, str], named: Sequence[str]
-) -> list[str]:
-    """Return keys of `older`.
+@dataclass
+class NewFact:
+    """A fact that passed the checks, to compare with older ones.
 
-    Args:
-        new: The new fact.
-        clauses: The user's words that it rests on.
-        older: The facts that it may retire.
-        named: The keys of those that the model says it does.
+    Attributes:
+        said: The user's sentences that it rests on, and `clauses` what they state.
+        temporary: Whether it has an end, so that it is unlikely to replace anything for good.
     """
-    said = joined(clauses)
-    older = {key: old for key, old in older.items() if _same_subject(old, new, said)}
-    certain = [
-        key
-        for key, old in older.items()
-        if _contradicts(old, new, said) or _ends(old, new, clauses)
-    ]
-    if lexicon.ADDING.search(said):
-        return certain[:_MOST]
-    related = [key for key, old in older.items() if _may_conflict(old, new, clauses)]
-    likely = [key for key in named if key in related and not _adds_to(older[key], new, said)]
-    if not (related or certain) and len(named) == 1:
-        likely = [key for key in named if key in older and _takes_its_place(older[key], new, said)]
-    return list(dict.fromkeys(certain + likely))[:_MOST]
+
+    text: str
+    said: str
+    clauses: Sequence[Clause]
+    temporary: bool
+
+    def __post_init__(self) -> None:
+        self._stated = joined(self.clauses)
+        self._adds = bool(self.temporary or lexicon.ADDING.search(self._stated))
+        self._changes = bool(lexicon.CHANGE.search(self._stated)) and not self._adds
+
+    def retired(
+        self, llm: Complete, older: Sequence[str], named: Collection[str], warnings: list[str]
+    ) -> list[str]:
+        """Return those of the older facts, the most relevant first, that this makes untrue.
+
+        `named` are those that the model said it replaces.
+        """
+        claimed = [old for old in older if old in named]
+        sure = [old for old in older if self._plainly_ends(old)]
+        if len(claimed) <= _MOST_UNASKED:
+            sure += [old for old in claimed if old not in sure and self._rivals(old)]
+        doubted = [old for old in claimed if old not in sure]
+        if len(doubted) > _MOST_NAMED:
+            warnings.append(f"One fact can retire {_MOST_NAMED} others, so the rest were kept.")
+        missed = [old for old in older if old not in (*sure, *claimed) and self._may_end(old)]
+        for old in (*doubted[:_MOST_NAMED], *missed[:_MOST_SUSPECTED]):
+            answer = yes_or_no(llm(replacement_request(old, self.text, self.said, old in named)))
+            if answer is None:
+                warnings.append("The LLM did not say yes or no to a replacement.")
+                answer = old in named and self._may_end(old)
+            if answer:
+                sure.append(old)
+        return sure
+
+    def _plainly_ends(self, old: str) -> bool:
+        """Its negation, a new home, employer or age, or "I sold the Volvo"."""
+        new = self.text
+        if self.temporary:
+            return False
+        if is_negative(old) != is_negative(new) and meaningful(old) == meaningful(new):
+            return bool(lexicon.PAST.search(expanded(old))) == bool(
+                lexicon.PAST.search(expanded(new))
+            )
+        if self._changes and (values := _slot_values(old, new)):
+            return not any(map(lexicon.QUALIFIER.search, (*values, self._stated)))
+        if is_negative(old) or _subject(old):
+            return False
+        for text, about in self.clauses:
+            found = None if about else lexicon.DISOWNING.fullmatch(text)
+            if found and set() < (thing := content(found["thing"])) <= content(old):
+                # Selling a Volvo ends driving one, and not working for the firm.
+                verbs = lexicon.HAVING if found["sold"] else lexicon.DOING
+                rest = content(old) - thing
+                if rest <= content(new if found["not"] else verbs):
+                    return True
+        return False
+
+    def _rivals(self, old: str) -> bool:
+        """Whether the two give different values for one matter."""
+        new = self.text
+        if self._adds:
+            return False
+        one, other = _ATTRIBUTE.match(old), _ATTRIBUTE.match(new)
+        if one and other and content(one[1]) == content(other[1]):
+            return not lexicon.RELATION.search(expanded(one[1])) or self._changes
+        recounted = numbers(old) and content(old) - numbers(old) == content(new) - numbers(new)
+        return bool(_slot_values(old, new) or (recounted and not lexicon.LABELLED.search(new)))
+
+    def _may_end(self, old: str) -> bool:
+        if self._rivals(old):
+            return True
+        if not self._changes or lexicon.ENDING.search(expanded(old)):
+            return False
+        before, subject = gist(old), _subject(old)
+        left = " ".join(rest for c in self.clauses for rest in lexicon.LEAVING.split(c.text)[1:])
+        if shared(before - subject, content(left)):
+            return True
+        if bool(subject) != bool(_subject(self.text)):
+            return False
+        after = gist(self.text)
+        if subject and not shared(subject, after):
+            return False
+        return bool(shared(before - subject, after) or topics(before) & topics(after))
 
 
 def _subject(fact: str) -> set[str]:
-    """Return who it is about, if not the user: a relation or a name."""
-    if re.match(r"(?:The )?[Uu]ser ", fact):
-        return set()
-    found = _SUBJECT.match(expanded(fact))
-    return content(found[1] or found[2]) if found else set()
+    """Return who it is about, if that is someone other than the user."""
+    found = lexicon.OTHERS_FACT.match(fact)
+    return content(found[0]) if found else set()
 
 
-def _same_subject(old: str, new: str, said: str) -> bool:
-    named = _subject(new) & content(said)  # A name that they did not say is the speaker's own.
-    return named <= content(old) and _subject(old) <= content(f"{new} {said}")
-
-
-def _contradicts(old: str, new: str, said: str) -> bool:
-    if is_negative(old) != is_negative(new):
-        return content(old) == content(new)
-    if is_negative(new) or not lexicon.CHANGE.search(said) or lexicon.ADDING.search(said):
-        return False
-    slots = ((slot.search(old), slot.search(new)) for slot in lexicon.SLOTS)
-    return any(
-        a and b and a[1] == b[1] and gist(old[a.end() :]).isdisjoint(gist(new[b.end() :]))
-        for a, b in slots
-    )
-
-
-def _ends(old: str, new: str, clauses: Sequence[Clause]) -> bool:
-    """Whether the user says that they quit, sold or gave up what `old` is about."""
-    text = expanded(old)
-    if is_negative(old) or lexicon.ENDING.search(text) or lexicon.AVERSION.search(text):
-        return False
-    for clause, about in clauses:
-        found = lexicon.DISOWNING.fullmatch(clause)
-        if found and not (about or _subject(old)) and set() < content(found[1]) <= content(old):
-            # "3 cats, not 2" says nothing against "2 children".
-            rest = gist(old) - content(found[1])
-            if not clause.startswith("not ") or rest <= content(new):
-                return True
-    return False
-
-
-def _may_conflict(old: str, new: str, clauses: Sequence[Clause]) -> bool:
-    """A shared word is not enough: working in Derby does not end living there."""
-    before, after = gist(old) - _subject(old), gist(new) - _subject(old)
-    left = " ".join(rest for c in clauses for rest in lexicon.LEAVING.split(c.text)[1:])
-    if shared(before, content(left)) or topics(before) & topics(after):
-        return True
-    common = shared(before, after)
-    return bool(common) and (
-        (_first(old, before) in common and _first(new, after) in shared(after, before))
-        or is_negative(old) != is_negative(new)
-        or before - numbers(old) == after - numbers(new)
-        or (common != before and bool(lexicon.CHANGE.search(joined(clauses))))
-    )
-
-
-def _first(fact: str, words: set[str]) -> str | None:
-    """Return the first of `words` in it, which is usually what kind of fact it is."""
-    return next((word for word in map(stem, tokens(fact)) if word in words), None)
-
-
-def _adds_to(old: str, new: str, said: str) -> bool:
-    differ = is_negative(old) != is_negative(new) or numbers(old) != numbers(new)
-    both_many = lexicon.MANY.search(expanded(old)) and lexicon.MANY.search(expanded(new))
-    return bool(both_many) and not differ and not lexicon.CHANGE.search(said)
-
-
-def _takes_its_place(old: str, new: str, said: str) -> bool:
-    """For "I'm a nurse now", which shares no word with "User is a teacher"."""
-    if lexicon.SWAP.search(said):
-        return True
-    many = lexicon.MANY.search(expanded(old))
-    return bool(lexicon.CHANGE.search(said)) and not many and _verb(old) == _verb(new)
-
-
-def _verb(fact: str) -> list[str]:
-    text = re.sub(r"\A(?:the )?user |\bnow ", "", expanded(fact))
-    return re.sub(r"\A(?:is|works as) an?\b", "is-a", text).split()[: 1 + bool(_subject(fact))]
+def _slot_values(old: str, new: str) -> tuple[str, str] | None:
+    """Return the two homes, employers or ages, if they differ and have the very same subject."""
+    for slot in lexicon.SLOTS:
+        one, other = slot.fullmatch(old), slot.fullmatch(new)
+        if one and other and not (is_negative(old) or is_negative(new)):
+            same = expanded(one[1]).removeprefix("the ") == expanded(other[1]).removeprefix("the ")
+            if same and gist(one[2]).isdisjoint(gist(other[2])):
+                return expanded(one[2]), expanded(other[2])
+    return None

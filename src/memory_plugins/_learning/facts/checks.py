@@ -1,22 +1,24 @@
 """Code's check on the model: did the user say this?
 
-A good model paraphrases, so words that the user never used are allowed. What is refused is the
-way that models go wrong: a copy from elsewhere in the prompt, another name or number, a lost
-negation, or someone else's fact given to the user.
+The model decides what words mean. Code refuses only the ways in which models go wrong: a copy from
+elsewhere in the prompt, another name or number, a lost negation, or someone else's fact given to
+the user. A fact that comes with no true quotation must also share words with what was said.
 """
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, compress, pairwise
+from typing import Literal, NamedTuple
 
 from memory_plugins._learning import lexicon
-from memory_plugins._learning.facts.clauses import Clause, joined, stated
+from memory_plugins._learning.facts.clauses import Clause, joined, may_state_indirectly, stated
 from memory_plugins._learning.facts.prompt import EXAMPLE_FACTS, TURN_BYTES
 from memory_plugins._learning.prompting import clipped
 from memory_plugins._learning.words import (
     content,
     expanded,
     gist,
+    is_foreign,
     is_negative,
     names,
     numbers,
@@ -26,6 +28,9 @@ from memory_plugins._learning.words import (
     tokens,
     widened,
 )
+from memory_plugins._text.passages import sentences
+from memory_plugins._text.pasted import own_words
+from memory_plugins._text.words import fold
 from memory_plugins._vocabulary.entry import Entry
 
 _MOODS = stems(lexicon.MOODS | lexicon.FILLER)
@@ -33,11 +38,20 @@ _DENIAL = re.compile(f"{lexicon.ENDING.pattern}|{lexicon.NEGATION.pattern}")
 _LIKING = stems(("like", "love", "enjoy", "prefer"))
 
 
+class Support(NamedTuple):
+    """The text to store, with the turns, the sentences and the clauses that it rests on."""
+
+    text: str
+    turns: list[Entry]
+    said: str
+    clauses: list[Clause]
+
+
 class Evidence:
     """What the user stated in some turns, and what else the model was shown.
 
     Attributes:
-        turns: Those that state anything, so that a fact could rest on them.
+        turns: Those that may state something, so that a fact could rest on them.
     """
 
     def __init__(
@@ -52,45 +66,84 @@ class Evidence:
         others = [e for e in exchange if (e.role or "").casefold() not in speakers]
         before = {b.id: a for a, b in pairwise(exchange) if a in others}
         self._clauses = {t.id: stated(t, before.get(t.id), questions=questions) for t in turns}
-        self.turns = [turn for turn in turns if self._clauses[turn.id]]
-        self._words = {turn.id: content(joined(self.said([turn]))) for turn in self.turns}
+        self.turns = [
+            turn
+            for turn in turns
+            if (self._clauses[turn.id] or may_state_indirectly(_text([turn])))
+            and (questions or not lexicon.HANDLING_TEXT.match(expanded(_text([turn]))))
+        ]
+        self._words = {turn.id: content(joined(self._said([turn]))) for turn in self.turns}
         self._questions = questions
         self._speakers = content(" ".join(turn.name or "" for turn in turns))
         self._suggested = content(_text(others))
         self._shown = content(_text([*exchange, *known]))
         self._copies = [content(text) for text in (*EXAMPLE_FACTS, *(f.content for f in known))]
 
-    def said(self, turns: Sequence[Entry]) -> list[Clause]:
-        return [clause for turn in turns for clause in self._clauses[turn.id]]
-
-    def check(self, fact: str, quote: str) -> tuple[str, list[Entry]]:
-        """Return the text to store, and the turns that it rests on: none if it is unsupported."""
+    def check(self, fact: str, quote: str) -> Support | None:
+        """Return what a fact rests on, or `None` if the user's words do not support it."""
         undated = lexicon.DATE.sub(" ", fact)
         passing = gist(undated) <= _MOODS or lexicon.SMALL_TALK.search(expanded(fact))
         if passing and not self._questions:
-            return fact, []
-        turns = self._sources(fact)
-        if not turns and _is_translation(fact, quote) and quote in _text(self.turns):
-            # It cannot be checked, but the user's own words need no check.
-            return quote, self._covering(gist(quote))
-        return fact, turns
-
-    def _sources(self, fact: str) -> list[Entry]:
-        undated = lexicon.DATE.sub(" ", fact)
+            return None
         heard = widened(set().union(*self._words.values()))
         # A date that the model worked out, or the speaker's name, disproves nothing.
         claim = (gist(undated) - self._speakers) | shared(gist(fact), heard)
         turns = self._covering(claim)
-        clauses = self.said(turns)
+        if quoted := self._quoted(quote):
+            turn, said = quoted
+            words = widened(self._words[turn.id] | content(said))
+            if shared(claim, words) == claim or turn not in turns:
+                turns = [turn]
+            own = shared(claim, words)
+            if not own and is_foreign(said) and fact.startswith(("User", "The user")):
+                # A translation cannot be checked, but the user's own words need no check.
+                return Support(quote.strip(), [turn], said, self._said([turn]))
+            is_idle = (
+                not own and content(said) <= _MOODS and not self._words[turn.id] - content(said)
+            )
+            is_supposed = lexicon.SUPPOSING.match(expanded(said)) and not self._questions
+            enough = not (is_idle or is_supposed) and not self._is_a_copy(undated, claim, own)
+        else:
+            said = _text(turns)
+            enough = bool(turns) and self._mostly_said(undated, claim, shared(claim, heard))
+        clauses = self._said(turns) or [Clause(expanded(said))]
+        relevant = [clause for clause in clauses if shared(claim, content(clause.text))]
         supported = (
-            turns
-            and self._mostly_said(undated, claim, shared(claim, heard))
+            enough
             and not self._invents_a_name(fact, turns)
-            and not _changes_a_number(fact, [c for c in clauses if shared(claim, content(c.text))])
+            and not _changes_a_number(fact, [*relevant, Clause(expanded(quote if quoted else ""))])
             and not _drops_a_negation(fact, clauses)
             and not _is_someone_elses(fact, claim, clauses, self._speakers)
         )
-        return turns if supported else []
+        if quoted:  # The rest of a long turn has no bearing on what this fact changes.
+            clauses = [c for c in clauses if c.text in expanded(said)] or clauses
+        return Support(fact, turns, said, clauses) if supported else None
+
+    def voice(self, support: Support) -> Literal["own", "suggested", "pasted"]:
+        """Tell whose words a fact is made of: the user's, the assistant's, or a pasted text's."""
+        whole = _text(support.turns)
+        own = content("\n".join(own_words(_text([turn])) for turn in support.turns))
+        claim = gist(support.text)
+        borrowed = claim - shared(claim, own)
+        if own != content(whole) and (borrowed == claim or shared(borrowed, content(whole))):
+            return "pasted"
+        suggested = shared(borrowed, self._suggested)
+        return "suggested" if len(suggested) > len(claim - borrowed) else "own"
+
+    def _said(self, turns: Sequence[Entry]) -> list[Clause]:
+        return [clause for turn in turns for clause in self._clauses[turn.id]]
+
+    def _quoted(self, quote: str) -> tuple[Entry, str] | None:
+        """Return the last turn that has the quotation, and the sentences that it spans."""
+        wanted = _bare(quote)
+        for turn in reversed(self.turns if wanted.strip() else []):
+            said = sentences(_text([turn]), TURN_BYTES)
+            bare = list(map(_bare, said))
+            if (start := "".join(bare).find(wanted)) >= 0:
+                spans = pairwise(accumulate(map(len, bare), initial=0))
+                inside = (a < start + len(wanted) and b > start for a, b in spans)
+                return turn, " ".join(compress(said, inside))
+        return None
 
     def _covering(self, claim: set[str]) -> list[Entry]:
         """The turn that says the most of it, those that add to that, and those that say it all."""
@@ -104,10 +157,13 @@ class Evidence:
                 chosen.add(id)
         return [turn for turn in self.turns if turn.id in chosen]
 
+    def _is_a_copy(self, fact: str, claim: set[str], own: set[str]) -> bool:
+        return claim != own and not is_negative(fact) and content(fact) in self._copies
+
     def _mostly_said(self, fact: str, claim: set[str], own: set[str]) -> bool:
-        rest = claim - own
-        if rest and not is_negative(fact) and content(fact) in self._copies:
+        if self._is_a_copy(fact, claim, own):
             return False
+        rest = claim - own
         borrowed = shared(rest, self._suggested)
         novel = rest - shared(rest, self._shown)
         return len(borrowed) < 2 * len(own) and len(novel) <= 2 * len(own)
@@ -122,9 +178,9 @@ def _text(entries: Sequence[Entry]) -> str:
     return "\n".join(clipped(entry.content, TURN_BYTES) for entry in entries)
 
 
-def _is_translation(fact: str, quote: str) -> bool:
-    foreign = len(tokens(quote)) > 2 and not lexicon.ENGLISH.search(expanded(quote))
-    return foreign and fact.startswith(("User", "The user"))
+def _bare(text: str) -> str:
+    """Models tidy the case, accents and punctuation of what they quote."""
+    return re.sub(r"[\W_]+", "", fold(text))
 
 
 def _changes_a_number(fact: str, clauses: Sequence[Clause]) -> bool:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.facts.prompt import TURN_BYTES
 from memory_plugins._learning.prompting import clipped
-from memory_plugins._learning.words import content, expanded, gist, stems
+from memory_plugins._learning.words import content, expanded, gist, is_foreign, stems
+from memory_plugins._text.passages import sentences
+from memory_plugins._text.statements import statements
 from memory_plugins._vocabulary.entry import Entry
 
-_SENTENCE_END = re.compile(r"(?<=[.!?…؟।])\s+|(?<=[。！？])|\n+")
+_ASIDE = re.compile(r"[,;:—]|\b(?:because|since|given)\b")
 _QUESTION_MARK = re.compile(r"[?？؟]\W*\Z")
 _FILLER = stems(lexicon.FILLER)
 
@@ -31,7 +33,7 @@ def stated(turn: Entry, previous: Entry | None, *, questions: bool) -> list[Clau
         questions: Whether questions and requests count as well.
     """
     text = clipped(turn.content, TURN_BYTES)
-    clauses = [c for sentence in _sentences(text) for c in _clauses(sentence, questions)]
+    clauses = [c for sentence in sentences(text, TURN_BYTES) for c in _clauses(sentence, questions)]
     if not content(joined(clauses)) - _FILLER:
         clauses = []
     return clauses + (_agreed(expanded(text), previous) if previous else [])
@@ -41,8 +43,17 @@ def joined(clauses: Iterable[Clause]) -> str:
     return ". ".join(clause.text for clause in clauses)
 
 
-def _sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+def may_state_indirectly(text: str) -> bool:
+    """Whether a message with no plain statement could still hold a fact, for the model to judge."""
+    if is_foreign(text) or statements(text):
+        return bool(content(text) - _FILLER)
+    for sentence in map(expanded, sentences(text, TURN_BYTES)):
+        parts = [part.strip() for part in _ASIDE.split(sentence)]
+        if len(parts) > 1 and not lexicon.TAG_QUESTION.search(sentence):
+            asides = (part for part in parts if not lexicon.ASKING.match(part))
+            if content(" ".join(asides)) - _FILLER and not lexicon.SUPPOSING.match(sentence):
+                return True
+    return False
 
 
 def _clauses(sentence: str, questions: bool) -> Iterator[Clause]:
@@ -76,10 +87,10 @@ def _subject(written: str, text: str, before: str | None) -> str | None:
 
 
 def _agreed(answer: str, previous: Entry) -> list[Clause]:
-    sentences = _sentences(expanded(clipped(previous.content, TURN_BYTES)))
-    asked = [sentence for sentence in sentences if _QUESTION_MARK.search(sentence)]
+    said = list(map(expanded, sentences(clipped(previous.content, TURN_BYTES))))
+    asked = [sentence for sentence in said if _QUESTION_MARK.search(sentence)]
     if lexicon.POINTING.search(answer):
-        return [Clause(sentence) for sentence in sentences]
+        return [Clause(sentence) for sentence in said]
     if lexicon.NO.match(answer):
         return [Clause(f"not {question}") for question in asked]
     return [Clause(question) for question in asked] if lexicon.YES.match(answer) else []

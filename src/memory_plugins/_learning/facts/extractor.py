@@ -1,22 +1,30 @@
 """Lasting facts from a user's turns: one call to the LLM, and then checks in code."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
+from memory_plugins._learning import lexicon
 from memory_plugins._learning.duplicates import same_words
-from memory_plugins._learning.facts.changes import at_stake, retired
-from memory_plugins._learning.facts.checks import Evidence
-from memory_plugins._learning.facts.prompt import TURN_BYTES, fact_request
-from memory_plugins._learning.prompting import packed, size
+from memory_plugins._learning.facts.changes import NewFact
+from memory_plugins._learning.facts.checks import Evidence, Support
+from memory_plugins._learning.facts.prompt import NOTE_BYTES, TURN_BYTES, fact_request
+from memory_plugins._learning.prompting import local_day, packed, size
 from memory_plugins._learning.replies import json_object, storable
+from memory_plugins._learning.words import content, expanded, gist, is_foreign, shared
 from memory_plugins._models.chat import Complete, Reply
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._text.endings import last_day
+from memory_plugins._text.statements import is_core, is_request
+from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.errors import LLMError
 
 _FACT_CHARS = 600
 _BATCH_TURNS = 10
 _BATCH_BYTES = 4000
+_OFFERED_BYTES = 700  # For each turn, up to three. It holds about twenty facts.
+_KINDS = ("core", "request", "detail")
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,10 @@ class CheckedFact:
 
     text: str
     sources: tuple[str, ...]
-    replaces: tuple[str, ...] = ()
-    repeats: str | None = None
+    kind: str
+    valid_until: int | None
+    replaces: tuple[str, ...]
+    repeats: str | None
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,8 @@ class _Proposal(NamedTuple):
     text: str
     replaces: list[str]
     quote: str
+    kind: str
+    until: str
 
 
 def extract(
@@ -62,55 +74,87 @@ def extract(
     known: Sequence[Entry],
     instructions: str | None,
 ) -> Extraction:
-    """Return the facts in a batch. It takes one call, or none if the turns state nothing.
+    """Return the facts in a batch. It takes no call if the turns state nothing.
 
     Args:
         llm: The model.
-        turns: The user's turns, in order.
+        turns: One speaker's turns, in order.
         exchange: The same turns, with those before and between them.
-        known: The related facts, which new ones may repeat or replace.
+        known: The facts that new ones may repeat or replace, the most relevant first.
         instructions: The user's own prompt. With one, a question can yield a fact as well.
     """
-    result = Extraction()
-    evidence = Evidence(turns, exchange, known, questions=bool(instructions))
+    facts: list[CheckedFact] = []
+    warnings: list[str] = []
+    room = _OFFERED_BYTES * min(len(turns), 3)
+    offered = next(packed(known, lambda fact: min(size(fact.content), NOTE_BYTES) + 4, room), [])
+    offered.sort(key=lambda fact: fact.order)
+    evidence = Evidence(turns, exchange, offered, questions=bool(instructions))
     if not evidence.turns:
-        return result
+        return Extraction()
     if any(size(turn.content) > TURN_BYTES for turn in turns):
-        result.warnings.append(
-            "A turn was too long, so only its start and end were read for facts."
-        )
-    offered = at_stake(known, evidence.said(evidence.turns))
+        warnings.append("A turn was too long, so only its start and end were read for facts.")
     reply = llm(fact_request(evidence.turns, exchange, offered, instructions))
-    ids = {str(number): fact.id for number, fact in enumerate(offered)}
+    numbered = {str(number): fact.content for number, fact in enumerate(offered)}
     supported = []
-    for proposal in _proposals(reply, len(turns) > 1, result.warnings):
-        text, sources = evidence.check(proposal.text, proposal.quote)
-        if sources:
-            supported.append((sources, text, proposal.replaces))
+    for proposal in _proposals(reply, len(turns) > 1, warnings):
+        support = evidence.check(proposal.text, proposal.quote)
+        if support and (kind := _kind(proposal, support, evidence)):
+            supported.append((proposal, support, kind))
         else:
-            result.warnings.append("Dropped a fact that the user's words do not support.")
+            warnings.append("Dropped a fact that the user's words do not support.")
 
-    live = {fact.id: fact.content for fact in offered}
-    ends: list[Entry] = []
-    for sources, text, numbers in sorted(supported, key=lambda item: item[0][-1].order):
-        if any(same_words(text, fact.text) for fact in result.facts):
+    live = {fact.id: fact.content for fact in known}
+    unfiled: list[tuple[Entry, str, str]] = []
+    for proposal, support, kind in sorted(supported, key=lambda item: item[1].turns[-1].order):
+        text, turn = support.text, support.turns[-1]
+        # What one message says cannot correct itself, but a later one in the batch can.
+        live = {key: fact for said_in, key, fact in unfiled if said_in is not turn} | live
+        unfiled = [item for item in unfiled if item[0] is turn]
+        if any(same_words(text, fact) for _, _, fact in unfiled):
             continue
-        if set(numbers) - ids.keys():
-            result.warnings.append("Ignored a replacement of a fact that was not offered.")
-        repeats = next((fact.id for fact in known if same_words(fact.content, text)), None)
-        earlier = {
-            f"#{index}": fact.text
-            for index, fact in enumerate(result.facts)
-            if ends[index].order < sources[-1].order and not fact.repeats
-        }
-        named = [ids[number] for number in numbers if number in ids]
-        replaces = [] if repeats else retired(text, evidence.said(sources), live | earlier, named)
-        live = {id: fact for id, fact in live.items() if id not in replaces}
-        result.facts.append(
-            CheckedFact(text, tuple(s.id for s in sources), tuple(replaces), repeats)
-        )
-        ends.append(sources[-1])
-    return Extraction(result.facts, list(dict.fromkeys(result.warnings)))
+        if set(proposal.replaces) - numbered.keys():
+            warnings.append("Ignored a replacement of a fact that was not offered.")
+        repeats = next((key for key, fact in live.items() if same_words(fact, text)), None)
+        until = _valid_until(proposal, support)
+        new = NewFact(text, support.said, support.clauses, temporary=until is not None)
+        named = [numbered[number] for number in proposal.replaces if number in numbered]
+        older = dict.fromkeys(fact for key, fact in live.items() if not same_words(fact, text))
+        retired = new.retired(llm, list(older), named, warnings)
+        replaces = tuple(key for key, fact in live.items() if fact in retired)
+        live = {key: fact for key, fact in live.items() if key not in replaces}
+        if not repeats:
+            unfiled.append((turn, f"#{len(facts)}", text))
+        sources = tuple(source.id for source in support.turns)
+        facts.append(CheckedFact(text, sources, kind, until, replaces, repeats))
+    return Extraction(facts, list(dict.fromkeys(warnings)))
+
+
+def _kind(proposal: _Proposal, support: Support, evidence: Evidence) -> str | None:
+    """Return `None` for an instruction that came from a text which the user only pasted."""
+    kind, voice = proposal.kind, evidence.voice(support)
+    asks = any(
+        is_request(c.text) and shared(gist(support.text), content(c.text)) for c in support.clauses
+    )
+    if voice == "pasted":
+        return None if kind == "request" or asks or is_request(proposal.text) else "detail"
+    if kind not in _KINDS:
+        kind = "request" if asks else "core" if is_core(proposal.text) else "detail"
+    return "detail" if kind == "request" and voice != "own" else kind
+
+
+def _valid_until(proposal: _Proposal, support: Support) -> int | None:
+    """Return the end of a fact's last day, in the user's time zone."""
+    turn, said, day = support.turns[-1], expanded(support.said), None
+    if lexicon.TIMED.search(said) or lexicon.DATE.search(said) or is_foreign(said):
+        with suppress(ValueError):
+            day = date.fromisoformat(proposal.until[:10])
+    if day is None:
+        about_it = (c.text for c in support.clauses if shared(gist(support.text), content(c.text)))
+        day = next(filter(None, (last_day(text, local_day(turn)) for text in about_it)), None)
+    if day is None:
+        return None
+    midnight = to_micros(datetime.combine(day, time(), UTC))
+    return midnight + to_micros(timedelta(days=1, seconds=-(turn.utc_offset or 0)))
 
 
 def _proposals(reply: Reply, batch: bool, warnings: list[str]) -> list[_Proposal]:
@@ -137,4 +181,6 @@ def _proposal(item: object) -> _Proposal | None:
         return None
     numbers = numbers if isinstance(numbers, list) else [numbers]
     replaces = [str(number) for number in numbers if number is not None]
-    return _Proposal(storable(text.strip()), replaces, str(fields.get("said") or "")[:_FACT_CHARS])
+    quote, kind, until = (str(fields.get(key) or "") for key in ("said", "kind", "until"))
+    quote = storable(quote[:_FACT_CHARS])
+    return _Proposal(storable(text.strip()), replaces, quote, kind.strip().lower(), until.strip())

@@ -1,20 +1,22 @@
 """Learning facts from turns: what the extractor is shown, and what its answer changes."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from heapq import nlargest
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from memory_plugins._core import lineage
 from memory_plugins._core.backlog import is_learnable, role_of, thread_of
 from memory_plugins._core.core import Core
+from memory_plugins._core.echoes import telling_words
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
-from memory_plugins._learning.duplicates import fact_key
+from memory_plugins._learning.duplicates import fact_key, same_words
 from memory_plugins._learning.facts import extractor
 from memory_plugins._learning.facts.extractor import CheckedFact
 from memory_plugins._models.chat import Complete
@@ -23,7 +25,9 @@ from memory_plugins._vocabulary.entry import Change, Embedded, Entry, digest
 
 _TURNS_BEFORE = 2
 _TURNS_SEARCHED = 30
-_KNOWN_FACTS = 6
+_MOST_COMPARED = 200
+_SHARED_WORD, _AT_HAND = 0.3, 0.3  # What each adds to a cosine.
+_CLOCK_SLACK = 1_000_000
 
 
 def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> list[str]:
@@ -33,17 +37,26 @@ def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> li
             return []
         policy, now = held.policy, core.hooks.now()
         exchange = _exchange(held, turns, now)
-        known = _related(held, turns, now)
+        known = _by_relevance(held, turns, exchange, now)
     extraction = extractor.extract(llm, turns, exchange, known, policy.fact_instructions)
     facts = []
     for found in extraction.facts:
         grounds = [turn for turn in exchange if turn.id in found.sources]
         text = core.hooks.redacted_text(found.text)
-        fact = derived(digest("fact", grounds[0].id, fact_key(text)), "fact", text, grounds)
-        seen = tuple(entry.id for entry in (*exchange, *_borrowed_from(known, text, exchange)))
-        facts.append(
-            replace(fact, grounds=fact.sources, sources=seen, importance=policy.fact_importance)
+        fact = derived(
+            digest("fact", grounds[0].id, fact_key(text)),
+            "fact",
+            text,
+            grounds,
+            name=turns[0].name,
+            grounds=found.sources,
+            sources=tuple(e.id for e in (*exchange, *_borrowed_from(known, text, exchange))),
+            importance=policy.core_importance if found.kind == "core" else policy.fact_importance,
+            memory_type="procedural" if found.kind == "request" else "semantic",
+            valid_until=found.valid_until,
+            utc_offset=grounds[-1].utc_offset,
         )
+        facts.append(fact)
     used = [old for old in known if any(old.id in fact.sources for fact in facts)]
     marks = [derived(digest("mark", t.id), "mark", "", [t], metadata=None, tags=()) for t in turns]
 
@@ -65,8 +78,11 @@ def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> li
 
 def _borrowed_from(known: Sequence[Entry], text: str, exchange: Sequence[Entry]) -> list[Entry]:
     """Return the known facts that gave a new one words which were not in the conversation."""
-    unsaid = set(terms(text)).difference(terms("user"), *(terms(t.content) for t in exchange))
-    return [fact for fact in known if not unsaid.isdisjoint(terms(fact.content))]
+    unsaid = telling_words(text).difference(*(terms(turn.content) for turn in exchange))
+    lenders = (
+        next((f for f in known if word in terms(f.content)), None) for word in sorted(unsaid)
+    )
+    return list({fact.id: fact for fact in lenders if fact}.values())
 
 
 def _still_unread(held: WorkingSet, turns: Sequence[Entry]) -> bool:
@@ -91,16 +107,51 @@ def _exchange(held: WorkingSet, turns: Sequence[Entry], now: int) -> list[Entry]
     return sorted(shown.values(), key=ORDER)
 
 
-def _live_facts(held: WorkingSet, like: Entry, now: int) -> list[Entry]:
-    facts = (entry for entry in held.notes.values() if entry.kind == "fact" and entry.recallable)
-    return [f for f in facts if set(f.tags) == set(like.tags) and not f.expired(held.policy, now)]
+def _live_facts(held: WorkingSet, turn: Entry, now: int) -> list[Entry]:
+    """Return the facts that a turn could repeat or change: those of its tags and its speaker."""
+    facts = [
+        fact
+        for fact in held.notes.values()
+        if fact.kind == "fact"
+        and fact.recallable
+        and set(fact.tags) == set(turn.tags)
+        and not fact.expired(held.policy, now)
+        and (fact.valid_until is None or fact.valid_until > turn.at)
+        and not (fact.item and "\n" in fact.content)  # One changed field must not retire the rest.
+    ]
+    names = {fact.id: _speaker(held, fact) for fact in facts}
+    # A name is not given with every turn, so with only one name about, all of it is one person's.
+    if len({turn.name, *names.values()} - {None}) <= 1:
+        return facts
+    return [fact for fact in facts if names[fact.id] == turn.name]
 
 
-def _related(held: WorkingSet, turns: Sequence[Entry], now: int) -> list[Entry]:
-    said = np.concatenate([held.vectors(turn.id) for turn in turns]).T
+def _speaker(held: WorkingSet, fact: Entry) -> str | None:
+    """Facts from a store of format 1 have no name of their own."""
+    said_in = held.entries.get(fact.grounds[0]) if fact.grounds else None
+    return fact.name or (said_in.name if said_in else None)
+
+
+def _by_relevance(
+    held: WorkingSet, turns: Sequence[Entry], exchange: Sequence[Entry], now: int
+) -> list[Entry]:
+    """Order the live facts by meaning, by shared words, and by the turns that they came from."""
     facts = _live_facts(held, turns[0], now)
-    nearest = nlargest(_KNOWN_FACTS, facts, key=lambda fact: (held.vectors(fact.id) @ said).max())
-    return sorted(nearest, key=ORDER)
+    said = np.concatenate([held.vectors(turn.id) for turn in turns]).T
+    heard = telling_words(" ".join(turn.content for turn in exchange))
+    common = {fact.id: heard.intersection(terms(fact.content)) for fact in facts}
+    uses = Counter(word for words in common.values() for word in words)
+    at_hand = {id for turn in exchange for id in (turn.id, *turn.shown)}
+    newest = max(facts, key=ORDER, default=None)
+
+    def relevance(fact: Entry) -> float:
+        said_in = [id for id in fact.grounds[-2:] if id in held.entries]
+        meaning = max(float((held.vectors(id) @ said).max()) for id in (fact.id, *said_in))
+        rarest = max((1 / uses[word] for word in common[fact.id]), default=0)
+        is_at_hand = fact is newest or not at_hand.isdisjoint(fact.grounds)
+        return meaning + _SHARED_WORD * rarest + _AT_HAND * is_at_hand
+
+    return sorted(facts, key=relevance, reverse=True)[:_MOST_COMPARED]
 
 
 class _Revision:
@@ -119,7 +170,8 @@ class _Revision:
 
     def take(self, found: CheckedFact, item: Embedded) -> None:
         new, key = item.entry, fact_key(item.entry.content)
-        same = self._live.get(found.repeats or "") or next(
+        turn = self._held.entries[new.grounds[-1]]
+        same = self._live.get(self._taken.get(found.repeats or "", found.repeats or "")) or next(
             (fact for fact in self._live.values() if fact_key(fact.content) == key), None
         )
         reference = f"#{len(self._taken)}"
@@ -132,29 +184,38 @@ class _Revision:
                 metadata=same.metadata if given else shared_metadata([same, new]) or None,
                 sources=tuple(s for s in dict.fromkeys(same.sources + new.sources) if s != id),
                 grounds=tuple(dict.fromkeys(same.grounds + new.grounds)),
+                valid_until=same.valid_until and max(same.valid_until, new.valid_until or 0),
             )
-        elif id in self._held.entries or id in self.put or self._is_unwanted(new):
+        elif id in self._held.entries or id in self.put or self._is_unwanted(new, turn):
             return
         else:
             self._live[id] = self.add(item)
         for replaced in (self._taken.get(other, other) for other in found.replaces):
             if replaced != id and replaced in self._live and id in self._live:
-                self._supersede(self._live[replaced], self._live[id])
+                self._supersede(self._live[replaced], self._live[id], turn)
 
-    def _is_unwanted(self, fact: Entry) -> bool:
-        """A turn that held a forgotten fact could yield it again in other words. So when it is
-        read again, it gives back only the very facts that were dropped.
-        """
+    def _is_unwanted(self, fact: Entry, turn: Entry) -> bool:
+        """Whether it would bring back what a person forgot, or edited away since the turn."""
         held = self._held
+        # A turn that held a forgotten fact could yield it again in other words. So when it is
+        # read again, it gives back only the very facts that were dropped.
         guarded = not held.backlog.guarded.isdisjoint(fact.grounds)
-        return held.is_forgotten(fact.id) or (guarded and fact.id not in held.tombstones)
+        if held.is_forgotten(fact.id) or (guarded and fact.id not in held.tombstones):
+            return True
+        for edited in (e for e in held.notes.values() if _changed_by_hand_since(e, turn)):
+            for copy in lineage.edit_copies(held, edited):
+                removed = telling_words(copy.content) - telling_words(edited.content)
+                reworded = turn.id in edited.grounds and removed & telling_words(fact.content)
+                if reworded or same_words(copy.content, fact.content):
+                    return True
+        return False
 
-    def _supersede(self, old: Entry, new: Entry) -> None:
-        """The later statement wins, in whichever order the two were learned."""
-        if old.at > new.at or (old.edited_at or 0) > max(
-            self._held.entries[id].seq for id in new.grounds if id in self._held.entries
-        ):
+    def _supersede(self, old: Entry, new: Entry, turn: Entry) -> None:
+        """The later word wins, in whichever order the two were learned."""
+        if old.at > new.at or _changed_by_hand_since(old, turn):
             old, new = new, old
+            if _changed_by_hand_since(old, turn):
+                return
         self._change(new.id, pinned=new.pinned or old.pinned)
         self._change(old.id, superseded_by=new.id)
         del self._live[old.id]
@@ -163,3 +224,10 @@ class _Revision:
         entry = self._live[id] = replace(self._live[id], **fields)
         vectors = self.put[id].vectors if id in self.put else self._held.vectors(id)
         self.put[id] = Embedded(entry, vectors)
+
+
+def _changed_by_hand_since(fact: Entry, turn: Entry) -> bool:
+    """A turn that arrives later can still have been said earlier, as in an import."""
+    if fact.kind != "fact" or fact.edited_at is None:
+        return False
+    return turn.seq < fact.edited_at or turn.at < fact.edited_at - _CLOCK_SLACK
