@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from memory_plugins._conversation.conversation import Conversation, ConversationOptions
     from memory_plugins._models.chat import LLM
     from memory_plugins._models.embedders import Embedder
     from memory_plugins._models.local_embedder import LocalEmbedder
@@ -46,6 +47,8 @@ __all__ = [
     "LLM",
     "ConflictError",
     "Context",
+    "Conversation",
+    "ConversationOptions",
     "ConversationSummary",
     "Decay",
     "Embedder",
@@ -97,6 +100,7 @@ _MODULES = {
     "_vocabulary.policy": ["Decay", "Policy"],
     "_vocabulary.filters": ["Filters"],
     "_vocabulary.analysis": ["ConversationSummary", "GeneratedSummary"],
+    "_conversation.conversation": ["Conversation", "ConversationOptions"],
     "_models.chat": ["LLM"],
     "_models.embedders": ["Embedder"],
     "_models.local_embedder": ["LocalEmbedder"],

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from typing import Any, Literal, Self, Unpack, overload
 
+from memory_plugins._conversation.conversation import Conversation, ConversationOptions
 from memory_plugins._core import browsing, editing, forgetting, listing, reading, writing
 from memory_plugins._core.asynchronous import async_version
 from memory_plugins._core.core import Core
@@ -410,6 +411,17 @@ class UserMemory:
         """Return the id of the automatic session, or `None` if it has gone quiet or never began."""
         with self._core.users.read(self._owner) as held:
             return listing.current_session(held)
+
+    def conversation(
+        self, session_id: str | None = None, **options: Unpack[ConversationOptions]
+    ) -> Conversation:
+        """Return a chat whose `prepare` and `record` give memory to calls of a model's own SDK.
+
+        Args:
+            session_id: Where turns are written. Without one, the user's automatic session.
+            **options: See `ConversationOptions`.
+        """
+        return Conversation(self, session_id, options)
 
     def end_session(self, session_id: str) -> list[Record]:
         """Summarise the turns that no summary covers yet, and return the summaries written.

@@ -1,6 +1,5 @@
 """Conversations that do not run straight."""
 
-import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import HumanMessage
@@ -12,7 +11,6 @@ from memory_plugins.langchain import LongTermMemoryMiddleware
 from tests.faults.support import Model, calling, thread
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_regenerated_reply_replaces_the_discarded_one(store, noor):
     model = Model(replies=["Gladly.", "Call the bakery Crumb Tower.", "Call the bakery Rye Lane."])
     agent = create_agent(model, middleware=[LongTermMemoryMiddleware(store)])
@@ -26,7 +24,6 @@ def test_a_regenerated_reply_replaces_the_discarded_one(store, noor):
     assert "Crumb Tower" not in recalled
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_an_edited_message_replaces_its_old_wording(store, noor):
     memory = LongTermMemoryMiddleware(store)
     agent = create_agent(Model(replies=["Noted."]), middleware=[memory])
@@ -40,7 +37,6 @@ def test_an_edited_message_replaces_its_old_wording(store, noor):
     assert "Ancona" not in recalled
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_turn_resumed_after_approval_stays_in_its_session(store, noor):
     @tool
     def cancel_booking() -> str:

@@ -1,6 +1,5 @@
 """What the model is sent."""
 
-import pytest
 from langchain.agents import create_agent
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -11,7 +10,6 @@ from memory_plugins.llama_index import AgentMemory
 from tests.faults.support import Model, calling, thread
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_text_forgotten_during_a_run_leaves_the_next_request(store, noor):
     secret = noor.remember("User's gate code is 4417")
 
@@ -28,7 +26,6 @@ def test_text_forgotten_during_a_run_leaves_the_next_request(store, noor):
     assert "4417" not in model.last_prompt
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_the_middleware_leaves_earlier_messages_as_the_model_saw_them(store, noor):
     noor.remember("User is allergic to walnuts")
     model = Model(replies=["Try a lemon tart.", "About an hour."])
@@ -42,7 +39,6 @@ def test_the_middleware_leaves_earlier_messages_as_the_model_saw_them(store, noo
     assert second[: len(first)] == first
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_agent_memory_leaves_earlier_messages_as_the_model_saw_them(store, noor):
     noor.remember("User is allergic to walnuts")
     memory = AgentMemory(store, user_id="noor")
@@ -57,7 +53,6 @@ def test_agent_memory_leaves_earlier_messages_as_the_model_saw_them(store, noor)
     assert second[: len(first)] == first
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_tool_arguments_count_towards_the_token_limit(store):
     memory = AgentMemory(store, user_id="noor", token_limit=500)
     call = ToolCallBlock(tool_call_id="1", tool_name="save", tool_kwargs={"text": "moss " * 3000})

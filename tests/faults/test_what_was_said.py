@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware
 from langchain_core.messages import AIMessage, HumanMessage
@@ -12,7 +11,6 @@ from memory_plugins.langchain import LongTermMemoryMiddleware
 from tests.faults.support import Model, calling, thread, turns
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_model_failure_is_not_stored_as_the_reply(store, noor):
     model = Model(replies=[ConnectionError("upstream overloaded")])
     middleware = [LongTermMemoryMiddleware(store), ModelRetryMiddleware(max_retries=0)]
@@ -23,7 +21,6 @@ def test_a_model_failure_is_not_stored_as_the_reply(store, noor):
     assert turns(noor, "assistant") == []
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_reasoning_in_think_tags_is_not_stored(store, noor):
     model = Model(replies=["<think>She is probably short of money.</think>\nTake the night bus."])
     agent = create_agent(model, middleware=[LongTermMemoryMiddleware(store)])
@@ -33,7 +30,6 @@ def test_reasoning_in_think_tags_is_not_stored(store, noor):
     assert reply.strip() == "Take the night bus."
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_subagents_prompt_is_not_stored_as_the_users_words(store, noor):
     memory = LongTermMemoryMiddleware(store)
     researcher = create_agent(Model(replies=["Two kennels have room."]), middleware=[memory])
@@ -50,7 +46,6 @@ def test_a_subagents_prompt_is_not_stored_as_the_users_words(store, noor):
     assert turns(noor, "user") == ["Who could mind my dog in June?"]
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_half_an_emoji_does_not_cost_the_turn(store, noor):
     agent = create_agent(Model(replies=["Lovely."]), middleware=[LongTermMemoryMiddleware(store)])
     cut_short = json.loads('"I passed my sailing exam \\ud83c"')
@@ -59,7 +54,6 @@ def test_half_an_emoji_does_not_cost_the_turn(store, noor):
     assert "sailing exam" in noor.context("Which exam did I pass?").text
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_text_blocks_without_a_type_are_stored(store, noor):
     model = Model(replies=[AIMessage([{"text": "Plot 14 it is."}])])
     agent = create_agent(model, middleware=[LongTermMemoryMiddleware(store)])

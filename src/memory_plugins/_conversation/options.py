@@ -1,34 +1,26 @@
 """The arguments that every adapter takes, checked when it is made."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Literal, Self, get_args
+from typing import Self
 from uuid import UUID
 
+from memory_plugins._conversation.settings import OnError, Placement, Settings
 from memory_plugins._store import MemoryStore
 from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.limits import (
-    check_choice,
-    check_count,
-    check_importance,
-    check_tags,
-    check_text,
-)
+from memory_plugins._vocabulary.limits import check_text
 
-OnError = Literal["raise", "warn"]
-Placement = Literal["user", "system"]
+__all__ = ["OnError", "Options", "Placement"]
 
 
 @dataclass(frozen=True)
-class Options:
+class _Whose:
     store: MemoryStore
     user_id: str | None
-    session_id: str | None = None
-    tags: Sequence[str] | None = None
-    min_importance: float | None = None
-    top_k: int | None = None
-    max_tokens: int = 1000
-    on_error: OnError = "raise"
+
+
+@dataclass(frozen=True)
+class Options(Settings, _Whose):
+    """A conversation's settings, with the store and, if it is fixed, the user."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.store, MemoryStore):
@@ -38,15 +30,7 @@ class Options:
             )
         if self.user_id is not None:
             check_text(self.user_id, "user_id")
-        if self.session_id is not None:
-            check_text(self.session_id, "session_id")
-        if self.min_importance is not None:
-            check_importance(self.min_importance, "min_importance")
-        if self.top_k is not None:
-            check_count(self.top_k, "top_k")
-        check_count(self.max_tokens, "max_tokens")
-        check_choice(self.on_error, "value for on_error", get_args(OnError))
-        vars(self)["tags"] = check_tags(self.tags) or None
+        super().__post_init__()
 
     @classmethod
     def of(cls, adapter: object) -> Self:
@@ -70,11 +54,6 @@ class Options:
             user_id=self.user_id or named,
             session_id=self.session_id or _as_id(session_id, "session_id"),
         )
-
-
-def check_placement(value: object) -> Placement:
-    choices: tuple[Placement, ...] = get_args(Placement)
-    return check_choice(value, "placement", choices)
 
 
 def _as_id(value: object, what: str) -> str | None:

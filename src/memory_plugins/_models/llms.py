@@ -89,9 +89,14 @@ def _llama_index(llm: Any, request: Request) -> Reply:
 
     response = llm.chat([ChatMessage(role=role, content=text) for role, text in request.messages()])
     usage = field(response.raw, "usage", "usage_metadata") or response.additional_kwargs
+    return _reply(response.message.content or "", usage, *endings_of(response))
+
+
+def endings_of(response: Any) -> tuple[object, ...]:
+    """Return the places where a LlamaIndex response may say why it ended."""
     choice = (field(response.raw, "choices", "candidates") or [None])[0]
-    endings = choice, response.raw, response.message.additional_kwargs
-    return _reply(response.message.content or "", usage, *endings)
+    whole = field(response.raw, "response")  # The last event of a Responses API stream.
+    return choice, whole, response.raw, response.message.additional_kwargs
 
 
 def _reply(text: str, usage: object, *endings: object) -> Reply:

@@ -6,6 +6,7 @@ with needs_extra("langchain"):
     from memory_plugins.langchain._graph_store import LangGraphStore
     from memory_plugins.langchain._memory import LongTermMemory
     from memory_plugins.langchain._middleware import LongTermMemoryMiddleware
+    from memory_plugins.langchain._model import with_memory
     from memory_plugins.langchain._retriever import MemoryRetriever
     from memory_plugins.langchain._tools import memory_tools
 
@@ -15,4 +16,5 @@ __all__ = [
     "LongTermMemoryMiddleware",
     "MemoryRetriever",
     "memory_tools",
+    "with_memory",
 ]

@@ -1,7 +1,13 @@
 """Memory for the classic chains and `AgentExecutor`."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from datetime import tzinfo
+from itertools import dropwhile
 from typing import Any
+from weakref import ref
 
 from langchain_classic.base_memory import BaseMemory
 from langchain_core.messages import (
@@ -11,17 +17,40 @@ from langchain_core.messages import (
     SystemMessage,
     get_buffer_string,
 )
+from langchain_core.runnables import ensure_config
 from pydantic import ConfigDict, Field
 
 from memory_plugins._conversation.access import Access
-from memory_plugins._conversation.deduplication import Utterance
+from memory_plugins._conversation.messages import Message, ToolResult
 from memory_plugins._conversation.options import OnError, Options, Placement
 from memory_plugins._store import MemoryStore
 from memory_plugins._vocabulary.errors import InvalidInputError, checking_input
-from memory_plugins.langchain._text import text_of
+from memory_plugins.langchain._text import read, text_of
 
 _USUAL_INPUTS = ("input", "question", "query", "human_input")
 _USUAL_OUTPUTS = ("output", "response", "text", "answer", "result")
+_TURNS_COMPARED = 10
+# `AgentExecutor` returns these as its output, with nothing else to tell them from an answer.
+_STOP_NOTICES = (
+    "Agent stopped due to iteration limit or time limit.",
+    "Agent stopped due to max iterations.",
+)
+
+
+class _Text(str):
+    pass
+
+
+class _Messages(list[BaseMessage]):
+    pass
+
+
+_answering: ContextVar[tuple[ref[Any], object] | None] = ContextVar("answering", default=None)
+"""The chain that is answering the user: the history that it was given, and its parent run.
+
+A chain that loads its memory meanwhile, from within another run, was called by that chain's tool.
+A chain that fails never saves, so the mark lasts only as long as that history is in use.
+"""
 
 
 class LongTermMemory(BaseMemory):
@@ -39,8 +68,13 @@ class LongTermMemory(BaseMemory):
         top_k: The most summaries and turns to recall.
         max_tokens: The budget for what is recalled.
         recent_turns: How many of the session's last messages are given word for word.
-        placement: "user" puts what is recalled after the recent turns; "system" puts it before
-            them, as a system message.
+        placement: "user" puts what is recalled before the message that it is for; "system" puts
+            it before all the turns, as a system message.
+        max_thread_tokens: The budget for all the memory in a prompt.
+        read_only: Recall, and store nothing.
+        record_tools: The tools whose results are stored, from `intermediate_steps`.
+        timezone: The user's, as an IANA name or a `tzinfo`.
+        shared: The names of the shared memories that are recalled as well.
         on_error: "warn" logs a failure of the store, and lets the chain go on without memory.
         memory_key: The prompt variable to fill.
         input_key: The input that holds the user's message, if the chain has several.
@@ -48,7 +82,7 @@ class LongTermMemory(BaseMemory):
         return_messages: Gives a list of messages, for a `MessagesPlaceholder`, and not text.
     """
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
 
     store: MemoryStore = Field(exclude=True)
     user_id: str | None = None
@@ -60,6 +94,11 @@ class LongTermMemory(BaseMemory):
     recent_turns: int = Field(default=10, ge=0)
     placement: Placement = "user"
     on_error: OnError = "raise"
+    max_thread_tokens: int | None = None
+    read_only: bool = False
+    record_tools: Sequence[str] | None = None
+    timezone: str | tzinfo | None = None
+    shared: Sequence[str] | None = None
     memory_key: str = "history"
     input_key: str | None = None
     output_key: str | None = None
@@ -80,18 +119,30 @@ class LongTermMemory(BaseMemory):
 
     def load_memory_variables(self, inputs: dict[str, Any]) -> dict[str, Any]:
         """Return the recent turns and what is recalled for the user's message."""
-        conversation = self._conversation(inputs)
-        recent = self._recent(conversation)
-        recalled = conversation.beside(self._question(inputs), [m.text for m in recent])
-        if self.return_messages:
-            return {self.memory_key: self._as_messages(recent, recalled)}
-        return {self.memory_key: self._as_text(recent, recalled)}
+        return self._given(self._history(inputs))
+
+    async def aload_memory_variables(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        """The async twin of `load_memory_variables`."""
+        return self._given(await asyncio.to_thread(self._history, inputs))
 
     def save_context(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
         """Store the user's message and the reply."""
-        reply = _pick(outputs, self.output_key, _USUAL_OUTPUTS, "output_key")
-        exchange = [Utterance("user", self._question(inputs)), Utterance("assistant", reply)]
-        self._conversation(inputs).record(exchange)
+        conversation = self._conversation(inputs)
+        _end_answer()
+        reply = _reply(_pick(outputs, self.output_key, _USUAL_OUTPUTS, "output_key"))
+        question = Message("user", self._question(inputs))
+        shown = [*self._recent(conversation), question]
+        messages = [*conversation.recent(_TURNS_COMPARED), question]
+        if len(messages) > 1 and messages[-2] == question:  # An earlier attempt got no reply.
+            messages.pop()
+        conversation.store_question(messages)
+        conversation.store_reply([*messages, *_tool_rounds(outputs)], reply)
+        conversation.keep_blocks(shown)
+
+    async def asave_context(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
+        """The async twin of `save_context`."""
+        await asyncio.to_thread(self.save_context, inputs, outputs)
+        _end_answer()
 
     def clear(self) -> None:
         """Forget this session and all that was learned from it, whatever `on_error` is."""
@@ -107,42 +158,76 @@ class LongTermMemory(BaseMemory):
     def _conversation(self, inputs: Mapping[str, Any]) -> Access:
         how = 'a "user_id" among the inputs of each call'
         options = Options.of(self).for_call(inputs.get("user_id"), inputs.get("session_id"), how)
-        return Access(options)
+        return Access(replace(options, read_only=options.read_only or _is_in_a_tool()))
 
     def _question(self, inputs: Mapping[str, Any]) -> str:
         ours = (self.memory_key, "user_id", "session_id", "stop")
         theirs = {key: value for key, value in inputs.items() if key not in ours}
-        return _pick(theirs, self.input_key, _USUAL_INPUTS, "input_key")
+        return text_of(_pick(theirs, self.input_key, _USUAL_INPUTS, "input_key"))
 
-    def _recent(self, conversation: Access) -> list[BaseMessage]:
-        with conversation.guarded():
-            turns = conversation.recent(self.recent_turns)
-            people = ("user", *self.store.policy.user_roles)
-            return [
-                (HumanMessage if role in people else AIMessage)(turn.content)
-                for turn in turns
-                if (role := str(turn.role).casefold()) not in ("system", "tool")
-            ]
-        return []
+    def _recent(self, conversation: Access) -> list[Message]:
+        """Bedrock refuses a request that does not start with the user."""
+        recent = conversation.recent(self.recent_turns)
+        return list(dropwhile(lambda message: message.role != "user", recent))
 
-    def _as_messages(self, recent: list[BaseMessage], recalled: str) -> list[BaseMessage]:
-        if not recalled:
-            return recent
-        if self.placement == "system":
-            return [SystemMessage(recalled), *recent]
-        return [*recent, HumanMessage(recalled)]
+    def _history(self, inputs: Mapping[str, Any]) -> _Text | _Messages:
+        conversation = self._conversation(inputs)
+        said = [*self._recent(conversation), Message("user", self._question(inputs))]
+        additions = conversation.show(said, pending=True)
+        parts: list[str | BaseMessage] = [additions.system]
+        for n, message in enumerate(said):
+            kind = HumanMessage if message.role == "user" else AIMessage
+            parts += [additions.blocks.get(n, ""), kind(message.text)]
+        parts = [part for part in parts[:-1] if part]
+        if self.return_messages:
+            kind_of_block = SystemMessage if self.placement == "system" else HumanMessage
+            return _Messages(kind_of_block(p) if isinstance(p, str) else p for p in parts)
+        prefixes = self.human_prefix, self.ai_prefix
+        lines = (p if isinstance(p, str) else get_buffer_string([p], *prefixes) for p in parts)
+        return _Text("\n".join(lines))
 
-    def _as_text(self, recent: list[BaseMessage], recalled: str) -> str:
-        lines = get_buffer_string(recent, self.human_prefix, self.ai_prefix)
-        parts = (recalled, lines) if self.placement == "system" else (lines, recalled)
-        return "\n".join(filter(None, parts))
+    def _given(self, history: _Text | _Messages) -> dict[str, Any]:
+        if not _is_in_a_tool():
+            _answering.set((ref(history), _parent_run()))
+        return {self.memory_key: history}
 
 
-def _pick(values: Mapping[str, Any], key: str | None, usual: Sequence[str], setting: str) -> str:
+def _parent_run() -> object:
+    return getattr(ensure_config().get("callbacks"), "parent_run_id", None)
+
+
+def _is_in_a_tool() -> bool:
+    if "lc_tool_call_id" in ensure_config().get("metadata", {}):
+        return True
+    outer = _answering.get()
+    return bool(outer and outer[0]() is not None and _parent_run() not in (None, outer[1]))
+
+
+def _end_answer() -> None:
+    if not _is_in_a_tool():
+        _answering.set(None)
+
+
+def _reply(output: object) -> Message:
+    if isinstance(output, AIMessage):
+        return replace(read(output), id=None)
+    return Message("assistant", text_of(output), spoken=text_of(output) not in _STOP_NOTICES)
+
+
+def _tool_rounds(outputs: Mapping[str, Any]) -> list[Message]:
+    steps = (step for step in outputs.get("intermediate_steps") or () if isinstance(step, tuple))
+    results = [
+        ToolResult(str(n), text_of(step[-1]), getattr(step[0], "tool", None))
+        for n, step in enumerate(steps)
+    ]
+    return [Message("other", results=results)]
+
+
+def _pick(values: Mapping[str, Any], key: str | None, usual: Sequence[str], setting: str) -> Any:
     if not values:
         return ""
     candidates = [key] if key else usual if len(values) > 1 else list(values)
     for candidate in candidates:
         if candidate in values:
-            return text_of(values[candidate])
+            return values[candidate]
     raise InvalidInputError(f"Set {setting} to the one to remember, of: {', '.join(values)}.")

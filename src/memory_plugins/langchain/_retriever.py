@@ -1,6 +1,8 @@
 """Memory as a retriever."""
 
 import asyncio
+from collections.abc import Sequence
+from datetime import tzinfo
 from typing import Any
 
 from langchain_core.callbacks import (
@@ -29,15 +31,19 @@ class MemoryRetriever(BaseRetriever):
         k: The most documents to return. `invoke(query, k=...)` overrides it.
         tags: Required of all that is retrieved. LangChain also puts them on its traces.
         min_importance: Leaves out what has faded below it.
+        timezone: The user's. A call's config may name another.
+        shared: The names of the shared memories that are searched as well.
         on_error: "warn" logs a failure of the store, and returns no documents.
     """
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
 
     store: MemoryStore = Field(exclude=True)
     user_id: str | None = None
     k: int = Field(default=5, ge=1)
     min_importance: float | None = None
+    timezone: str | tzinfo | None = None
+    shared: Sequence[str] | None = None
     on_error: OnError = "raise"
 
     def __init__(self, store: MemoryStore, **fields: Any) -> None:

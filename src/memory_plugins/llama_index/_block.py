@@ -1,8 +1,10 @@
 """Long-term memory as a block of a `Memory`."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from typing import Any
 
 from llama_index.core.base.llms.types import ChatMessage
@@ -11,11 +13,13 @@ from llama_index.core.utils import get_tokenizer
 from pydantic import ConfigDict, Field
 
 from memory_plugins._conversation.access import Access
-from memory_plugins._conversation.deduplication import with_exchange_ids
+from memory_plugins._conversation.messages import Message
 from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
+from memory_plugins._vocabulary.entry import digest
 from memory_plugins._vocabulary.errors import checking_input
-from memory_plugins.llama_index._text import spoken
+from memory_plugins.llama_index._events import in_a_tool
+from memory_plugins.llama_index._text import read
 
 
 class _Recalled(str):
@@ -29,6 +33,7 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
     """Recalls from one user's long-term memory, and stores what short-term memory lets go.
 
     A stock `Memory` lets messages go only when it overflows. `AgentMemory` stores every turn.
+    It also moves its blocks to the newest message, so only `AgentMemory` keeps a prompt cacheable.
 
     Attributes:
         store: Where memories are kept.
@@ -39,10 +44,14 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
         top_k: The most summaries and turns to recall.
         max_tokens: The budget for what is recalled.
         on_error: "warn" logs a failure of the store, and lets the reply go on without memory.
+        read_only: Recall, and store nothing.
+        record_tools: The names of the tools whose results are stored, as tool turns.
+        timezone: The user's, as an IANA name or a `tzinfo`.
+        shared: The names of the shared memories that are recalled as well.
         priority: 0 exempts the block from the `Memory`'s token limit.
     """
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
 
     name: str = "long_term_memory"
     priority: int = 1
@@ -54,6 +63,10 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
     top_k: int | None = None
     max_tokens: int = 1000
     on_error: OnError = "raise"
+    read_only: bool = False
+    record_tools: Sequence[str] | None = None
+    timezone: str | tzinfo | None = None
+    shared: Sequence[str] | None = None
 
     def __init__(self, store: MemoryStore, **fields: Any) -> None:
         fields["store"] = store
@@ -62,19 +75,18 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
         Options.of(self)
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
-        said = spoken(messages or [])
-        query = next((text for role, text, *_ in reversed(said) if role == "user"), "")
+        said = [each for each in read(messages or []) if each.is_said or each.role == "user"]
+        query = next((each.text for each in reversed(said) if each.role == "user"), "")
         # After a tool round an agent gives the user's message twice.
         history = [each.text for each in said if each.text != query]
         return await self._recall(query, history, self.max_tokens)
 
     async def _aput(self, messages: list[ChatMessage]) -> None:
-        said = spoken(messages)
+        said = read(messages)
         session_id = messages[0].additional_kwargs.get("session_id") if messages else None
-        if session_id:
-            # History that is sent again with each request overflows again with each.
-            said = with_exchange_ids(said, session_id)
-        await asyncio.to_thread(self._conversation(session_id).record, said)
+        # History that is sent again with each request overflows again with each.
+        ids = _exchange_ids(said, session_id) if session_id else None
+        await asyncio.to_thread(self._conversation(session_id).store_all, said, ids)
 
     async def atruncate(self, content: str, tokens_to_truncate: int) -> str | None:
         """Drop the least useful memories, each whole, to save at least so many tokens."""
@@ -89,9 +101,26 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
 
     async def _recall(self, query: str, history: list[str], max_tokens: int) -> _Recalled:
         conversation = Access(replace(Options.of(self), max_tokens=max_tokens))
-        text = _Recalled(await asyncio.to_thread(conversation.beside, query, history))
+        text = _Recalled(await asyncio.to_thread(conversation.context, query, [query, *history]))
         text.query, text.history = query, history
         return text
 
     def _conversation(self, session_id: str | None) -> Access:
-        return Access(replace(Options.of(self), session_id=self.session_id or session_id))
+        session_id, read_only = self.session_id or session_id, self.read_only or in_a_tool()
+        return Access(replace(Options.of(self), session_id=session_id, read_only=read_only))
+
+
+def _exchange_ids(messages: Sequence[Message], session_id: str) -> list[str]:
+    """Give ids that are the same whenever a question and its replies arrive together again."""
+    exchanges: list[list[Message]] = []
+    for said in (message for message in messages if message.is_said):
+        if not exchanges or (said.role == "user" and exchanges[-1][-1].role != "user"):
+            exchanges.append([])
+        exchanges[-1].append(said)
+    seen: Counter[str] = Counter()
+    ids = []
+    for exchange in exchanges:
+        key = digest(session_id, [(said.role, said.text) for said in exchange])
+        seen[key] += 1
+        ids += [digest(key, seen[key], n) for n in range(len(exchange))]
+    return ids

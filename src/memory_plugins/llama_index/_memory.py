@@ -2,37 +2,30 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
-from itertools import takewhile
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Literal, Self
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
-from llama_index.core.base.llms.types import ChatMessage, TextBlock
+from llama_index.core.base.llms.types import ChatMessage, TextBlock, ToolCallBlock
 from llama_index.core.memory import InsertMethod, Memory
 from llama_index.core.memory.memory import DEFAULT_MEMORY_BLOCKS_TEMPLATE, DEFAULT_TOKEN_LIMIT
 from llama_index.core.prompts import RichPromptTemplate
 from llama_index.core.storage.chat_store.base_db import MessageStatus
 from pydantic import ConfigDict, PrivateAttr
 
-from memory_plugins._conversation.deduplication import Utterance
-from memory_plugins._conversation.options import OnError, Placement, check_placement
+from memory_plugins._conversation.access import Access
+from memory_plugins._conversation.messages import Message
+from memory_plugins._conversation.options import Options
+from memory_plugins._conversation.settings import ConversationOptions
 from memory_plugins._store import MemoryStore
 from memory_plugins._vocabulary.errors import checking_input
 from memory_plugins._vocabulary.limits import check_text
 from memory_plugins.llama_index._block import LongTermMemoryBlock
-from memory_plugins.llama_index._text import spoken
+from memory_plugins.llama_index._events import in_a_tool
+from memory_plugins.llama_index._text import as_written, read, without_signed
 
-_OUR_ARGUMENTS = (
-    "store",
-    "user_id",
-    "tags",
-    "min_importance",
-    "top_k",
-    "max_tokens",
-    "placement",
-    "on_error",
-)
+_OPTIONS = tuple(ConversationOptions.__annotations__)
 
 _log = logging.getLogger("memory_plugins")
 _serialized: "WeakValueDictionary[str, AgentMemory]" = WeakValueDictionary()
@@ -52,6 +45,16 @@ class _QuickTemplate(RichPromptTemplate):
 _TEMPLATE = _QuickTemplate.model_construct(**dict(DEFAULT_MEMORY_BLOCKS_TEMPLATE))
 
 
+class _OwnBlock(LongTermMemoryBlock):
+    """An `AgentMemory`'s options. It adds to the prompt only where the stock rules place it."""
+
+    max_thread_tokens: int | None = None
+    in_system_prompt: bool = False
+
+    async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
+        return await super()._aget(messages, **block_kwargs) if self.in_system_prompt else ""
+
+
 class AgentMemory(Memory):
     """Short-term chat history, with every turn also stored in the user's long-term memory.
 
@@ -61,18 +64,16 @@ class AgentMemory(Memory):
         store: Where memories are kept.
         user_id: Whose memory it is.
         session_id: Where turns are written. Without one, a new session, as for any `Memory`.
-        tags: Put on every turn, and required of all that is recalled.
-        min_importance: Leaves out what has faded below it.
-        top_k: The most summaries and turns to recall.
-        max_tokens: The budget for what is recalled.
-        placement: "user" puts it in the newest user message; "system" in a system message.
-        on_error: "warn" logs a failure of the store, and lets the reply go on without memory.
-        **fields: Those of `Memory`, such as `token_limit` and further `memory_blocks`.
+        **fields: The options of `UserMemory.conversation`, and the fields of `Memory`, such as
+            `token_limit` and further `memory_blocks`.
     """
 
     model_config = ConfigDict(extra="forbid")
 
     _handle: str = PrivateAttr(default_factory=lambda: uuid4().hex)
+    # What `aget` was last asked about, until something is put.
+    _shown: Literal["nothing", "history", "input"] = PrivateAttr(default="nothing")
+    _briefs: set[str] = PrivateAttr(default_factory=set)
 
     def __init__(
         self,
@@ -80,26 +81,14 @@ class AgentMemory(Memory):
         *,
         user_id: str,
         session_id: str | None = None,
-        tags: Sequence[str] | None = None,
-        min_importance: float | None = None,
-        top_k: int | None = None,
-        max_tokens: int = 1000,
-        placement: Placement = "user",
-        on_error: OnError = "raise",
         **fields: Any,
     ) -> None:
-        block = LongTermMemoryBlock(
-            store=store,
-            user_id=user_id,
-            tags=tags,
-            min_importance=min_importance,
-            top_k=top_k,
-            max_tokens=max_tokens,
-            on_error=on_error,
-            accept_short_term_memory=False,
-        )
+        options = {key: fields.pop(key) for key in _OPTIONS if key in fields}
+        placement = Options(store, user_id, **options).placement
+        options.pop("placement", None)
+        block = _OwnBlock(store, user_id=user_id, accept_short_term_memory=False, **options)
         fields["memory_blocks"] = [block, *fields.get("memory_blocks", ())]
-        fields.setdefault("insert_method", InsertMethod(check_placement(placement)))
+        fields.setdefault("insert_method", InsertMethod(placement))
         fields.setdefault("memory_blocks_template", _TEMPLATE)
         fields.setdefault("token_limit", DEFAULT_TOKEN_LIMIT)
         if session_id is not None:
@@ -115,7 +104,9 @@ class AgentMemory(Memory):
     @classmethod
     def from_defaults(cls, **arguments: Any) -> Self:  # type: ignore[override]
         """Take this class's arguments together with those of `Memory.from_defaults`."""
-        ours = {key: arguments.pop(key) for key in _OUR_ARGUMENTS if key in arguments}
+        ours = {
+            key: arguments.pop(key) for key in ("store", "user_id", *_OPTIONS) if key in arguments
+        }
         fields = dict(Memory.from_defaults(**arguments))
         for our_default in {"insert_method", "memory_blocks_template"} - set(arguments):
             del fields[our_default]
@@ -127,21 +118,89 @@ class AgentMemory(Memory):
 
     async def aput_messages(self, messages: list[ChatMessage]) -> None:
         """Add messages to both memories."""
+        messages = list(map(as_written, messages))
         earlier = await self.aget_all(MessageStatus.ACTIVE)
-        await self._record(spoken(messages), spoken(earlier))
+        if in_a_tool():  # A sub-agent that shares this memory leaves its brief in the history.
+            self._briefs.update(said.text for said in read(messages) if said.is_said)
+        shown, self._shown = self._shown, "nothing"
+        said = self._read([*earlier, *messages])
+        await asyncio.to_thread(_store, self._conversation(), said, len(earlier), shown == "input")
         await super().aput_messages(messages)
 
     async def aset(self, messages: list[ChatMessage]) -> None:
         """Replace the short-term history. Only the unanswered messages at its end are stored."""
-        said = spoken(messages)
-        asked = list(takewhile(lambda each: each.role == "user", reversed(said)))[::-1]
-        await self._record(asked, said[: len(said) - len(asked)])
+        messages = list(map(as_written, messages))
+        conversation, said, self._shown = self._conversation(), self._read(messages), "nothing"
+        if said and said[-1].role == "user":
+            await asyncio.to_thread(conversation.store_question, said)
+        else:
+            await asyncio.to_thread(conversation.return_to_branch, said)
         await super().aset(messages)
 
-    async def _record(self, messages: list[Utterance], earlier: list[Utterance]) -> None:
-        block = next(b for b in self.memory_blocks if isinstance(b, LongTermMemoryBlock))
-        conversation = block._conversation(self.session_id)
-        await asyncio.to_thread(conversation.record_once, messages, earlier)
+    async def aget(
+        self, input: str | ChatMessage | None = None, **block_kwargs: Any
+    ) -> list[ChatMessage]:  # type: ignore[override]
+        """Return the short-term history, with each message's memory where it was first shown."""
+        self._block.in_system_prompt = self.insert_method == InsertMethod.SYSTEM
+        request = await super().aget(input, **block_kwargs)
+        if self._block.in_system_prompt:
+            return request
+        history = await self.aget_all(MessageStatus.ACTIVE)
+        said = self._read(history)
+        # A chat engine asks about a message before it puts it. An agent repeats the one it has put.
+        asked = read([ChatMessage(input) if isinstance(input, str) else input] if input else [])
+        latest = next((each for each in reversed(said) if each.is_said), None)
+        pending = bool(asked) and asked[0] != latest
+        if not (pending or any(each.role == "user" for each in said)):
+            asked, pending = [Message("user")], True
+        options = self._conversation().options
+        room = self.token_limit - sum(map(self._estimate_token_count, request))
+        budget = max(min(options.thread_tokens, room), 1)
+        additions = await asyncio.to_thread(
+            Access(replace(options, max_thread_tokens=budget)).show,
+            [*said, *asked] if pending else said,
+            is_under_way=self._shown == "history" and not pending,
+            pending=pending,
+        )
+        self._shown = "input" if pending else "history"
+        written = []
+        # Other blocks may have put messages of their own before the history.
+        for n, message in enumerate(request, len(history) - len(request)):
+            if n in additions.unsigned:
+                message = without_signed(message)
+            if text := additions.blocks.get(n):
+                if n in additions.apart:
+                    written.append(ChatMessage(role="user", blocks=self._framed(text)))
+                else:
+                    message.blocks = [*self._framed(text), *message.blocks]
+            if message.blocks or n not in additions.unsigned:
+                written.append(message)
+        if text := additions.blocks.get(len(history)):
+            written.append(ChatMessage(role="user", blocks=self._framed(text)))
+        return written
+
+    def _estimate_token_count(self, message_or_blocks: Any) -> int:
+        """The stock count leaves out the arguments of tool calls, which the model is sent too."""
+        given = message_or_blocks if isinstance(message_or_blocks, list) else [message_or_blocks]
+        blocks = (block for each in given for block in getattr(each, "blocks", ()))
+        calls = (f"{b.tool_name} {b.tool_kwargs}" for b in blocks if isinstance(b, ToolCallBlock))
+        stock = super()._estimate_token_count(message_or_blocks)
+        return stock + sum(len(self.tokenizer_fn(call)) for call in calls)
+
+    @property
+    def _block(self) -> _OwnBlock:
+        return next(block for block in self.memory_blocks if isinstance(block, _OwnBlock))
+
+    def _conversation(self) -> Access:
+        return self._block._conversation(self.session_id)
+
+    def _read(self, messages: list[ChatMessage]) -> list[Message]:
+        briefs = () if in_a_tool() else self._briefs
+        return [replace(m, spoken=False) if m.text in briefs else m for m in read(messages)]
+
+    def _framed(self, text: str) -> list[Any]:
+        content = [(self._block.name, [TextBlock(text=text)])]
+        return self.memory_blocks_template.format_messages(memory_blocks=content)[0].blocks
 
     # A `Context` that is used again goes through JSON, which a store cannot.
     def to_dict(self, **kwargs: Any) -> dict[str, Any]:
@@ -156,3 +215,17 @@ class AgentMemory(Memory):
         if memory is None:  # The agent then takes the `memory=` of its next run.
             _log.warning("A saved Context does not hold its AgentMemory. Pass memory= to run().")
         return memory
+
+
+def _store(conversation: Access, messages: list[Message], start: int, was_shown: bool) -> None:
+    """Store the messages from `start` on. Only their first exchange can be a retry or an edit."""
+    new = [n for n in range(start, len(messages)) if messages[n].is_said]
+    reply = next((n for n in new if messages[n].role == "assistant"), len(messages))
+    if asked := [n for n in new if n < reply]:
+        conversation.store_question(messages[: asked[-1] + 1])
+        if was_shown:
+            conversation.keep_blocks(messages[: asked[-1] + 1])
+    if reply < len(messages):
+        conversation.store_reply(messages[:reply], messages[reply])
+    if new and new[-1] > reply:
+        conversation.store_all(messages[reply + 1 :])

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from datetime import tzinfo
 
 from llama_index.core.callbacks import CallbackManager
 from llama_index.core.retrievers import BaseRetriever
@@ -13,7 +14,7 @@ from memory_plugins._store import MemoryStore
 from memory_plugins._vocabulary.limits import check_count
 from memory_plugins._vocabulary.records import Hit
 
-_FOR_THE_MODEL = ("kind", "role", "name", "at")
+_FOR_THE_MODEL = ("kind", "role", "name", "at", "shared")
 
 
 class MemoryNodeRetriever(BaseRetriever):
@@ -25,6 +26,8 @@ class MemoryNodeRetriever(BaseRetriever):
         top_k: The most nodes to return.
         tags: Required of all that is retrieved.
         min_importance: Leaves out what has faded below it.
+        timezone: The user's, as an IANA name or a `tzinfo`.
+        shared: The names of the shared memories that are searched as well.
         on_error: "warn" logs a failure of the store, and returns no nodes.
         callback_manager: As for any retriever.
     """
@@ -37,13 +40,23 @@ class MemoryNodeRetriever(BaseRetriever):
         top_k: int = 5,
         tags: Sequence[str] | None = None,
         min_importance: float | None = None,
+        timezone: str | tzinfo | None = None,
+        shared: Sequence[str] | None = None,
         on_error: OnError = "raise",
         callback_manager: CallbackManager | None = None,
     ) -> None:
         super().__init__(callback_manager)
         self._top_k = check_count(top_k, "top_k")
         self._conversation = Access(
-            Options(store, user_id, tags=tags, min_importance=min_importance, on_error=on_error)
+            Options(
+                store,
+                user_id,
+                tags=tags,
+                min_importance=min_importance,
+                on_error=on_error,
+                timezone=timezone,
+                shared=shared,
+            )
         )
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:

@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from llama_index.core.base.llms.types import ChatMessage, TextBlock, ToolCallBlock
+from llama_index.core.base.llms.types import ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
-from memory_plugins._conversation.deduplication import Utterance
+from memory_plugins._conversation.messages import Message, ToolResult, mended
+from memory_plugins._models.chat import field
+from memory_plugins._models.replies import is_cut_off
+from memory_plugins._vocabulary.entry import digest
+from memory_plugins.llama_index._events import was_cut_off
 
 # An application may hand back, as history, what `Memory.get` gave it.
 _INJECTED = re.compile(r"\s*<memory>\n.*?<recalled_memory>\n.*</memory>\s*", re.DOTALL)
@@ -13,28 +18,60 @@ _INJECTED = re.compile(r"\s*<memory>\n.*?<recalled_memory>\n.*</memory>\s*", re.
 _CODE_RESULT = "Result of executing the code given:\n\n"
 
 
-def spoken(messages: Sequence[ChatMessage]) -> list[Utterance]:
-    """Return what the user and the assistant said to each other, without tool rounds."""
-    found: list[Utterance] = []
+def read(messages: Sequence[ChatMessage]) -> list[Message]:
+    found: list[Message] = []
     for message in messages:
-        text = _text(message)
+        blocks = as_written(message).blocks
+        # Claude gives each cited stretch of a sentence its own block.
+        joint = "" if any(block.block_type == "citation" for block in blocks) else "\n"
+        texts = (getattr(block, "cited_content", block) for block in blocks)
+        text = joint.join(block.text for block in texts if isinstance(block, TextBlock))
+        extras = message.additional_kwargs
         if text.startswith(_CODE_RESULT) and found and "<execute>" in found[-1].text:
-            found.pop()
+            found[-1] = replace(found[-1], spoken=False)
+            found.append(Message("other", results=[ToolResult(None, text)]))
         elif message.role == "user":
-            found.append(Utterance("user", text))
-        elif message.role in ("assistant", "model", "chatbot") and not _calls_tool(message):
-            found.append(Utterance("assistant", _without_react_trace(text)))
+            found.append(Message("user", text))
+        elif message.role in ("assistant", "model", "chatbot"):
+            signed = [b.additional_information for b in blocks if isinstance(b, ThinkingBlock)]
+            signatures = list(filter(None, (each.get("signature") for each in signed)))
+            found.append(
+                Message(
+                    "assistant",
+                    _without_react_trace(Message("assistant", text).text),
+                    cut_off=is_cut_off(extras) or was_cut_off(text),
+                    calls=_calls(message),
+                    reasoning=digest(repr(signatures))[:12] if signatures else None,
+                )
+            )
+        elif message.role in ("tool", "function"):
+            result = ToolResult(extras.get("tool_call_id"), text, extras.get("name"))
+            found.append(Message("other", results=[result]))
+        else:
+            found.append(Message("other"))
     return found
 
 
-def _text(message: ChatMessage) -> str:
-    texts = (block.text for block in message.blocks if isinstance(block, TextBlock))
-    return "\n".join(text for text in texts if not _INJECTED.fullmatch(text))
+def as_written(message: ChatMessage) -> ChatMessage:
+    """Mend the text, and take out the memory that an earlier request was given."""
+    blocks = [
+        TextBlock(text=mended(block.text)) if isinstance(block, TextBlock) else block
+        for block in message.blocks
+        if not (isinstance(block, TextBlock) and _INJECTED.fullmatch(block.text))
+    ]
+    return message if blocks == message.blocks else message.model_copy(update={"blocks": blocks})
 
 
-def _calls_tool(message: ChatMessage) -> bool:
-    in_blocks = any(isinstance(block, ToolCallBlock) for block in message.blocks)
-    return in_blocks or bool(message.additional_kwargs.get("tool_calls"))
+def without_signed(message: ChatMessage) -> ChatMessage:
+    blocks = [block for block in message.blocks if not isinstance(block, ThinkingBlock)]
+    return message.model_copy(update={"blocks": blocks})
+
+
+def _calls(message: ChatMessage) -> dict[str, str]:
+    older = message.additional_kwargs.get("tool_calls") or ()
+    calls = {str(field(c, "id")): field(field(c, "function") or c, "name") for c in older}
+    blocks = (block for block in message.blocks if isinstance(block, ToolCallBlock))
+    return calls | {str(block.tool_call_id): block.tool_name for block in blocks}
 
 
 def _without_react_trace(text: str) -> str:

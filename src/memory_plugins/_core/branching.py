@@ -1,0 +1,304 @@
+"""A session as a tree of turns: where a client's history stands in it, and changing branch.
+
+A client's history is evidence, not a command. It may be a window, a summary or another chat in
+the same session, so a turn is superseded only where the history shows what took its place.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from memory_plugins._core import lineage
+from memory_plugins._core.backlog import role_of
+from memory_plugins._core.timeline import ORDER
+from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._text import roles
+from memory_plugins._vocabulary.entry import Change, Entry, to_micros
+
+_TURNS_SEARCHED = 2000  # Beyond the length of the history.
+_MESSAGES_COMPARED = 24
+_CANDIDATES = 20  # For each message.
+_TELLING_WORDS = 3  # "Yes, please" may well be said twice. A longer first message is being resent.
+
+
+class Utterance(NamedTuple):
+    """One message of a client's history, with its text redacted as the store would."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    message_id: str | None = None
+
+
+@dataclass
+class Position:
+    """Where a history stands.
+
+    Attributes:
+        turns: For each message, the id of its turn, or `None` if it is not stored.
+        asked: The places of the user's last run of messages.
+        after: The turn that they directly follow, if the history shows one.
+        may_branch: Whether the history shows enough to tell an edit from a new message.
+    """
+
+    turns: list[str | None]
+    asked: range
+    after: str | None = None
+    may_branch: bool = False
+
+
+class Tree:
+    """The recent turns of one session that have the same tags, on every branch."""
+
+    def __init__(
+        self, held: WorkingSet, session_id: str | None, tags: Collection[str], length: int
+    ) -> None:
+        self._held, self._is_named = held, session_id is not None
+        self._people = {"user", *held.policy.user_roles}
+
+        def belongs(turn: Entry) -> bool:
+            # A chat without a session id goes on when its automatic session has lapsed.
+            automatic = session_id is None and (turn.session_id or "").startswith("auto-")
+            return (automatic or turn.session_id == session_id) and set(turn.tags) == set(tags)
+
+        timeline = held.timeline.sessions.get(session_id, []) if session_id else held.timeline.turns
+        live = timeline[-(_TURNS_SEARCHED + length) :]
+        hidden = [entry for entry in held.notes.values() if entry.kind == "turn"]
+        discarded = [turn for turn in hidden if turn.origin != "edit"]
+        turns = sorted(filter(belongs, [*live, *discarded]), key=ORDER)
+        self._turns = {turn.id: turn for turn in turns if role_of(turn) not in roles.MACHINES}
+        self._live = [turn for turn in self._turns.values() if turn.recallable]
+        self._worded: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._wordings: dict[str, set[str]] = defaultdict(set)
+        # A client still sends the wording that a turn had before `update` changed it.
+        for version in (*self._turns.values(), *(e for e in hidden if e.origin == "edit")):
+            id = lineage.owner(held, version).id
+            if id in self._turns:
+                self._worded[self.side(id), version.content.strip()].append(id)
+                self._wordings[id].add(version.content.strip())
+        self._previous: dict[str, str] = {}
+        self._next: dict[str, list[str]] = defaultdict(list)
+        self._children: dict[str, list[str]] = defaultdict(list)
+        self._connect(turns)
+
+    def _connect(self, turns: Sequence[Entry]) -> None:
+        """A turn from `add_turn` or an import is presumed to follow the one before it in time.
+
+        That is enough to recognise it. Only a reply is also superseded on that presumption.
+        """
+        last = last_live = None
+        for turn in turns:
+            parent = turn.follows if turn.follows in self._turns else None
+            if turn.id in self._turns:
+                if previous := parent or (last_live if turn.recallable else last):
+                    self._previous[turn.id] = previous
+                    self._next[previous].append(turn.id)
+                    if (self.side(previous), self.side(turn.id)) == ("user", "assistant"):
+                        parent = previous
+                last, last_live = turn.id, turn.id if turn.recallable else last_live
+            if parent:
+                self._children[parent].append(turn.id)
+
+    def locate(self, history: Sequence[Utterance], *, answering: bool) -> Position:
+        """Find the turns of a history. `answering` says that its question has been sent before."""
+        end = max((n + 1 for n, said in enumerate(history) if said.role == "user"), default=0)
+        start = end
+        while start and history[start - 1].role == "user":
+            start -= 1
+        position = Position([None] * len(history), range(start, end))
+        self._locate_earlier(history, position)
+        last = position.after
+        for n in range(start, len(history)):
+            found = self._following(last, history[n], position.turns)
+            if not found and n < end:
+                found = self._sent_before(history[n:end], position, answering)
+            position.turns[n] = last = found
+        return position
+
+    def _locate_earlier(self, history: Sequence[Utterance], position: Position) -> None:
+        start = position.asked.start
+        first = max(start - _MESSAGES_COMPARED, 0)
+
+        def merit(candidate: tuple[int, str]) -> tuple[object, ...]:
+            n, id = candidate
+            matches = sum(1 for _ in self._walk(history, n, id, first))
+            asked = self._following(id, history[start], ())
+            is_retry = bool(asked and self._is_tip(asked))
+            turn = self._turns[id]
+            return matches, n, is_retry, self._is_tip(id), bool(asked), turn.recallable, turn.order
+
+        candidates = [
+            (n, id)
+            for n in range(first, start)
+            for id in self._worded.get((history[n].role, history[n].text), [])[-_CANDIDATES:]
+        ]
+        if not candidates:
+            return
+        anchor, id = max(candidates, key=merit)
+        for n, found in self._walk(history, anchor, id, 0):
+            position.turns[n] = found
+        unknown = history[anchor + 1 : start]
+        if any(said.role == "user" for said in unknown):
+            return
+        # A client may keep a reply in other words than the model's, such as a parsed answer.
+        if unknown and self.side(id) == "user":
+            id = next((reply for reply in self._live_next(id) if self.side(reply) != "user"), id)
+        position.after = id
+        position.may_branch = any(
+            position.turns[n] and history[n].role == "user" for n in range(first, start)
+        )
+
+    def _walk(
+        self, history: Sequence[Utterance], n: int, id: str | None, first: int
+    ) -> Iterator[tuple[int, str]]:
+        """Yield the matches from a turn backwards. Either side may lack or reword a message."""
+        while id and n >= first:
+            if self._holds(id, history[n]):
+                yield n, id
+                n, id = n - 1, self._previous.get(id)
+            elif self.side(id) == "assistant" and history[n].role == "user":
+                # The user's message may be a forgotten one, whose earlier reply comes next.
+                if n > first and self._holds(id, history[n - 1]):
+                    n -= 1
+                else:
+                    id = self._previous.get(id)
+            else:
+                n -= 1
+
+    def _following(
+        self, id: str | None, said: Utterance, taken: Collection[str | None]
+    ) -> str | None:
+        options = self._next.get(id, []) if id else []
+        found = [self._turns[each] for each in options if self._holds(each, said)]
+        found = [turn for turn in found if turn.id not in taken]
+        return max(found, key=lambda t: (t.recallable, t.order)).id if found else None
+
+    def _sent_before(
+        self, asked: Sequence[Utterance], position: Position, answering: bool
+    ) -> str | None:
+        """Recognise the first of these messages where the history before it is of no help."""
+        said = asked[0]
+        same = [id for id in self._worded.get(("user", said.text), []) if id not in position.turns]
+        # Middleware may have reworded the question on its way to the model, and so to the store.
+        for id in reversed([*(turn.id for turn in self._live if answering), *same]):
+            if said.message_id and self._turns[id].message_id == said.message_id:
+                return id
+        waiting = [turn.id for turn in self._last_questions()]
+        is_answered = bool(waiting) and waiting[-1] != self._live[-1].id
+        for count in range(min(len(asked), len(waiting)), 0, -1):
+            run = waiting[-count:]
+            if run[0] not in same or not all(map(self._holds, run, asked)):
+                continue
+            is_opening = run[0] == self._live[0].id and not any(position.turns)
+            is_telling = self._is_named and len(said.text.split()) >= _TELLING_WORDS
+            if answering or not is_answered or (is_opening and is_telling):
+                return run[0]
+        # Another request in the session may have come between a question and its reply.
+        unanswered = (id for id in reversed(same) if not self._children.get(id))
+        return next(unanswered, None) if answering else None
+
+    def _last_questions(self) -> list[Entry]:
+        """Return the user's last run of turns, unless their automatic session has lapsed."""
+        run: list[Entry] = []
+        for turn in reversed(self._live):
+            if self.side(turn.id) == "user":
+                run.append(turn)
+            elif run:
+                break
+        idle = to_micros(self._held.policy.idle_after)
+        return run[::-1] if run and (self._is_named or self._held.now - run[0].at < idle) else []
+
+    def edited(self, said: Utterance) -> str | None:
+        """Return the turn that has this message's id and other words."""
+        if not (self._is_named and said.message_id):
+            return None
+        same = (turn.id for turn in reversed(self._live) if turn.message_id == said.message_id)
+        return next((id for id in same if not self._holds(id, said)), None)
+
+    def reply_to(self, id: str, said: Utterance) -> str | None:
+        """Return a turn's reply, on any branch, that has these words."""
+        return self._following(id, said, ())
+
+    def rivals(self, parent: str, side: str) -> list[str]:
+        """Return the live turns of one side that are known to follow a turn."""
+        children = (id for id in self._children.get(parent, []) if id in self._turns)
+        return [id for id in children if self._turns[id].recallable and self.side(id) == side]
+
+    def parent(self, id: str) -> str | None:
+        """Return the turn that this one is known to follow."""
+        previous = self._previous.get(id)
+        return previous if previous and id in self._children.get(previous, ()) else None
+
+    def tool_turns(self, id: str) -> list[str]:
+        return [child for child in self._children.get(id, []) if child not in self._turns]
+
+    def descendants(self, ids: Iterable[str]) -> set[str]:
+        found: set[str] = set()
+        stack = list(ids)
+        while stack:
+            new = set(self._children.get(stack.pop(), ())) - found
+            found |= new
+            stack += new
+        return found
+
+    def later(self, id: str) -> list[str]:
+        """Return the session's live turns after this one."""
+        return [turn.id for turn in self._live if turn.order > self._held.entries[id].order]
+
+    def side(self, id: str) -> str:
+        return "user" if role_of(self._held.entries[id]) in self._people else "assistant"
+
+    def _holds(self, id: str, said: Utterance) -> bool:
+        return said.text in self._wordings[id] and self.side(id) == said.role
+
+    def _live_next(self, id: str) -> list[str]:
+        return [each for each in self._next.get(id, []) if self._turns[each].recallable]
+
+    def _is_tip(self, id: str) -> bool:
+        return self._turns[id].recallable and not self._live_next(id)
+
+
+def follow(
+    held: WorkingSet, tree: Tree, path: Sequence[str], replaced: dict[str, str] | None = None
+) -> None:
+    """Make the turns of `path` live, and supersede what they take the place of.
+
+    Args:
+        held: The user's entries.
+        tree: The session, from before the path's new turns were added or after.
+        path: The turns of the client's history, oldest first.
+        replaced: The turns that begin a discarded branch, each with the turn that replaces it.
+    """
+    path = [id for id in path if id in held.entries]
+    replaced = dict(replaced or {})
+    returning: set[str] = set()
+    for last in path:
+        id: str | None = last
+        while id and id not in returning and not held.entries[id].recallable:
+            returning.update([id, *tree.tool_turns(id)] if tree.side(id) != "user" else [id])
+            parent = tree.parent(id)
+            if parent:
+                replaced |= dict.fromkeys(tree.rivals(parent, tree.side(id)), id)
+            elif (successor := held.entries[id].superseded_by) in held.entries:
+                replaced[str(successor)] = id
+            id = parent
+    staying = {*path, *returning}
+    staying.update(tool for id in path for tool in tree.tool_turns(id))
+    successors: dict[str, str | None] = dict.fromkeys(returning)
+    for old, new in replaced.items():
+        if old not in staying:
+            for id in {old, *tree.descendants([old])} - staying:
+                if id in held.entries and held.entries[id].recallable:
+                    successors[id] = new
+    turns = [replace(held.entries[id], superseded_by=new) for id, new in successors.items()]
+    if going := [turn.id for turn in turns if turn.superseded_by]:
+        held.change(
+            lineage.removal(held, dict.fromkeys(lineage.derived_from(held, going), "dropped"))
+        )
+    held.change(Change([held.with_vectors(turn) for turn in turns]))
+
+
+def amend(held: WorkingSet, id: str, **fields: object) -> None:
+    """Set a turn's bookkeeping, if the turn is still there and that changes anything."""
+    if (turn := held.entries.get(id)) and (new := replace(turn, **fields)) != turn:  # type: ignore[arg-type]
+        held.change(Change([held.with_vectors(new)]))
