@@ -195,7 +195,7 @@ def test_regenerating_a_reply_does_not_store_the_question_again(store, jane, mak
     for reply in ("One.", "Two.", "Three."):
         del bot.history[2:]
         bot.say("Pick a number", reply)
-    expected = ["Hello", "Hi.", "Pick a number", "One.", "Two.", "Three."]
+    expected = ["Hello", "Hi.", "Pick a number", "Three."]
     assert [text for _, text in turns(jane)] == expected
 
 

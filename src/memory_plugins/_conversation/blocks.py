@@ -244,7 +244,8 @@ class Request:
         texts = [*(each.text for each in written), context.text]
         if written and sum(map(self._core.hooks.count, texts)) > self._settings.thread_tokens:
             return written[0]
-        known = {hit.record.id for hits in (context, *written) for hit in hits.hits}
+        hits = [*context.hits, *(hit for each in written for hit in each.hits)]
+        known = {hit.record.id for hit in hits}
         present = set(self._stored.turns.values())
         with self._core.users.read(self._user._owner, fresh=False) as held:
             for each in written:

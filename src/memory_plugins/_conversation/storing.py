@@ -126,7 +126,8 @@ class History:
             role = self._user_role(held)
         path = ids or [uuid4().hex for _ in self._places]
         said = [self._messages[n] for n in self._places]
-        turns, used = [], {}
+        turns: list[Turn] = []
+        used: dict[str, str] = {}
         for (before, place), message, id in zip(
             pairwise([-1, *self._places]), said, path, strict=True
         ):
@@ -140,7 +141,7 @@ class History:
         def connect(held: WorkingSet) -> None:
             for tool, id in used.items():
                 branching.amend(held, tool, follows=id)
-            tree, replaced = self._tree(held), {}
+            tree, replaced = self._tree(held), dict[str, str]()
             for message, id in zip(said, path, strict=True):
                 branching.amend(held, id, cut_off=message.cut_off)
             for parent, id in pairwise(path):
@@ -154,11 +155,8 @@ class History:
     def _add(
         self, turns: Sequence[Turn], then: Callable[[WorkingSet], None], *, revive: bool = False
     ) -> None:
-        if turns:
-            writing.add_turns(
-                self._core, self._owner, turns, learn=True, revive=revive, zone=self._user._zone
-            )
-        self._core.users.write(self._owner, then)
+        core, owner, zone = self._core, self._owner, self._user._zone
+        writing.add_turns(core, owner, turns, learn=True, revive=revive, zone=zone, then=then)
 
     def _tree(self, held: WorkingSet) -> Tree:
         settings = self._settings

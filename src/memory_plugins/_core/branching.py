@@ -292,9 +292,7 @@ def follow(
                     successors[id] = new
     turns = [replace(held.entries[id], superseded_by=new) for id, new in successors.items()]
     if going := [turn.id for turn in turns if turn.superseded_by]:
-        held.change(
-            lineage.removal(held, dict.fromkeys(lineage.derived_from(held, going), "dropped"))
-        )
+        held.change(lineage.withdrawal(held, going))
     held.change(Change([held.with_vectors(turn) for turn in turns]))
 
 

@@ -1,13 +1,17 @@
 """Memory for `create_agent`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
+from langchain_core.tracers.context import register_configure_hook
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
@@ -76,7 +80,9 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         handler: Callable[[ModelRequest[Any]], ModelResponse[Any]],
     ) -> ExtendedModelResponse[Any]:
         """Store the user's new messages, and add what is recalled to the request."""
-        return _noting_an_answer(handler(self._prepare(request)))
+        request = self._prepare(request)
+        with _watching() as calls:
+            return calls.noted_in(handler(request))
 
     async def awrap_model_call(
         self,
@@ -84,7 +90,9 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ExtendedModelResponse[Any]:
         """The async twin of `wrap_model_call`."""
-        return _noting_an_answer(await handler(await asyncio.to_thread(self._prepare, request)))
+        request = await asyncio.to_thread(self._prepare, request)
+        with _watching() as calls:
+            return calls.noted_in(await handler(request))
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         """Store the final reply."""
@@ -122,14 +130,39 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         return request.override(messages=messages)
 
 
-def _noting_an_answer(response: ModelResponse[Any]) -> ExtendedModelResponse[Any]:
-    """Tell the model's answer from a notice that middleware writes about an error or a limit.
+class _ModelCalls(BaseCallbackHandler):
+    """Tells an answer from a notice that other middleware writes about an error or a limit.
 
-    A notice has no id yet, or else it comes when the model was last calling a tool or not at all.
+    A notice comes after a model has failed, or has called a tool, or in place of any call.
     """
-    last = response.result[-1] if response.result else None
-    answered = isinstance(last, AIMessage) and not last.tool_calls and bool(last.id)
-    return ExtendedModelResponse(response, Command(update={_ANSWERED_KEY: answered}))
+
+    run_inline = True
+    failed = False
+
+    def on_llm_end(self, *args: Any, **kwargs: Any) -> None:
+        self.failed = False
+
+    def on_llm_error(self, *args: Any, **kwargs: Any) -> None:
+        self.failed = True
+
+    def noted_in(self, response: ModelResponse[Any]) -> ExtendedModelResponse[Any]:
+        last = response.result[-1] if response.result else None
+        answered = isinstance(last, AIMessage) and not last.tool_calls and not self.failed
+        return ExtendedModelResponse(response, Command(update={_ANSWERED_KEY: answered}))
+
+
+_model_calls: ContextVar[BaseCallbackHandler | None] = ContextVar("model_calls", default=None)
+register_configure_hook(_model_calls, inheritable=True)
+
+
+@contextmanager
+def _watching() -> Iterator[_ModelCalls]:
+    calls = _ModelCalls()
+    token = _model_calls.set(calls)
+    try:
+        yield calls
+    finally:
+        _model_calls.reset(token)
 
 
 def _reply(state: _State) -> Message | None:

@@ -5,7 +5,7 @@ from collections import deque
 from contextvars import ContextVar
 from typing import Any
 
-from llama_index.core.instrumentation import root_dispatcher
+from llama_index.core.instrumentation import get_dispatcher  # type: ignore[attr-defined]
 from llama_index.core.instrumentation.event_handlers import BaseEventHandler
 from llama_index.core.instrumentation.events import BaseEvent
 from llama_index.core.instrumentation.events.llm import LLMChatEndEvent
@@ -44,5 +44,6 @@ class _ReplyWatcher(BaseEventHandler):
             _cut_off.append(hash((response.message.content or "").strip()))
 
 
-root_dispatcher.add_span_handler(_ToolWatcher())
-root_dispatcher.add_event_handler(_ReplyWatcher())
+_root = get_dispatcher("root")
+_root.add_span_handler(_ToolWatcher())
+_root.add_event_handler(_ReplyWatcher())

@@ -86,7 +86,7 @@ class AgentMemory(Memory):
         options = {key: fields.pop(key) for key in _OPTIONS if key in fields}
         placement = Options(store, user_id, **options).placement
         options.pop("placement", None)
-        block = _OwnBlock(store, user_id=user_id, accept_short_term_memory=False, **options)
+        block = _OwnBlock(store=store, user_id=user_id, accept_short_term_memory=False, **options)
         fields["memory_blocks"] = [block, *fields.get("memory_blocks", ())]
         fields.setdefault("insert_method", InsertMethod(placement))
         fields.setdefault("memory_blocks_template", _TEMPLATE)
@@ -139,7 +139,7 @@ class AgentMemory(Memory):
 
     async def aget(
         self, input: str | ChatMessage | None = None, **block_kwargs: Any
-    ) -> list[ChatMessage]:  # type: ignore[override]
+    ) -> list[ChatMessage]:
         """Return the short-term history, with each message's memory where it was first shown."""
         self._block.in_system_prompt = self.insert_method == InsertMethod.SYSTEM
         request = await super().aget(input, **block_kwargs)
