@@ -17,6 +17,7 @@ from memory_plugins._recall.query import Query, is_follow_up, prepare
 from memory_plugins._recall.ranking import Search
 from memory_plugins._recall.rerank import rerank
 from memory_plugins._recall.selecting import latest_offset, latest_turns
+from memory_plugins._recall.shared import behind_own
 from memory_plugins._text.boilerplate import body, may_have_a_header, usual_words
 from memory_plugins._text.dates import names_a_time
 from memory_plugins._vocabulary.entry import to_micros
@@ -71,6 +72,8 @@ def recall(
                         search = Search(held.index, query, _selection(held, checked))
                         found += (Found(match, shared=name) for match in search.best(count))
         if reader.shared:
+            own = [each for each in found if each.shared is None]
+            found = [*own, *behind_own(found[len(own) :], own)]
             found = sorted(found, key=lambda each: -each.match.score)[:count]
         if reranker:
             found = rerank(reranker, text, found)

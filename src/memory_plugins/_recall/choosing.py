@@ -12,6 +12,7 @@ from memory_plugins._recall.matching import closeness
 from memory_plugins._recall.query import Query
 from memory_plugins._recall.ranking import SHORTLIST, Match, Search
 from memory_plugins._recall.selecting import Rows, admitted, confirms, importance, of_user
+from memory_plugins._recall.shared import behind_own
 from memory_plugins._text import roles
 from memory_plugins._text.boilerplate import body
 from memory_plugins._text.passages import Span, passage_span
@@ -56,8 +57,9 @@ class Offer:
             return found._replace(shared=name, request=False, needs=needs)
 
         self.pinned += map(labelled, other.pinned)
-        self.facts += (labelled(found) for found in other.facts if found.match.related)
-        self.said += map(labelled, other.said)
+        own = [found for found in self.facts if found.shared is None and found.match.related]
+        self.facts += behind_own((labelled(f) for f in other.facts if f.match.related), own)
+        self.said += behind_own(map(labelled, other.said), own)
         for ranked in self.facts, self.said:
             ranked.sort(key=lambda found: -found.match.score)
 

@@ -41,7 +41,7 @@ class Page:
         self._wanted = frozenset(wanted)
         self._history = "\n".join(history[-_RECENT_MESSAGES:])
         self._frame = count(f"{lines.OPEN}\n{lines.DATA}\n{lines.CLOSE}") - count(lines.DATA) - 1
-        self._headings = {False: count(lines.DATA) + 1, True: count(lines.REQUESTS) + 1}
+        self._headings = {heading: count(heading) + 1 for heading in lines.HEADINGS}
         self._spans: dict[object, list[Span]] = {}
         self._told: set[tuple[str | None, str]] = set()
         self.lines: list[Line] = []
@@ -108,7 +108,7 @@ class Page:
     def _add(self, line: Line) -> None:
         found = line.found
         self.lines.append(line)
-        self._headings[found.request] = 0
+        self._headings[found.heading] = 0
         self._spans.setdefault(found.key, []).extend(found.spans)
         self._told.add((found.match.entry.name, found.words.casefold()))
 
@@ -116,7 +116,7 @@ class Page:
         return Line(found, lines.written(found, self._zone, with_id=self._with_ids), profile)
 
     def _cost(self, added: Sequence[Line]) -> int:
-        headings = sum(self._headings[kind] for kind in {line.found.request for line in added})
+        headings = sum(self._headings[kind] for kind in {line.found.heading for line in added})
         return headings + sum([self._count(line.text) + 1 for line in added])
 
     def _unsaid(self, found: Found) -> Found | None:

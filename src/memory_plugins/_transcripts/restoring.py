@@ -76,8 +76,8 @@ class Restorer:
         run.skipped.update(FORGOTTEN for id in gone if entries[id].is_record)
         if len(buried) < len(unknown):
             run.warn(
-                f"The export had deleted records that {name_of(self._user_id)!r} has here. An import "
-                "deletes nothing, so forget them here too."
+                f"The export had deleted records that {name_of(self._user_id)!r} has here. "
+                "An import deletes nothing, so forget them here too."
             )
         resumed = [replace(e, learn=True, paused=False) for e in stored if e.paused and run.learn]
         wanted = [*map(self._prepared, new), *resumed]
