@@ -15,7 +15,7 @@ from langmem import create_manage_memory_tool, create_search_memory_tool
 from llama_index.core.agent.workflow import FunctionAgent
 
 from memory_plugins import MemoryStore, llama_index
-from memory_plugins.langchain._graph_store import LangGraphStore
+from memory_plugins.langchain import LangGraphStore
 from memory_plugins.testing import HashEmbedder
 from tests.adapters.scripted import Call, LangChainModel, Script, llama_index_model
 

@@ -5,10 +5,10 @@ An item with text is a fact, so it is recalled like any other. One without has t
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
@@ -17,6 +17,7 @@ import numpy as np
 from memory_plugins._core import lineage
 from memory_plugins._core.core import Core
 from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._recall.index import code_of
 from memory_plugins._recall.query import Query, prepare
 from memory_plugins._recall.ranking import SHORTLIST, Search
 from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Reason, digest
@@ -220,69 +221,107 @@ def query(core: Core, text: str) -> Query:
     return prepare(core.hooks.redacted_text(text), (), (), core.hooks.now(), core.embed_queries)
 
 
-class Catalog:
-    """One owner's items at one version, by namespace and in the order of their first use."""
+class _Listed(NamedTuple):
+    """An item, with what a search reads of it. `code` stands for its id in the index."""
 
-    def __init__(self, held: WorkingSet) -> None:
-        self.version = held.version
-        self.namespaces: dict[Path, list[Entry]] = {}
-        self._rows: dict[Path, list[int]] = {}
-        entries = (e for e in held.notes.values() if e.item and e.origin != "edit")
-        for entry in sorted(entries, key=lambda entry: item_of(entry)["order"]):
-            self.namespaces.setdefault(tuple(item_of(entry)["namespace"]), []).append(entry)
-
-    def rows(self, held: WorkingSet, paths: Sequence[Path]) -> list[int]:
-        """Return the rows that these namespaces have in the index."""
-        if not self._rows:
-            self._rows = {path: [] for path in self.namespaces}
-            path_of = {e.id: path for path, entries in self.namespaces.items() for e in entries}
-            for row in held.index.rows_of(path_of):
-                self._rows[path_of[held.index.entries[row].id]].append(row)
-        return [row for path in paths for row in self._rows[path]]
+    entry: Entry
+    value: Mapping[str, Any]
+    code: int
 
 
-_catalogs: WeakKeyDictionary[WorkingSet, Catalog] = WeakKeyDictionary()
+class _Catalog:
+    """One owner's items by namespace and id, in the order of their first use.
 
-Test = Callable[[Mapping[str, Any]], bool]
+    A namespace is replaced and never changed, so that it can be read without the owner's lock.
+    """
+
+    def __init__(self) -> None:
+        self.namespaces: dict[Path, dict[str, _Listed]] = {}
+        self._version: object = None
+        self._notes: dict[str, Entry] = {}
+
+    def catch_up(self, held: WorkingSet) -> None:
+        if self._version == held.version:
+            return
+        before, notes = self._notes, dict(held.notes)
+        gone = [before[id] for id in before.keys() - notes.keys()]
+        arrived = [entry for id, entry in notes.items() if before.get(id) is not entry]
+        changed: dict[Path, dict[str, _Listed]] = {}
+        unsorted = set()
+        for entry in (*gone, *arrived):
+            if not entry.item or entry.origin == "edit":
+                continue
+            if (path := tuple(entry.item["namespace"])) not in changed:
+                changed[path] = dict(self.namespaces.get(path, {}))
+            listed = changed[path]
+            if entry.id not in notes:
+                del listed[entry.id]
+                continue
+            new = _Listed(entry, entry.item["value"], code_of(entry.id))
+            if old := listed.get(entry.id):
+                in_order = _order(old) == _order(new)
+            else:
+                in_order = not listed or _order(next(reversed(listed.values()))) < _order(new)
+            if not in_order:
+                unsorted.add(path)
+            listed[entry.id] = new
+        for path in unsorted:
+            changed[path] = {
+                each.entry.id: each for each in sorted(changed[path].values(), key=_order)
+            }
+        self.namespaces = {path: some for path, some in (self.namespaces | changed).items() if some}
+        self._version, self._notes = held.version, notes
+
+
+def _order(listed: _Listed) -> int:
+    return item_of(listed.entry)["order"][1]
+
+
+_catalogs: WeakKeyDictionary[WorkingSet, _Catalog] = WeakKeyDictionary()
+
+Condition = tuple[str, Callable[[Any], object]]
+"""A field of a value, and the test that it must pass. A missing field is tested as `None`."""
 
 
 class View:
     """One owner's items. Only `ranked` needs the owner's lock, which `view` holds."""
 
     def __init__(self, held: WorkingSet) -> None:
-        catalog = _catalogs.get(held)
-        if catalog is None or catalog.version != held.version:
-            catalog = _catalogs[held] = Catalog(held)
-        self._held, self._catalog = held, catalog
+        catalog = _catalogs.setdefault(held, _Catalog())
+        catalog.catch_up(held)
+        self._held, self._namespaces = held, catalog.namespaces
         self._policy, self._now = _policy(held), held.now
         self.paths = list(catalog.namespaces)
 
-    def entries(self, path: Path, test: Test | None = None) -> Iterator[Entry]:
-        """Yield a namespace's items that are alive and pass the test."""
-        for entry in self._catalog.namespaces[path]:
-            passes = test is None or test(item_of(entry)["value"])
-            if passes and not entry.expired(self._policy, self._now):
-                yield entry
+    def entries(self, path: Path, conditions: Sequence[Condition] = ()) -> Iterator[Entry]:
+        """Yield a namespace's items that are alive and meet the conditions."""
+        entries = (listed.entry for listed in self._passing(path, conditions))
+        return (entry for entry in entries if not entry.expired(self._policy, self._now))
 
     def ranked(
-        self, paths: Sequence[Path], test: Test | None, query: Query, count: int
+        self, paths: Sequence[Path], conditions: Sequence[Condition], query: Query, count: int
     ) -> list[Ranked]:
         """Return at least the best `count` of the items that have text, if there are so many."""
         index = self._held.index
-        rows = self._catalog.rows(self._held, paths)
-        if test:
-            rows = [row for row in rows if test(item_of(index.entries[row])["value"])]
-        if not rows:
+        codes = [listed.code for path in paths for listed in self._passing(path, conditions)]
+        if not (codes and index.entries):
             return []
-        hidden = np.ones(len(index.entries), bool)
-        hidden[rows] = False
+        hidden = np.isin(index["id"], np.array(codes, np.int64), invert=True)
         search = Search(index, query, Selection(policy=self._policy, now=self._now), hidden)
         best = {
             m.entry.id: Ranked(True, m.score, m.entry) for m in search.best(min(count, SHORTLIST))
         }
-        rest = search.best(len(rows)) if count > SHORTLIST else []
+        rest = search.best(len(codes)) if count > SHORTLIST else []
         others = (Ranked(False, m.score, m.entry) for m in rest if m.entry.id not in best)
         return [*best.values(), *others]
+
+    def _passing(self, path: Path, conditions: Sequence[Condition]) -> Iterable[_Listed]:
+        return reduce(_meeting, conditions, self._namespaces[path].values())
+
+
+def _meeting(items: Iterable[_Listed], condition: Condition) -> Iterable[_Listed]:
+    field, test = condition
+    return (listed for listed in items if test(listed.value.get(field)))
 
 
 @contextmanager

@@ -40,7 +40,7 @@ from memory_plugins._vocabulary.limits import (
     check_text,
 )
 from memory_plugins._vocabulary.owners import hidden_owner
-from memory_plugins.langchain._graph_values import filter_test, text_of
+from memory_plugins.langchain._graph_values import conditions_of, text_of
 
 Namespace = tuple[str, ...]
 
@@ -181,7 +181,7 @@ class LangGraphStore(BaseStore):
 
     def _search(self, op: SearchOp) -> list[_Found]:
         core, prefix, end = self._store._core, op.namespace_prefix, op.offset + op.limit
-        test = filter_test(op.filter) if op.filter else None
+        conditions = conditions_of(op.filter or {})
         ranked: list[tuple[str, items.Ranked]] = []
         places: list[_Place] = []
         with core.users.using():
@@ -194,14 +194,15 @@ class LangGraphStore(BaseStore):
                         if namespace[: len(prefix)] == prefix
                     }
                     if query:
-                        ranked += [(owner, r) for r in view.ranked(list(under), test, query, end)]
+                        best = view.ranked(list(under), conditions, query, end)
+                        ranked += [(owner, each) for each in best]
                 places += [_Place(owner, under[p], partial(view.entries, p)) for p in under]
         ranked.sort(key=lambda pair: (pair[1].shortlisted, pair[1].score), reverse=True)
         scored = (_Found(owner, each.entry, each.score) for owner, each in ranked)
         unscored = (
             _Found(place.owner, entry)
             for place in _oldest_first(places)
-            for entry in place.entries(test)
+            for entry in place.entries(conditions)
             if not (query and entry.recallable)
         )
         return list(islice(chain(scored, unscored), op.offset, end))

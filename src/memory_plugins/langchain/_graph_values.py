@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from langgraph.store.base import get_text_at_path
@@ -44,28 +45,20 @@ def _fields(value: Mapping[str, Any], field: str) -> Iterator[tuple[Sequence[str
     return leaves(value)
 
 
-_Test = Callable[[Any], bool]
+_Test = Callable[[Any], object]
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
-def filter_test(filter: Mapping[str, Any]) -> _Test:
-    """Return a function that says whether a value has all the fields that a filter asks for."""
-    tests = [(key, _test(wanted)) for key, wanted in filter.items()]
-
-    def passes(value: Any) -> bool:
-        for key, test in tests:  # noqa: SIM110 (a generator would double the time of a search)
-            if not test(value.get(key)):
-                return False
-        return True
-
-    return passes
+def conditions_of(filter: Mapping[str, Any]) -> list[tuple[str, _Test]]:
+    """Return each field that a filter names, with the test that it must pass."""
+    return [(field, _test(wanted)) for field, wanted in filter.items()]
 
 
 def _test(wanted: Any) -> _Test:
     if isinstance(wanted, Mapping):
         if not any(str(key).startswith("$") for key in wanted):
-            inner = filter_test(wanted)
-            return lambda value: isinstance(value, dict) and inner(value)
+            inner = conditions_of(wanted)
+            return lambda value: isinstance(value, dict) and all(t(value.get(f)) for f, t in inner)
         tests = [_comparison(name, operand) for name, operand in wanted.items()]
         return tests[0] if len(tests) == 1 else lambda value: all(test(value) for test in tests)
     if isinstance(wanted, list | tuple):
@@ -75,25 +68,27 @@ def _test(wanted: Any) -> _Test:
             and len(value) == len(each)
             and all(map(operator.call, each, value))
         )
-    return lambda value: bool(value == wanted)
+    return partial(operator.eq, wanted)
 
 
 def _comparison(name: object, operand: Any) -> _Test:
     name = check_choice(name, "filter operator", ("$eq", "$ne", *_ORDERINGS))
     if name not in _ORDERINGS:
-        return lambda value: bool(value == operand) == (name == "$eq")
-    compare, bound = _ORDERINGS[name], _number(operand)
-    if bound is not None:
-        return lambda value: (number := _number(value)) is not None and compare(number, bound)
-    if isinstance(operand, str):  # Such as a date.
-        return lambda value: isinstance(value, str) and compare(value, operand)
-    raise InvalidInputError(f"{name} takes a number or a string, not {type(operand).__name__}.")
-
-
-def _number(value: Any) -> float | None:
-    if isinstance(value, int | float):
-        return value
+        return partial(operator.eq if name == "$eq" else operator.ne, operand)
+    compare = _ORDERINGS[name]
     try:
-        return float(value)
-    except (TypeError, ValueError):
-        return None
+        bound = float(operand)
+    except (TypeError, ValueError, OverflowError):
+        if isinstance(operand, str):  # Such as a date.
+            return lambda value: isinstance(value, str) and compare(value, operand)
+        raise InvalidInputError(
+            f"{name} takes a number or a string, not {operand!r:.40}."
+        ) from None
+
+    def test(value: Any) -> object:
+        try:
+            return value is not None and compare(float(value), bound)
+        except (TypeError, ValueError, OverflowError):
+            return False
+
+    return test
