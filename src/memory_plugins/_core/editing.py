@@ -80,7 +80,7 @@ def _edit(
     held.change(_outdated(held, old, new))
     old = held.entries[old.id]
     new = replace(old, **fields, item=item)
-    if reworded or retagged or new.pinned > old.pinned or new.memory_type != old.memory_type:
+    if reworded or retagged or fields.get("pinned") or new.memory_type != old.memory_type:
         new = replace(new, edited_at=_moment(held))
     put = [held.with_vectors(new)]
     if text and reworded:
@@ -132,6 +132,9 @@ def restore(held: WorkingSet, id: str) -> Record:
     record = lineage.owner(held, version)
     if record.superseded_by is not None:
         live = record if record.merged else lineage.live_version(held, record)
+        # The versions before it move up, so that the history stays one line.
+        before = [] if record.merged else lineage.replaced_by(held.notes.values(), record.id)
+        moved = [replace(entry, superseded_by=record.superseded_by) for entry in before]
         record = replace(
             record,
             superseded_by=None,
@@ -141,7 +144,7 @@ def restore(held: WorkingSet, id: str) -> Record:
             edited_at=_moment(held),
         )
         swapped = {live.id: replace(live, superseded_by=record.id), record.id: record}
-        held.change(Change([held.with_vectors(entry) for entry in swapped.values()]))
+        held.change(Change([held.with_vectors(entry) for entry in (*moved, *swapped.values())]))
     return _edit(held, record, {"content": version.content}, held.with_vectors(version))
 
 

@@ -83,6 +83,11 @@ def edit_copies(held: WorkingSet, entry: Entry) -> list[Entry]:
     return sorted(copies, key=attrgetter("seq"))
 
 
+def replaced_by(entries: Iterable[Entry], id: str) -> list[Entry]:
+    """Return the records that this one corrected, without its edits and its duplicates."""
+    return [e for e in entries if e.superseded_by == id and e.origin != "edit" and not e.merged]
+
+
 def live_version(held: WorkingSet, entry: Entry) -> Entry:
     """Return the record at the end of an entry's chain of versions."""
     seen = {entry.id}  # Two processes on one server can each supersede the other's record.

@@ -212,18 +212,29 @@ class _Revision:
 
     def _supersede(self, old: Entry, new: Entry, turn: Entry) -> None:
         """The later word wins, in whichever order the two were learned."""
-        if old.at > new.at or _changed_by_hand_since(old, turn):
-            old, new = new, old
-            if _changed_by_hand_since(old, turn):
-                return
-        self._change(new.id, pinned=new.pinned or old.pinned)
-        self._change(old.id, superseded_by=new.id)
-        del self._live[old.id]
+        if not _outranks(old, new, turn):
+            self._change(new.id, pinned=new.pinned or old.pinned)
+            self._change(old.id, superseded_by=new.id)
+        elif not _changed_by_hand_since(new, turn):
+            # It takes its place in the history, so that only one version can ever come back.
+            notes = self._held.notes | {id: item.entry for id, item in self.put.items()}
+            while len(before := lineage.replaced_by(notes.values(), old.id)) == 1:
+                if not _outranks(before[0], new, turn):
+                    self._change(before[0].id, superseded_by=new.id)
+                    break
+                old = before[0]
+            self._change(new.id, superseded_by=old.id)
 
     def _change(self, id: str, **fields: Any) -> None:
-        entry = self._live[id] = replace(self._live[id], **fields)
-        vectors = self.put[id].vectors if id in self.put else self._held.vectors(id)
-        self.put[id] = Embedded(entry, vectors)
+        item = self.put.get(id) or self._held.with_vectors(self._held.entries[id])
+        entry = self._live[id] = replace(item.entry, **fields)
+        self.put[id] = Embedded(entry, item.vectors)
+        if not entry.recallable:
+            del self._live[id]
+
+
+def _outranks(old: Entry, new: Entry, turn: Entry) -> bool:
+    return old.at > new.at or _changed_by_hand_since(old, turn)
 
 
 def _changed_by_hand_since(fact: Entry, turn: Entry) -> bool:
