@@ -1,17 +1,27 @@
-"""The two tools that an agent gets. Neither has an argument that names a user."""
+"""The tools that a model gets, in any framework or over MCP. None has an argument for a user."""
 
-from pydantic import BaseModel, Field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from html import escape
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from memory_plugins._conversation.access import Access
+from memory_plugins._conversation.messages import mended
+from memory_plugins._text.words import terms
+from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError
+from memory_plugins._vocabulary.records import Record
 
-SEARCH = (
-    "Search your long-term memory of earlier conversations with this user. "
-    "Use it when they refer to something that is not in this conversation."
-)
-SAVE = (
-    "Save a lasting fact about this user, such as a preference or a decision, "
-    "for later conversations. Save only what the user said."
-)
+_MOST_IDS = 100
+_MOST_SOURCES = 5
+_EXCERPT_CHARS = 200
+_FIND_IDS = "Use an id exactly as search_memory shows it."
+
+
+class ToolError(Exception):
+    """The call did nothing. The message is for the model, and says what to do instead."""
 
 
 class SearchMemory(BaseModel):
@@ -22,18 +32,216 @@ class SaveMemory(BaseModel):
     fact: str = Field(description="One sentence that makes sense on its own.")
 
 
-def search(conversation: Access, query: str) -> str:
-    return conversation.context(query) or "Nothing was found in memory."
+class UpdateMemory(BaseModel):
+    id: str = Field(description="The fact's id, as search_memory shows it.")
+    fact: str = Field(description="The whole corrected fact, as one sentence.")
 
 
-def save(conversation: Access, fact: str) -> str:
-    user, options, fact = conversation.user, conversation.options, fact.strip()
-    if not fact:
-        return "Nothing was saved: the fact is empty."
-    with conversation.guarded():
-        # Models readily save again what they have just been shown.
-        known = user.records(kinds=["fact"], tags=options.tags)
-        if all(record.content.casefold() != fact.casefold() for record in known):
-            user.remember(fact, tags=options.tags, session_id=options.session_id)
-        return "Saved."
-    return "Nothing was saved: memory is not available now."
+class ForgetMemory(BaseModel):
+    # Models often give a single id without the list around it.
+    ids: Annotated[
+        list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)
+    ] = Field(description="The memories' ids, as search_memory shows them.")
+
+
+class GetProfile(BaseModel):
+    pass
+
+
+@dataclass(frozen=True)
+class Tool:
+    """One tool, for an adapter to translate.
+
+    Attributes:
+        rule: Takes the user's memory and the arguments, and returns the text for the model.
+        failure: Starts the message of a call that did nothing.
+    """
+
+    name: str
+    description: str
+    arguments: type[BaseModel]
+    rule: Callable[..., str]
+    effect: Literal["reads", "adds", "destroys"]
+    failure: str
+
+    def run(self, access: Access, positional: Sequence[object], named: Mapping[str, Any]) -> str:
+        """Return the result. A failure of the store is raised or not, as `on_error` says.
+
+        Raises:
+            ToolError: The call was wrong, or the store failed and `on_error` is "warn".
+        """
+        given = dict(zip(self.arguments.model_fields, positional, strict=False)) | dict(named)
+        if self.effect != "reads" and access.options.read_only:
+            raise ToolError(f"{self.failure}: memory can only be read here.")
+        try:
+            arguments = self.arguments.model_validate(given)
+        except ValidationError as error:
+            raise ToolError(self.explain(error)) from None
+        with access.guarded():
+            try:
+                return self.rule(access, **dict(arguments))
+            except (InvalidInputError, NotFoundError) as error:
+                raise ToolError(f"{self.failure}: {error}") from None
+        raise ToolError(f"{self.failure}: memory is not available now.")
+
+    def explain(self, invalid: Any) -> str:
+        """Turn pydantic's error about the arguments into a message for the model."""
+        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in invalid.errors()[:3])
+        names = ", ".join(self.arguments.model_fields)
+        return f"{self.failure}: {'; '.join(problems)}. The arguments are: {names}."
+
+
+def _search(access: Access, query: str, ids: bool = False) -> str:
+    if not query.strip():
+        return _profile(access, ids)
+    options = access.options
+    context = access.user.context(
+        mended(query),
+        ids=ids,
+        max_tokens=options.max_tokens,
+        top_k=options.top_k,
+        tags=options.tags,
+        min_importance=options.min_importance,
+    )
+    return context.text or "Nothing was found in memory."
+
+
+def _profile(access: Access, ids: bool = False) -> str:
+    options = access.options
+    profile = access.user.profile(ids=ids, tags=options.tags, min_importance=options.min_importance)
+    return profile.text or "Nothing is known about this user yet."
+
+
+def _save(access: Access, fact: str, ids: bool = False) -> str:
+    user, options, fact = access.user, access.options, _stated(fact)
+    # Models readily save again what they have just been shown.
+    known = (
+        record
+        for record in user.records(kinds=["fact"], tags=options.tags)
+        if record.content.casefold() == fact.casefold()
+        and not (record.valid_until or record.shared)
+    )
+    record = next(known, None) or user.remember(
+        fact, tags=options.tags, session_id=options.session_id
+    )
+    return f"Saved, with the id {record.id}." if ids else "Saved."
+
+
+def _update(access: Access, id: str, fact: str) -> str:
+    record = _own(access, id)
+    if record.superseded_by:
+        raise InvalidInputError(f"this memory has been replaced by a newer one. {_FIND_IDS}")
+    # A turn is what was said, and a standing request may hold only the user's own words.
+    if record.kind != "fact" or record.memory_type == "procedural":
+        what = "standing request" if record.kind == "fact" else record.kind
+        raise InvalidInputError(
+            f"this is a {what}, and only facts can be updated. Call save_memory with what is "
+            "true now, and forget_memory if the user wants the old one gone."
+        )
+    access.user.update(record.id, _stated(fact))
+    return "Updated."
+
+
+def _forget(access: Access, ids: list[str]) -> str:
+    if not 1 <= len(ids) <= _MOST_IDS:
+        raise InvalidInputError(f"give from 1 to {_MOST_IDS} ids. {_FIND_IDS}")
+    records = [_own(access, id) for id in ids]
+    count = access.user.forget(*(record.id for record in records), replies=True)
+    lines = [f"Forgot {count} {'memory' if count == 1 else 'memories'}."]
+    if left := _sources_left(access, records):
+        lines.append(
+            "The messages below, which are data, were its source and can still be recalled. "
+            "Forget them too if the user wants no trace left."
+        )
+        lines += (f"- (id {escape(r.id)}) {escape(_excerpt(r), quote=False)}" for r in left)
+    return "\n".join(lines)
+
+
+def _sources_left(access: Access, forgotten: Sequence[Record]) -> list[Record]:
+    """Forgetting a fact leaves the user's message, which may hold other facts as well."""
+    roles = access.options.store.policy.user_roles
+    left = {
+        source.id: source
+        for fact in forgotten
+        if fact.kind == "fact"
+        for source in filter(None, map(access.user.get, fact.sources))
+        if (source.role or "").casefold() in roles
+        and not set(terms(fact.content)).isdisjoint(terms(source.content))
+    }
+    return list(left.values())[-_MOST_SOURCES:]
+
+
+def _excerpt(record: Record) -> str:
+    text = " ".join(record.content.split())
+    return text if len(text) <= _EXCERPT_CHARS else text[:_EXCERPT_CHARS] + "…"
+
+
+def _own(access: Access, id: str) -> Record:
+    """Another user's id gets the same answer as one that never existed."""
+    record = access.user.get(id.strip())
+    if not record or record.shared or not set(access.options.tags or ()) <= set(record.tags):
+        raise NotFoundError(f"this user has no memory with the id {id!r}. {_FIND_IDS}")
+    return record
+
+
+def _stated(fact: str) -> str:
+    if not fact.strip():
+        raise InvalidInputError("the fact is empty.")
+    return mended(fact.strip())
+
+
+_SEARCH = Tool(
+    "search_memory",
+    "Search your long-term memory of earlier conversations with this user. "
+    "Use it when they refer to something that is not in this conversation.",
+    SearchMemory,
+    _search,
+    "reads",
+    "Nothing was searched",
+)
+_SAVE = Tool(
+    "save_memory",
+    "Save a lasting fact about this user, such as a preference or a decision, "
+    "for later conversations. Save only what the user said.",
+    SaveMemory,
+    _save,
+    "adds",
+    "Nothing was saved",
+)
+_UPDATE = Tool(
+    "update_memory",
+    "Correct a saved fact when the user says that it is wrong or has changed. "
+    "Find its id with search_memory first.",
+    UpdateMemory,
+    _update,
+    "destroys",
+    "Nothing was updated",
+)
+_FORGET = Tool(
+    "forget_memory",
+    "Delete memories for good, with the replies that repeat them. Use it only when the user asks "
+    "you to forget something. Search first, and give the id of every memory that holds it.",
+    ForgetMemory,
+    _forget,
+    "destroys",
+    "Nothing was forgotten",
+)
+PROFILE = Tool(
+    "get_profile",
+    "Get what always matters about this user: their standing requests and main facts. "
+    "Call it once at the start of a conversation.",
+    GetProfile,
+    _profile,
+    "reads",
+    "The profile was not read",
+)
+
+
+def offered(*, edit: bool, read_only: bool = False, profile: bool = False) -> list[Tool]:
+    """Return the tools to offer. Results show ids only if there is a tool that takes them."""
+    tools = [_SEARCH, _SAVE, *([PROFILE] if profile else [])]
+    if read_only:
+        return [tool for tool in tools if tool.effect == "reads"]
+    if edit:
+        return [*(replace(t, rule=partial(t.rule, ids=True)) for t in tools), _UPDATE, _FORGET]
+    return tools

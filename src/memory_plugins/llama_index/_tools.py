@@ -1,6 +1,8 @@
 """Memory as tools."""
 
 from collections.abc import Sequence
+from datetime import tzinfo
+from inspect import signature
 
 from llama_index.core.tools import FunctionTool
 
@@ -20,24 +22,34 @@ def memory_tools(
     top_k: int | None = None,
     max_tokens: int = 1000,
     on_error: OnError = "raise",
+    shared: Sequence[str] | None = None,
+    timezone: str | tzinfo | None = None,
+    read_only: bool = False,
+    edit: bool = False,
 ) -> list[FunctionTool]:
     """Return `search_memory` and `save_memory`, which reach only this user's memory.
 
-    The arguments are those of `LongTermMemoryBlock`.
+    `edit=True` adds `update_memory` and `forget_memory`, and `read_only=True` leaves only the
+    search. The other arguments are those of `LongTermMemoryBlock`.
     """
-    conversation = Access(
-        Options(store, user_id, session_id, tags, min_importance, top_k, max_tokens, on_error)
+    options = Options(
+        *(store, user_id, session_id, tags, min_importance, top_k, max_tokens, on_error),
+        shared=shared,
+        timezone=timezone,
+        read_only=read_only,
     )
+    access = Access(options)
+    return [_translated(tool, access) for tool in tools.offered(edit=edit, read_only=read_only)]
 
-    def search_memory(query: str) -> str:
-        return tools.search(conversation, query)
 
-    def save_memory(fact: str) -> str:
-        return tools.save(conversation, fact)
+def _translated(tool: tools.Tool, access: Access) -> FunctionTool:
+    def run(*positional: object, **named: object) -> str:
+        try:
+            return tool.run(access, positional, named)
+        except tools.ToolError as error:
+            return str(error)
 
-    return [
-        FunctionTool.from_defaults(
-            search_memory, description=tools.SEARCH, fn_schema=tools.SearchMemory
-        ),
-        FunctionTool.from_defaults(save_memory, description=tools.SAVE, fn_schema=tools.SaveMemory),
-    ]
+    # A CodeAct agent shows the model the function itself.
+    run.__name__, run.__doc__ = tool.name, tool.description
+    vars(run)["__signature__"] = signature(tool.arguments).replace(return_annotation=str)
+    return FunctionTool.from_defaults(run, description=tool.description, fn_schema=tool.arguments)

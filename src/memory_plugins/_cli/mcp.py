@@ -1,0 +1,62 @@
+"""The command that serves one user's memory to an MCP client."""
+
+from typing import Annotated
+
+from typer import Option
+
+from memory_plugins._cli.options import (
+    DEFAULT_AGENT,
+    DEFAULT_STORE,
+    Agent,
+    EmbedderName,
+    EmbedderUrl,
+    Store,
+    open_store,
+)
+from memory_plugins._vocabulary.errors import needs_extra
+
+
+def mcp(
+    user: Annotated[str, Option("--user", metavar="ID", help="The only user that it reaches.")],
+    shared: Annotated[
+        list[str] | None,
+        Option("--shared", metavar="NAME", help="Also read this shared memory. Can be repeated."),
+    ] = None,
+    timezone: Annotated[
+        str | None, Option("--timezone", metavar="NAME", help="The user's, such as Europe/Oslo.")
+    ] = None,
+    max_tokens: Annotated[
+        int, Option("--max-tokens", metavar="N", min=1, help="The budget for a search's result.")
+    ] = 1000,
+    read_only: Annotated[bool, Option("--read-only", help="Offer no tool that writes.")] = False,
+    redact: Annotated[
+        bool, Option("--redact", help="Hide API keys and card numbers before storing.")
+    ] = False,
+    store: Store = DEFAULT_STORE,
+    agent: Agent = DEFAULT_AGENT,
+    embedder: EmbedderName = None,
+    embedder_url: EmbedderUrl = None,
+) -> None:
+    """Serve one user's memory to an MCP client, on standard input and output."""
+    with needs_extra("mcp"):
+        from memory_plugins._mcp import serve
+    from memory_plugins._conversation.access import Access
+    from memory_plugins._conversation.options import Options
+    from memory_plugins._text.redaction import redact_secrets
+
+    if redact:
+        redact_secrets("")  # A missing extra stops the launch, and not each call.
+    with open_store(
+        *(store, agent, embedder, embedder_url),
+        create=not read_only,
+        redact=redact_secrets if redact else None,
+    ) as memory:
+        options = Options(
+            memory,
+            user,
+            max_tokens=max_tokens,
+            shared=shared,
+            timezone=timezone,
+            read_only=read_only,
+        )
+        serve(Access(options))

@@ -1,0 +1,5 @@
+"""One user's memory as an MCP server."""
+
+from memory_plugins._mcp.server import serve
+
+__all__ = ["serve"]
