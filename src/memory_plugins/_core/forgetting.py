@@ -12,6 +12,8 @@ from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import Change, Entry, Reason, to_micros
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.limits import check_tags, check_text, check_time
+from memory_plugins._vocabulary.owners import LANGGRAPH, name_in
+from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._vocabulary.records import Forgotten
 
 
@@ -93,6 +95,8 @@ def _outliving(held: WorkingSet, selector: Selector) -> set[str]:
 def expire(held: WorkingSet, unlearned: set[str], dry_run: bool) -> tuple[int, int]:
     """Delete and count what is too old, and the faded turns that learning is done with."""
     policy, now = held.policy, held.now
+    if name_in(LANGGRAPH, held.user_id) is not None:
+        policy = Policy()  # An application's own items end only by their own ttl.
     old = Change()
     if policy.retention:
         old = _removal(held, Selector(until=now - to_micros(policy.retention)))

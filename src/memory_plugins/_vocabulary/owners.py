@@ -8,7 +8,7 @@ import json
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.limits import MAX_LABEL_CHARS, check_text
 
-SHARED = "shared"
+SHARED, LANGGRAPH = "shared", "langgraph"
 
 
 def hidden_owner(space: str, name: str) -> str:
