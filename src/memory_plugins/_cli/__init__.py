@@ -9,11 +9,21 @@ from typing import Annotated
 
 import typer
 
-from memory_plugins._cli import analysis, demo, output, recalling, records, serve, transfer, upkeep
+from memory_plugins._cli import (
+    analysis,
+    demo,
+    mcp,
+    output,
+    recalling,
+    records,
+    serve,
+    transfer,
+    upkeep,
+)
 from memory_plugins._vocabulary.errors import MemoryPluginsError
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Try it": {"demo": demo.demo, "serve": serve.serve},
+    "Try it": {"demo": demo.demo, "serve": serve.serve, "mcp": mcp.mcp},
     "Memories": {
         "users": records.users,
         "list": records.list_,

@@ -65,6 +65,10 @@ class ConversationSummary(GeneratedSummary):
 
     __str__ = __repr__
 
+    def __eq__(self, other: object) -> bool:
+        """One that was written out and read again is still equal."""
+        return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
+
 
 def _is_simple(value: object) -> bool:
     items = value if isinstance(value, list) else [value]
