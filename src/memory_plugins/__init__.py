@@ -41,6 +41,7 @@ if TYPE_CHECKING:
         Record,
         Status,
         Turn,
+        Usage,
     )
 
 __all__ = [
@@ -77,6 +78,7 @@ __all__ = [
     "StorageError",
     "StoreLockedError",
     "Turn",
+    "Usage",
     "UserMemory",
     "compact",
     "export_history",
@@ -88,6 +90,7 @@ __all__ = [
 _MODULES = {
     "_vocabulary.errors": [name for name in __all__ if name.endswith("Error")],
     "_vocabulary.records": [
+        "Usage",
         "Context",
         "Failure",
         "Forgotten",
