@@ -16,6 +16,7 @@ import numpy as np
 
 from memory_plugins._core import lineage
 from memory_plugins._core.core import Core
+from memory_plugins._core.tracing import traced
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._recall.index import code_of
 from memory_plugins._recall.query import Query, prepare
@@ -93,7 +94,10 @@ def write(core: Core, puts: Sequence[Put]) -> None:
             with core.users.read(owner) as held:
                 _check_room(held, changes)
         for owner, changes in by_owner.items():
-            core.users.write(owner, partial(_apply, changes=changes))
+            stores = any(put.value is not None for put, _ in changes)
+            with traced(core, owner, "upsert_memory" if stores else "delete_memory", "put") as step:
+                core.users.write(owner, partial(_apply, changes=changes))
+                step.count(len(changes))
 
 
 _tick_lock = threading.Lock()
@@ -127,7 +131,6 @@ def _entry(put: Put, order: list[int], now: int) -> Entry:
         item=item,
         expires_at=None if put.ttl is None else min(now + put.ttl, _LAST_MOMENT),
         kept=True,  # Two keys with the same text are still two items, and must not be merged.
-        pinned=not is_user(put.owner),  # Maintenance would otherwise apply the lifetimes.
     )
 
 
@@ -325,6 +328,6 @@ def _meeting(items: Iterable[_Listed], condition: Condition) -> Iterable[_Listed
 
 
 @contextmanager
-def view(core: Core, owner: str) -> Iterator[View]:
-    with core.users.read(owner) as held:
+def view(core: Core, owner: str, call: str) -> Iterator[View]:
+    with traced(core, owner, "search_memory", call), core.users.read(owner) as held:
         yield View(held)

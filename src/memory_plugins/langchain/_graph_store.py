@@ -39,13 +39,12 @@ from memory_plugins._vocabulary.limits import (
     check_list,
     check_text,
 )
-from memory_plugins._vocabulary.owners import hidden_owner
+from memory_plugins._vocabulary.owners import LANGGRAPH, hidden_owner
 from memory_plugins.langchain._graph_values import conditions_of, text_of
 
 Namespace = tuple[str, ...]
 
 _USER = "{user_id}"
-_SPACE = "langgraph"
 _MAX_KEY_CHARS = 4096  # deepagents' keys are file paths.
 _MAX_LABELS = 64
 _MINUTE = 60_000_000
@@ -131,7 +130,7 @@ class LangGraphStore(BaseStore):
         if self._pattern and _starts_like(namespace, self._pattern):
             at = self._pattern.index(_USER)
             return namespace[at], (*namespace[:at], None, *namespace[at + 1 :])
-        return hidden_owner(_SPACE, namespace[0]), namespace
+        return hidden_owner(LANGGRAPH, namespace[0]), namespace
 
     def _owners(self, prefix: Namespace, *, wildcards: bool = False) -> list[str]:
         """Return those who may have items under a prefix. Listing everyone is the last resort."""
@@ -140,8 +139,8 @@ class LangGraphStore(BaseStore):
             prefix = prefix[: prefix.index("*")]
         if pattern and _starts_like(prefix, pattern):
             return [self._place(prefix)[0]]
-        roots = prefix[:1] or core.hidden_names(_SPACE)
-        owners = [hidden_owner(_SPACE, root) for root in roots]
+        roots = prefix[:1] or core.hidden_names(LANGGRAPH)
+        owners = [hidden_owner(LANGGRAPH, root) for root in roots]
         if pattern and _starts_like(prefix, pattern[: len(prefix)]):
             at = pattern.index(_USER)
             owners += prefix[at : at + 1] or core.user_ids()
@@ -187,7 +186,7 @@ class LangGraphStore(BaseStore):
         with core.users.using():
             query = items.query(core, op.query) if op.query and op.limit else None
             for owner in self._owners(prefix):
-                with items.view(core, owner) as view:
+                with items.view(core, owner, "search") as view:
                     under = {
                         path: namespace
                         for path, namespace in self._namespaces(owner, view)
@@ -212,7 +211,7 @@ class LangGraphStore(BaseStore):
         prefix = next((c.path for c in conditions if c.match_type == "prefix"), ())
         found = set()
         for owner in self._owners(prefix, wildcards=True):
-            with items.view(self._store._core, owner) as view:
+            with items.view(self._store._core, owner, "list_namespaces") as view:
                 for path, namespace in self._namespaces(owner, view):
                     if all(_meets(namespace, c) for c in conditions) and any(view.entries(path)):
                         found.add(namespace[: op.max_depth])

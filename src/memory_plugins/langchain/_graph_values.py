@@ -29,6 +29,8 @@ def text_of(value: Mapping[str, Any], fields: Sequence[str]) -> str:
             label = " ".join(key for key in keys if key not in _PLAIN_KEYS)
             lines.append(f"{label}: {text}" if label else text)
             room -= len(lines[-1])
+    # A prompt joins the lines, so each needs an end of its own.
+    lines[:-1] = [line if line.endswith(tuple(".!?;")) else f"{line};" for line in lines[:-1]]
     return "\n".join(lines)[:MAX_CONTENT_CHARS]
 
 

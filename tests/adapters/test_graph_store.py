@@ -1,0 +1,369 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from types import MappingProxyType
+from uuid import uuid4
+
+import chromadb
+import pytest
+from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp, SearchOp
+
+from memory_plugins import (
+    EmbedderError,
+    InvalidInputError,
+    MemoryStore,
+    Policy,
+    compact,
+    export_history,
+    import_history,
+)
+from memory_plugins.langchain import LangGraphStore
+from memory_plugins.testing import HashEmbedder, ScriptedLLM
+
+JANE, BOB, DOCS = ("memories", "jane"), ("memories", "bob"), ("docs", "boats")
+anywhere = pytest.mark.parametrize("namespace", [JANE, DOCS], ids=["user", "other"])
+AWKWARD = {
+    "text": ' <b>\0\u2028 ferry 🛥️ "\n',
+    "z": [1, 1.0, True, None, 10**30, -0.0, 1e-320, {}, [], ""],
+    "a": {"$gt": {"": "long " * 20_000}},
+}
+
+
+@pytest.fixture
+def items(store):
+    return LangGraphStore(store)
+
+
+def keys(found):
+    return [item.key for item in found]
+
+
+@pytest.mark.parametrize("index", [None, False, ["text"]])
+def test_values_come_back_exactly_after_a_restart_and_an_export(open_store, tmp_path, index):
+    store = open_store()
+    for namespace in (JANE, DOCS):
+        LangGraphStore(store).put(namespace, "k", MappingProxyType(AWKWARD), index=index)
+    export_history(store, tmp_path / "jane.jsonl", user_id="jane")
+    store.close()
+    compact(tmp_path / "memory")  # It removes the snapshots, so the rest is read from Chroma.
+    copy = open_store(agent_id="copy")
+    import_history(copy, tmp_path / "jane.jsonl")
+    for agent, namespace in [(open_store(), JANE), (open_store(), DOCS), (copy, JANE)]:
+        assert repr(LangGraphStore(agent).get(namespace, "k").value) == repr(AWKWARD)
+
+
+def test_changing_a_value_that_was_put_or_got_changes_nothing_stored(items):
+    value = {"list": [1]}
+    items.put(DOCS, "k", value)
+    for held in (value, items.get(DOCS, "k").value, items.search(DOCS)[0].value):
+        held["list"].append(2)
+    assert items.get(DOCS, "k").value == {"list": [1]}
+
+
+def test_an_overwrite_keeps_the_time_of_creation(items, clock):
+    items.put(JANE, "k", {"n": 1})
+    created = clock.now
+    clock.advance(hours=1)
+    items.put(JANE, "k", {"n": 2})
+    item = items.get(JANE, "k")
+    assert (item.created_at, item.updated_at) == (created, clock.now)
+
+
+@pytest.mark.parametrize(
+    ("value", "index", "text"),
+    [
+        ({"content": "Jane rows."}, None, "Jane rows."),
+        ({"kind": "Memory", "content": {"content": "Jane rows."}}, None, "Jane rows."),
+        ({"content": "a\nb", "encoding": "utf-8", "created_at": "2026"}, None, "a\nb"),
+        ({"pet": {"name": "Rex", "age": 3}, "x": None}, None, "pet name: Rex;\npet age: 3"),
+        ({"pets": [{"name": "Rex"}, {"name": "Bo"}]}, ["pets[-1].name"], "pets name: Bo"),
+        ({"title": "Map", "picture": "QUJD" * 100}, None, "title: Map"),
+    ],
+)
+def test_a_users_item_is_a_fact_that_reads_as_text(items, jane, value, index, text):
+    items.put(JANE, "k", value, index=index)
+    assert [(record.kind, record.content) for record in jane.records()] == [("fact", text)]
+
+
+def test_a_users_items_are_recalled_and_forgotten_with_the_rest(items, store, jane):
+    items.put((*JANE, "hobbies"), "k", {"text": "Jane rows on Sundays."})
+    items.put(JANE, "state", {"text": "rows unindexed"}, index=False)
+    items.put(BOB, "k", {"text": "Bob rows on Mondays."})
+    shown = jane.context("Who rows?").text
+    assert "Sundays" in shown
+    assert "Mondays" not in shown
+    assert "unindexed" not in shown
+    jane.forget_all()
+    assert items.list_namespaces() == [BOB]
+    assert store.users() == ["bob"]
+    items.put(JANE, "state", {"text": "again"})
+    assert keys(items.search(JANE)) == ["state"]
+
+
+@pytest.mark.parametrize("namespace", [DOCS, ("jane",), ("memories",), ("docs", "jane")])
+def test_other_items_reach_no_user_and_outlive_the_policy(items, store, jane, clock, namespace):
+    store.set_policy(Policy(lifetime={"semantic": timedelta(days=1)}, retention=timedelta(days=2)))
+    items.put(namespace, "a", {"text": "The ferry leaves at nine."})
+    items.put(namespace, "b", {"text": "The ferry leaves at nine."})
+    items.put(namespace, "c", {})
+    assert store.users() == store.shared_names() == store.search("ferry") == []
+    assert jane.recall("ferry") == store.shared(namespace[0]).recall("ferry") == []
+    clock.advance(days=3)
+    store.maintain()
+    assert keys(items.search(namespace)) == ["a", "b", "c"]
+
+
+def test_the_users_id_can_be_anywhere_in_the_pattern(store, jane):
+    items = LangGraphStore(store, user_namespace=("*", "{user_id}", "notes"))
+    items.put(("acme", "jane", "notes"), "k", {"text": "hers"})
+    items.put(("acme", "jane", "cache"), "k", {"text": "the app's"})
+    assert [record.content for record in jane.records()] == ["hers"]
+    assert len(items.search(("acme", "jane"))) == len(items.search(())) == 2
+    assert len(LangGraphStore(store, user_namespace=None).search(())) == 1
+
+
+def test_a_record_that_a_person_edits_or_restores_changes_the_item(items, jane, clock):
+    items.put(JANE, "k", {"content": "Jane lives in York."})
+    [record] = jane.records()
+    clock.advance(hours=1)
+    jane.update(record.id, "Jane lives in Leeds.")
+    [item] = items.search(JANE, query="lives")
+    assert (item.value, item.updated_at) == ({"content": "Jane lives in Leeds."}, clock.now)
+    jane.restore(jane.versions(record.id)[0].id)
+    assert [item.value for item in items.search(JANE)] == [{"content": "Jane lives in York."}]
+
+
+def test_the_text_of_an_item_with_several_fields_cannot_be_edited(items, jane):
+    items.put(JANE, "k", {"city": "York", "allergy": "sesame"})
+    with pytest.raises(InvalidInputError, match="Put the item again"):
+        jane.update(jane.records()[0].id, "city: Leeds")
+
+
+def test_what_a_user_corrects_leaves_the_prompt_and_stays_an_item(open_store, clock):
+    facts = '{"facts": [{"text": "User lives in Leeds", "replaces": [0]}]}'
+    store = open_store(llm=ScriptedLLM(facts=facts))
+    items, jane = LangGraphStore(store), store.user("jane")
+    items.put(JANE, "home", {"content": "User lives in York"})
+    items.put(JANE, "profile", {"allergy": "sesame", "lives in": "Yorkshire"})
+    clock.advance(hours=1)
+    jane.add_turn("user", "I moved, and I live in Leeds now.")
+    store.flush()
+    known = [record.content for record in jane.records(kinds=["fact"])]
+    assert known == ["allergy: sesame;\nlives in: Yorkshire", "User lives in Leeds"]
+    assert keys(items.search(JANE, query="York")) == ["profile", "home"]
+
+
+@anywhere
+@pytest.mark.parametrize("then", [None, {"text": "new"}, {}])
+def test_an_overwritten_or_deleted_value_is_gone_from_the_disk(open_store, folder, namespace, then):
+    store = open_store()
+    items = LangGraphStore(store)
+    items.put(namespace, "kept", {"text": "harbourmaster"})
+    items.put(namespace, "k", {"text": "quetzalcoatl " * 400})
+    for record in store.user("jane").records()[1:]:
+        store.user("jane").update(record.id, "quetzalcoatl again")
+    items.batch([PutOp(namespace, "k", then)])
+    assert "quetzal" not in repr(items.search((), query="quetzalcoatl"))
+    store.close()
+    compact(folder)
+    stored = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    assert b"harbourmaster" in stored
+    assert b"quetzalcoatl" not in stored
+
+
+@anywhere
+def test_a_query_ranks_the_indexed_fields_and_puts_unindexed_items_last(store, namespace):
+    items = LangGraphStore(store, index={"fields": ["title"]})
+    items.put(namespace, "off", {"title": "ferry times"}, index=False)
+    items.put(namespace, "body", {"title": "bread", "body": "ferry times"})
+    items.put(namespace, "title", {"title": "ferry times"})
+    items.put(namespace, "own", {"title": "cake", "parts": ["ferry", "x"]}, index=["parts[*]"])
+    found = items.search(namespace, query="ferry times")
+    assert keys(found) == ["title", "own", "body", "off"]
+    assert [item.score is None for item in found] == [False, False, False, True]
+
+
+def test_a_query_finds_an_item_by_its_meaning(open_store, local_embedder):
+    items = LangGraphStore(open_store(embedder=local_embedder))
+    texts = ["I love pizza.", "My car is a Volvo.", "I work as a nurse."]
+    items.batch([PutOp(DOCS, text, {"text": text}) for text in texts])
+    assert keys(items.search(DOCS, query="favourite food", limit=1)) == ["I love pizza."]
+
+
+def test_pages_of_a_query_hold_every_item_once(items):
+    spaces = [JANE, JANE, JANE, DOCS]
+    items.batch([PutOp(spaces[n % 4], str(n), {"text": f"ferry {n % 7} " * n}) for n in range(240)])
+    pages = [items.search((), query="ferry 3", limit=70, offset=at) for at in range(0, 280, 70)]
+    paged = [key for page in pages for key in keys(page)]
+    assert paged == keys(items.search((), query="ferry 3", limit=10**9))
+    assert sorted(map(int, paged)) == list(range(240))
+
+
+def test_an_ordering_filter_passes_over_what_it_cannot_compare(items):
+    values = [{"at": "2026-01-05"}, {"at": "2025-12-31"}, {"at": 7}, {"at": [1]}, {}]
+    items.batch([PutOp(DOCS, str(n), value) for n, value in enumerate(values)])
+    assert keys(items.search(DOCS, filter={"at": {"$gte": "2026-01-01"}})) == ["0"]
+    assert keys(items.search(DOCS, filter={"at": {"$lt": 10}})) == ["2"]
+
+
+@anywhere
+@pytest.mark.parametrize("index", [None, False])
+def test_an_item_expires_unless_a_read_refreshes_it(items, store, clock, namespace, index):
+    for key in ("got", "searched", "peeked", "renewed"):
+        items.put(namespace, key, {"name": key}, index=index, ttl=10)
+    clock.advance(minutes=6)
+    items.get(namespace, "got")
+    items.search(namespace, filter={"name": "searched"})
+    items.get(namespace, "peeked", refresh_ttl=False)
+    items.put(namespace, "renewed", {})
+    clock.advance(minutes=6)
+    assert items.get(namespace, "peeked") is None
+    assert keys(items.search(namespace, refresh_ttl=False)) == ["got", "searched", "renewed"]
+    clock.advance(minutes=6)
+    assert keys(items.search(namespace, query="got")) == ["renewed"]
+    items.delete(namespace, "renewed")
+    assert items.list_namespaces() == []
+    store.maintain()
+    assert store._core.owners() == []
+
+
+def test_the_ttl_settings_apply_to_calls_that_give_none(store, clock):
+    items = LangGraphStore(store, ttl={"default_ttl": 10, "refresh_on_read": False})
+    items.put(DOCS, "short", {})
+    items.put(DOCS, "lasting", {}, ttl=None)
+    for left in (["short", "lasting"], ["lasting"]):
+        clock.advance(minutes=6)
+        assert keys(items.search(DOCS)) == left
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (PutOp((), "k", {}), "cannot be empty"),
+        (PutOp(("a.b",), "k", {}), "periods"),
+        (PutOp(("a", 1), "k", {}), "must be strings"),
+        (PutOp("docs", "k", {}), "must be a list"),
+        (PutOp(("langgraph",), "k", {}), "reserved"),
+        (PutOp(("memories", "x" * 513), "k", {}), "limit is 512"),
+        (PutOp(DOCS, "k" * 5000, {}), "limit is 4,096"),
+        (PutOp(DOCS, "k", "text"), "must be a mapping"),
+        (PutOp(DOCS, "k", {"x": {1, 2}}), "must be JSON"),
+        (PutOp(DOCS, "k", {"x": float("nan")}), "must be JSON"),
+        (PutOp(DOCS, "k", {"x": {1: 2}}), "key is not a string"),
+        (PutOp(DOCS, "k", {"x": "\ud800"}), "must be JSON"),
+        (PutOp(DOCS, "k", {"x": "é" * 500_000}), "1,000,000"),
+        (PutOp(DOCS, "k", {}, index="text"), "must be a list"),
+        (PutOp(DOCS, "k", {}, ttl=-1), "minutes above 0"),
+        (SearchOp(DOCS, filter={"x": {"$in": [1]}}), "Choose from: .eq"),
+        (SearchOp(DOCS, filter={"x": {"$gt": None}}), "number or a string"),
+        (SearchOp(DOCS, limit=-1), "0 or more"),
+        (GetOp(("a", ""), "k"), "empty"),
+        ("put", "not one of"),
+    ],
+)
+def test_a_batch_with_one_bad_operation_stores_nothing(items, bad, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        items.batch([PutOp(JANE, "k", {"text": "x"}), PutOp(DOCS, "good", {}), bad])
+    assert items.search(()) == []
+
+
+def test_a_bad_namespace_is_also_langgraphs_own_error(items):
+    with pytest.raises(InvalidNamespaceError):
+        items.batch([PutOp(("a.b",), "k", {})])
+
+
+def test_a_batch_stores_nothing_if_the_embedder_fails(items, embedder):
+    def fail(texts):
+        if "second" in texts:
+            raise ConnectionError("unplugged")
+
+    embedder.before = fail
+    with pytest.raises(EmbedderError):
+        items.batch([PutOp(JANE, "k", {"text": "first"}), PutOp(DOCS, "k", {"text": "second"})])
+    assert items.search(()) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"user_namespace": ("memories",)}, "once"),
+        ({"user_namespace": ("memories", "{langgraph_user_id}")}, "once"),
+        ({"user_namespace": "{user_id}"}, "must be a list"),
+        ({"index": {"embed": "openai:x", "dims": 3}}, "own embedder"),
+        ({"ttl": 5}, "default_ttl"),
+    ],
+)
+def test_bad_options_are_refused_at_once(store, options, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        LangGraphStore(store, **options)
+
+
+@anywhere
+def test_redact_rewrites_the_strings_of_values_and_queries(open_store, embedder, namespace):
+    embedded = []
+    embedder.before = embedded.extend
+    store = open_store(embedder=embedder, redact=lambda text: text.replace("7731", "[PIN]"))
+    items = LangGraphStore(store)
+    items.put(namespace, "k", {"text": "PIN 7731", "more": [{"old": "7731"}]}, index=["text"])
+    [item] = items.search(namespace, query="7731")
+    assert item.value == {"text": "PIN [PIN]", "more": [{"old": "[PIN]"}]}
+    assert "7731" not in repr(embedded)
+
+
+def test_an_import_redacts_values_and_can_give_them_to_another_user(open_store, tmp_path):
+    store, path = open_store(), tmp_path / "jane.jsonl"
+    LangGraphStore(store).put(JANE, "k", {"pin": "7731"}, index=False)
+    export_history(store, path)
+    copy = open_store(agent_id="copy", redact=lambda text: text.replace("7731", "[PIN]"))
+    import_history(copy, path, user_id="bob")
+    [item] = LangGraphStore(copy).search(())
+    assert (item.namespace, item.value) == (BOB, {"pin": "[PIN]"})
+
+
+def test_items_are_shared_with_another_process_reembedded_and_backed_up(
+    open_store, folder, tmp_path
+):
+    store = open_store()
+    items = LangGraphStore(store)
+    items.batch([PutOp(DOCS, "mine", {"text": "bread"}), PutOp(DOCS, "bare", {})])
+    assert keys(items.search(DOCS, query="ferry")) == ["mine", "bare"]
+    program = f"""
+from memory_plugins import MemoryStore
+from memory_plugins.langchain import LangGraphStore
+from memory_plugins.testing import HashEmbedder
+items = LangGraphStore(MemoryStore({str(folder)!r}, embedder=HashEmbedder()))
+items.put({DOCS}, "theirs", {{"text": "ferry and " + items.get({DOCS}, "mine").value["text"]}})
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert keys(items.search(DOCS, query="ferry")) == ["theirs", "mine", "bare"]
+    store.reembed(HashEmbedder(64), progress=False)
+    store.backup(tmp_path / "copy")
+    with MemoryStore(tmp_path / "copy", embedder=HashEmbedder(64)) as copy:
+        for agent in (store, copy):
+            found = LangGraphStore(agent).search(DOCS, query="ferry")
+            assert keys(found) == ["theirs", "mine", "bare"]
+
+
+def test_threads_that_write_and_search_at_once_lose_nothing(items):
+    def work(n):
+        items.put(JANE, str(n), {"text": f"ferry {n}"})
+        items.put(JANE, "latest", {"n": n}, index=None if n % 2 else False)
+        return str(n) in keys(items.search(JANE, query="ferry", limit=100))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(12)))
+    assert sorted(keys(items.search(JANE, limit=100))) == sorted([*map(str, range(12)), "latest"])
+
+
+def test_two_stores_on_a_chroma_client_see_each_others_changes(open_store, clock):
+    client, agent_id = chromadb.EphemeralClient(), uuid4().hex
+    one, other = (LangGraphStore(open_store(client, agent_id=agent_id)) for _ in range(2))
+    for value in (AWKWARD, {"text": "short"}, {}, {"text": "again"}):
+        one.put(DOCS, "k", value, ttl=10)
+        clock.advance(minutes=6)
+        assert [item.value for item in other.search(DOCS, query="ferry")] == [value]
+        clock.advance(minutes=6)
+        assert one.get(DOCS, "k").value == value
+    other.delete(DOCS, "k")
+    assert one.list_namespaces() == []
