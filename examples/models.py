@@ -5,6 +5,7 @@ OPENAI_MODEL. In your own code, pass the model that you already have.
 """
 
 import os
+from types import SimpleNamespace
 
 from memory_plugins import OpenAIChat
 
@@ -37,6 +38,9 @@ def langchain_model():
     class Scripted(SimpleChatModel):
         _llm_type = property(lambda self: "scripted")
 
+        def bind_tools(self, tools, **options):
+            return self
+
         def _call(self, messages, *args, **kwargs):
             return _scripted_reply(messages[-1].text)
 
@@ -64,6 +68,20 @@ def llama_index_model():
         return ChatMessage(role="assistant", content=_scripted_reply(messages[-1].content))
 
     return MockFunctionCallingLLM(response_generator=respond, is_chat_model=True)
+
+
+def openai_client():
+    import openai
+
+    if REAL:
+        return openai.OpenAI(base_url=URL, api_key=KEY)
+
+    def create(model, messages):
+        message = {"role": "assistant", "content": _scripted_reply(messages[-1]["content"])}
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        return openai.types.chat.ChatCompletion.construct(choices=[choice])
+
+    return SimpleNamespace(chat=SimpleNamespace(completions=SimpleNamespace(create=create)))
 
 
 def _scripted_reply(prompt):

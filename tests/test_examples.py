@@ -67,7 +67,13 @@ def test_the_legal_assistant_keeps_the_summary_and_plots_decay(examples):
 
 
 @pytest.mark.parametrize(
-    ("script", "recalled"), [("langchain_agent.py", "#123"), ("llama_index_agent.py", "#456")]
+    ("script", "recalled"),
+    [
+        ("langchain_agent.py", "#123"),
+        ("llama_index_agent.py", "#456"),
+        ("state_graph_bot.py", "#789"),
+        ("openai_sdk_bot.py", "#321"),
+    ],
 )
 def test_a_script_recalls_monday_on_friday(examples, script, recalled):
     assert recalled in run_script(examples / script).partition("[friday]")[2]
@@ -78,6 +84,7 @@ def test_a_script_recalls_monday_on_friday(examples, script, recalled):
     [
         ("langchain_agent.py", "langchain_openai"),
         ("llama_index_agent.py", "llama_index.llms.openai_like"),
+        ("openai_sdk_bot.py", "openai"),
     ],
 )
 def test_a_script_uses_the_model_that_is_configured(examples, monkeypatch, script, client):

@@ -6,8 +6,11 @@ from langchain.agents import create_agent
 from langchain_classic.agents import AgentExecutor, create_tool_calling_agent
 from langchain_classic.chains import ConversationChain, LLMChain
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 from llama_index.core.agent import workflow
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.chat_engine import ContextChatEngine, SimpleChatEngine
@@ -15,9 +18,9 @@ from llama_index.core.memory import Memory
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, TextNode
 
-from memory_plugins.langchain import LongTermMemory, LongTermMemoryMiddleware
+from memory_plugins.langchain import LongTermMemory, LongTermMemoryMiddleware, with_memory
 from memory_plugins.llama_index import AgentMemory, LongTermMemoryBlock
-from tests.adapters.scripted import LangChainModel, Script, llama_index_model, look_up
+from tests.adapters.scripted import Call, Cut, LangChainModel, Script, llama_index_model, look_up
 
 SYSTEM = "You are a ferry booking bot."
 
@@ -132,6 +135,92 @@ class Resending(Threaded):
         return {"messages": [*self.history, ("user", text)]}
 
 
+class TimeTravelling(Threaded):
+    """It goes on from the checkpoint at which the thread had its present history."""
+
+    def build(self):
+        super().build()
+        self.checkpoints = {}
+
+    def say(self, text, *steps, mode=None):
+        thread = {"configurable": {"thread_id": "thread"}}
+        self.config = self.checkpoints.get(tuple(self.history), thread)
+        super().say(text, *steps, mode=mode)
+        self.checkpoints[tuple(self.history)] = self.runnable.get_state(thread).config
+
+
+class Graph(Resending):
+    def build(self):
+        model = with_memory(self.model, **self.options).bind_tools([look_up])
+        chain = RunnableLambda(lambda state: [("system", SYSTEM), *state["messages"]]) | model
+        graph = StateGraph(MessagesState)
+        graph.add_node("model", chain | (lambda reply: {"messages": [reply]}))
+        graph.add_node("tools", ToolNode([look_up]))
+        graph.add_edge(START, "model").add_edge("tools", "model")
+        graph.add_conditional_edges("model", tools_condition)
+        self.runnable = graph.compile(self.checkpointer and self.checkpointer())
+        self.config = {"configurable": {"thread_id": "thread"}}
+
+
+class ThreadedGraph(Graph):
+    checkpointer = InMemorySaver
+    inputs = Threaded.inputs
+
+
+class Pipeline(LangChainBot):
+    has_tools = False
+
+    def build(self):
+        self.runnable = chat_prompt() | with_memory(self.model, **self.options)
+
+    def inputs(self, text):
+        return {"history": self.history, "input": text}
+
+
+class Sdk(Bot):
+    """It calls the model itself, with OpenAI's messages and a new object for each request."""
+
+    modes = ("sync", "async")
+
+    def build(self):
+        self.chat()
+
+    def chat(self):
+        options = dict(self.options)
+        return options.pop("store").user(options.pop("user_id")).conversation(**options)
+
+    def messages(self, text):
+        said = [("system", SYSTEM), *self.history, ("user", text)]
+        return [{"role": role, "content": content} for role, content in said]
+
+    def answer(self, request, messages):
+        step = self.script.play([(message["role"], message["content"]) for message in request])
+        if not isinstance(step, Call):
+            message = {"role": "assistant", "content": str(step)}
+            return {
+                "message": message,
+                "finish_reason": "length" if isinstance(step, Cut) else "stop",
+            }
+        call = {"id": f"call-{len(messages)}", "function": {"name": step.name, "arguments": "{}"}}
+        messages.append({"role": "assistant", "content": "One moment.", "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": look_up("")})
+        return None
+
+    def send(self, text, stream):
+        messages, reply = self.messages(text), None
+        while not reply:
+            chat = self.chat()
+            reply = self.answer(chat.prepare(messages), messages)
+        chat.record(reply)
+
+    async def asend(self, text, stream):
+        messages, reply = self.messages(text), None
+        while not reply:
+            chat = self.chat()
+            reply = self.answer(await chat.aprepare(messages), messages)
+        await chat.arecord(reply)
+
+
 class Function(Bot):
     modes = ("async", "astream")
 
@@ -217,6 +306,14 @@ class SimpleChat(Bot):
             await self.engine.achat(text)
 
 
+class SettingChat(SimpleChat):
+    """It gives its memory the whole history before each message."""
+
+    def say(self, text, *steps, mode=None):
+        self.engine._memory.set([ChatMessage(role=r, content=text) for r, text in self.history])
+        super().say(text, *steps, mode=mode)
+
+
 class Timetable(BaseRetriever):
     def _retrieve(self, query_bundle):
         return [NodeWithScore(node=TextNode(text="Ferries leave hourly."), score=1)]
@@ -228,6 +325,6 @@ class ContextChat(SimpleChat):
 
 
 BOTS = [
-    *(Conversation, Chain, Executor, Threaded, Resending),
+    *(Conversation, Chain, Executor, Threaded, Resending, Graph, Pipeline, Sdk),
     *(Function, ReAct, CodeAct, Workflow, PerRequest, Block, SimpleChat, ContextChat),
 ]

@@ -20,8 +20,18 @@ class Call:
     args: dict = field(default_factory=lambda: {"what": "RAW-TOOL-ARGUMENT"})
 
 
+class Cut(str):
+    """A reply that reaches the model's token limit."""
+
+
+during_a_look_up = []
+"""Functions that the next calls of the tool run, one each."""
+
+
 def look_up(what: str) -> str:
     """Look something up."""
+    if during_a_look_up:
+        during_a_look_up.pop(0)()
     return TOOL_RESULT
 
 
@@ -64,7 +74,8 @@ class LangChainModel(BaseChatModel):
         if isinstance(step, Call):
             call = {"name": step.name, "args": step.args, "id": uuid4().hex}
             return AIMessage(PREAMBLE, tool_calls=[call])
-        return AIMessage(step)
+        ending = {"finish_reason": "length"} if isinstance(step, Cut) else {}
+        return AIMessage(step, response_metadata=ending)
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         return ChatResult(generations=[ChatGeneration(message=self._reply(messages))])
@@ -76,13 +87,17 @@ class LangChainModel(BaseChatModel):
             for call in reply.tool_calls
         ]
         yield ChatGenerationChunk(message=AIMessageChunk(reply.content[:3]))
-        yield ChatGenerationChunk(message=AIMessageChunk(reply.content[3:], tool_call_chunks=calls))
+        rest = AIMessageChunk(
+            reply.content[3:], tool_call_chunks=calls, response_metadata=reply.response_metadata
+        )
+        yield ChatGenerationChunk(message=rest)
 
 
 def llama_index_model(script, style="function"):
     def respond(messages, **kwargs):
         step = script.play([(message.role.value, message.content or "") for message in messages])
-        return ChatMessage(role="assistant", blocks=_blocks(step, style))
+        ending = {"stop_reason": "max_tokens"} if isinstance(step, Cut) else {}
+        return ChatMessage(role="assistant", blocks=_blocks(step, style), additional_kwargs=ending)
 
     return MockFunctionCallingLLM(response_generator=respond, is_chat_model=True)
 

@@ -34,10 +34,12 @@ class Refusal:
 
 @dataclass
 class Raw:
-    """A 200 with any body."""
+    """Any body, by default in a 200."""
 
     body: str
     content_type: str = "text/html"
+    status: int = 200
+    headers: dict = field(default_factory=dict)
 
 
 class Hang:
@@ -118,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
             case Hang():
                 self.server.owner._closing.wait()
             case Raw():
-                self._send(step.body, content_type=step.content_type)
+                self._send(step.body, step.status, step.content_type, step.headers)
             case Refusal():
                 error = {"message": step.message, "code": step.code}
                 self._send(json.dumps({"error": error}), step.status)
@@ -130,12 +132,14 @@ class _Handler(BaseHTTPRequestHandler):
             case Answer():
                 self._send(json.dumps(_completion(step)))
 
-    def _send(self, text, status=200, content_type="application/json"):
+    def _send(self, text, status=200, content_type="application/json", headers=None):
         data = text.encode()
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(data)))
         self.send_header("Retry-After-Ms", "1")
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 

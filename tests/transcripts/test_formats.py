@@ -172,11 +172,53 @@ def test_mem0s_expired_and_broken_memories_do_not_stop_the_rest(load, said, cloc
 
 
 @pytest.mark.parametrize(
-    ("size", "more", "warned"), [(20, None, True), (3, "?page=2", True), (21, None, False)]
+    ("size", "paging", "hint"),
+    [(20, {}, "top_k"), (3, {"next": "?page=2"}, "page="), (21, {}, ""), (20, {"next": None}, "")],
 )
-def test_mem0s_first_page_is_pointed_out(load, size, more, warned):
-    report = load({"results": [{"memory": f"Fact {n}"} for n in range(size)], "next": more})
-    assert any("first page" in warning for warning in report.warnings) == warned
+def test_mem0s_first_page_is_pointed_out_with_the_way_to_get_the_rest(load, size, paging, hint):
+    report = load({"results": [{"memory": f"Fact {n}"} for n in range(size)], **paging})
+    assert [hint in warning for warning in report.warnings] == [True] * bool(hint)
+
+
+def chatgpt_reply(text):
+    message = {"author": {"role": "assistant"}, "content": {"parts": [text]}}
+    return {"id": "c", "mapping": {"a": {"message": message}}}
+
+
+@pytest.mark.parametrize(
+    ("marked", "kept"),
+    [
+        ("Hive plans\ue202https://example.org/h", "[Hive plans](https://example.org/h)"),
+        ("Hive plans\ue202turn0search1", "Hive plans"),
+        ("Hive plans", "Hive plans"),
+    ],
+)
+def test_a_chatgpt_link_keeps_its_text(load, said, marked, kept):
+    load([chatgpt_reply(f"See \ue200url\ue202{marked}\ue201 first.")])
+    assert said() == [f"See {kept} first."]
+
+
+@pytest.mark.parametrize("format", [None, "chatgpt"])
+def test_an_export_inside_an_object_is_read(load, said, format):
+    load({"conversations": [chatgpt_reply("In July.")]}, format=format)
+    assert said() == ["In July."]
+
+
+def test_a_claude_export_gives_voice_notes_and_whole_cited_sentences(load, said):
+    note = {"type": "voice_note", "title": "Bees", "text": "When do I harvest?"}
+    cited = [
+        {"type": "text", "text": "Harvest "},
+        {"type": "text", "text": "in July", "citations": [{"url": "https://example.org"}]},
+        {"type": "text", "text": "."},
+    ]
+    sent = [{"sender": "human", "content": [note]}, {"sender": "assistant", "content": cited}]
+    load([{"uuid": "c", "chat_messages": sent}])
+    assert said() == ["When do I harvest?", "Harvest in July."]
+
+
+def test_inline_reasoning_is_not_imported(load, said):
+    load([{"role": "assistant", "content": "<think>She keeps bees.</think>\nIn July."}])
+    assert said() == ["In July."]
 
 
 def test_a_forced_format_that_does_not_fit_says_why(load, samples):

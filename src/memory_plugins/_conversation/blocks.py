@@ -10,7 +10,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from memory_plugins._conversation.layout import Layout, fill_in, lay_out, source_of
@@ -20,6 +20,7 @@ from memory_plugins._conversation.storing import Stored
 from memory_plugins._core import branching, lineage, listing
 from memory_plugins._core.core import Core
 from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._recall.lines import Line
 from memory_plugins._vocabulary.entry import digest
 from memory_plugins._vocabulary.filters import Filters
 from memory_plugins._vocabulary.records import Context, Hit
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from memory_plugins._user import UserMemory
 
 _UNSTORED_BLOCKS = 10_000
+# Chosen on LoCoMo, as the least that keeps the evidence of a whole block in the request.
+_MOST_NEW, _ALWAYS_WORTH_IT, _SHARE_OF_BEST = 6, 2, 0.8
 
 
 @dataclass
@@ -58,6 +61,8 @@ class Block:
         checksum: That of the block's text.
         sources: For each of `ids`, its score and the name of its shared memory, if any.
         unsigned: The reasoning of replies that were written before this block was.
+        apart: It is a message of its own.
+        latest: When the newest of the records that it was chosen from arrived.
     """
 
     before: str
@@ -67,6 +72,7 @@ class Block:
     layout: Layout
     unsigned: Sequence[str]
     apart: bool
+    latest: int = 0
 
     def to_json(self) -> str:
         fields = {name: value for name, value in asdict(self).items() if name != "ids"}
@@ -114,6 +120,9 @@ class Request:
         self._asked = [n for n, message in enumerate(messages) if message.role == "user"]
         self._unsaved: dict[str, Block] = {}
         self._voided: set[int] = set()
+        with self._core.users.read(user._owner, fresh=False) as held:
+            turns = stored.turns.items()
+            self._turns = {n: held.entries[id] for n, id in turns if id in held.entries}
 
     def additions(self, *, is_under_way: bool, apart: bool = False) -> Additions:
         """Return the earlier blocks and the newest, which is recalled now if there is none."""
@@ -122,12 +131,12 @@ class Request:
         shown, unsigned, before = self._replay(is_under_way)
         newest = self._asked[-1]
         if not shown or shown[-1].place != newest:
-            context = self._recall(shown)
+            context, latest = self._recall(shown)
             if outdated := self._outdated(shown, context):
                 self._save(outdated.place, replace(outdated.block, checksum=""))
                 self._voided.add(outdated.place)
                 return self.additions(is_under_way=False, apart=apart)
-            shown.append(self._new_block(context, before, apart))
+            shown.append(self._new_block(context, before, apart, latest))
             unsigned |= self._reasoning_after(newest, shown[-1].block.unsigned)
         self._commit()
         hits = [hit for each in reversed(shown) for hit in each.hits]
@@ -166,12 +175,8 @@ class Request:
         return shown, unsigned, before
 
     def _block(self, place: int, before: str, *, may_be_unstored: bool) -> Block | None:
-        own = None
-        if id := self._stored.turns.get(place):
-            with self._core.users.read(self._user._owner, fresh=False) as held:
-                turn = held.entries.get(id)
-            if turn and turn.block:
-                own = Block(ids=turn.shown, **json.loads(turn.block))
+        turn = self._turns.get(place)
+        own = Block(ids=turn.shown, **json.loads(turn.block)) if turn and turn.block else None
         if own and not self._settings.read_only:
             return own
         unstored = _unstored.get(self._core, before) if may_be_unstored else None
@@ -181,20 +186,17 @@ class Request:
 
     def _was_shown(self, place: int) -> bool:
         """A turn that was exported and imported has its `shown`, but not its block."""
-        id = self._stored.turns.get(place)
-        with self._core.users.read(self._user._owner, fresh=False) as held:
-            turn = held.entries.get(id or "")
+        turn = self._turns.get(place)
         return place in self._stored.forgotten or bool(turn and turn.shown)
 
     def _again(self, place: int, block: Block) -> _Shown | None:
         """Write a block again, unless one of its records has gone or changed."""
-        hits = []
+        hits, own = [], {}
+        if block.ids:
+            with self._core.users.read(self._user._owner, fresh=False) as held:
+                own = {id: listing.get(held, id) for id in block.ids}
         for id, (score, shared) in zip(block.ids, block.sources, strict=True):
-            if shared:
-                record = self._user._shared_record(shared, id)
-            else:
-                with self._core.users.read(self._user._owner, fresh=False) as held:
-                    record = listing.get(held, id)
+            record = self._user._shared_record(shared, id) if shared else own[id]
             if record is None or (record.kind == "turn" and record.superseded_by):
                 return None
             importance, passage = record.importance, record.content
@@ -207,13 +209,19 @@ class Request:
             _Shown(place, block, text, hits) if _checksum(text, source) == block.checksum else None
         )
 
-    def _recall(self, shown: Sequence[_Shown]) -> Context:
+    def _recall(self, shown: Sequence[_Shown]) -> tuple[Context, int]:
         settings, newest = self._settings, self._asked[-1]
         query = self._messages[newest].text
         said = [m.text for n, m in enumerate(self._messages) if m.is_said and n != newest]
         earlier = {line for each in shown for line in each.text.splitlines()}
+        arrivals = [max((each.block.latest for each in shown), default=0)]
+
+        def keep(lines: Sequence[Line]) -> Sequence[Line]:
+            arrivals.extend(map(_arrival, lines))
+            return _what_is_new(lines, earlier, arrivals[0]) if earlier else lines
+
         filters = Filters(min_importance=settings.min_importance, tags=settings.tags)
-        return self._user._context(
+        context = self._user._context(
             query,
             max_tokens=min(settings.max_tokens, settings.thread_tokens),
             top_k=settings.top_k,
@@ -221,8 +229,9 @@ class Request:
             history=[query, *said],
             filters=filters,
             hidden=self._hidden(),
-            keep=lambda lines: _new_lines(lines, earlier),
+            keep=keep,
         )
+        return context, max(arrivals)
 
     def _hidden(self) -> set[str]:
         """Return what the request holds or is about to discard, with the summaries of it."""
@@ -256,7 +265,7 @@ class Request:
                         return each
         return None
 
-    def _new_block(self, context: Context, before: str, apart: bool) -> _Shown:
+    def _new_block(self, context: Context, before: str, apart: bool, latest: int) -> _Shown:
         place, records = self._asked[-1], [hit.record for hit in context.hits]
         source = source_of(records)
         block = Block(
@@ -267,6 +276,7 @@ class Request:
             layout=lay_out(context.text, source),
             unsigned=[m.reasoning for m in self._messages[place:] if m.reasoning],
             apart=apart,
+            latest=latest,
         )
         self._save(place, block)
         return _Shown(place, block, context.text, context.hits)
@@ -302,5 +312,34 @@ def _checksum(text: str, source: str) -> str:
     return digest(text, source)[:8]
 
 
-def _new_lines(lines: Sequence[Any], earlier: set[str]) -> list[Any]:
-    return [line for line in lines if line.text not in earlier]
+def _what_is_new(lines: Sequence[Line], earlier: set[str], latest: int) -> list[Line]:
+    """Choose the lines that a thread's earlier blocks lack, and that are worth paying for again.
+
+    Those are the profile, the best matches of each sort, and facts that have just been learned.
+    """
+    new = [line for line in lines if line.text not in earlier]
+    chosen = [line for line in new if line.profile]
+    chosen += [line for line in new if line.kind == "fact" and _arrival(line) > latest][:_MOST_NEW]
+    for sort in dict.fromkeys(map(_sort, lines)):
+        matches = [line for line in lines if _sort(line) == sort and not line.profile]
+        matches.sort(key=lambda line: -line.score)
+        best = [
+            line
+            for rank, line in enumerate(matches)
+            if (line.related or sort == "statement")
+            and (rank < _ALWAYS_WORTH_IT or line.score >= _SHARE_OF_BEST * matches[0].score)
+        ]
+        chosen += [line for line in best if line.text not in earlier][:_MOST_NEW]
+    texts, corrections = {line.text for line in chosen}, {id for c in chosen for id in c.needs}
+    return [line for line in new if line.text in texts or line.id in corrections]
+
+
+def _sort(line: Line) -> str:
+    """Scores can be compared only within these."""
+    if "statement" in line.found.match.why:
+        return "statement"
+    return "fact" if line.kind == "fact" else "said"
+
+
+def _arrival(line: Line) -> int:
+    return line.found.match.entry.seq

@@ -18,7 +18,7 @@ from memory_plugins._conversation.messages import (
 from memory_plugins._models.replies import TEXT_PARTS, is_cut_off, words
 from memory_plugins._text import roles
 from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, check_list
+from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, MAX_LABEL_CHARS, check_list
 
 _ROLES = ("user", "assistant", "system", "developer", "tool", "function")
 _EXAMPLE = '{"role": "user", "content": "Hello"}'
@@ -106,8 +106,13 @@ def _checked(message: object, where: str) -> tuple[str | None, Any]:
             raise InvalidInputError(f"Part {n} of {where} must be a dict, not {part!r:.40}.")
         if field(part, "type") in TEXT_PARTS and not isinstance(field(part, "text"), str):
             raise InvalidInputError(f'Part {n} of {where} needs a string as its "text".')
-    if not isinstance(field(message, "name"), str | None):
-        raise InvalidInputError(f"The name in {where} must be a string.")
+    if (
+        not isinstance(name := field(message, "name"), str | None)
+        or len(name or "") > MAX_LABEL_CHARS
+    ):
+        raise InvalidInputError(
+            f"The name in {where} must be a string of at most {MAX_LABEL_CHARS} characters."
+        )
     if not isinstance(field(message, "tool_calls"), list | tuple | None):
         raise InvalidInputError(f"The tool_calls of {where} must be a list.")
     if role in ("user", "assistant") and len(words(content)) > MAX_CONTENT_CHARS:

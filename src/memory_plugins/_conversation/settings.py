@@ -19,7 +19,7 @@ from memory_plugins._vocabulary.limits import (
 OnError = Literal["raise", "warn"]
 Placement = Literal["user", "system"]
 
-_BLOCKS_IN_A_THREAD = 8
+_BLOCKS_IN_A_THREAD = 12
 _MOST_NAMES = 1000
 
 
@@ -32,7 +32,7 @@ class ConversationOptions(TypedDict, total=False):
         top_k: The most summaries and turns to recall for a message.
         max_tokens: The budget for what is recalled for one message. By default 1,000.
         max_thread_tokens: The budget for all the memory in a request. Past it, the earlier
-            blocks are dropped. By default eight times `max_tokens`.
+            blocks are dropped. By default twelve times `max_tokens`.
         placement: "user" puts memory in the user's messages, so that requests only grow.
             "system" puts it in the system prompt, which then changes with each message.
         on_error: "warn" logs a failure of the store, and goes on without memory.

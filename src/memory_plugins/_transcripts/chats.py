@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, WrapValidator
 
+from memory_plugins._models.replies import split_reasoning
 from memory_plugins._text import roles
 from memory_plugins._vocabulary.limits import check_text, check_time
 
@@ -20,7 +21,7 @@ _ROLES = {
     "tool": ("tool", "function", "function_call", "function_call_output", "observation"),
 }
 _ROLE_OF = {alias: role for role, aliases in _ROLES.items() for alias in aliases}
-_TEXT_PARTS = ("text", "input_text", "output_text", "audio_transcription")
+_TEXT_PARTS = ("text", "input_text", "output_text", "audio_transcription", "voice_note")
 
 Content = str | list[str | dict[str, Any] | None] | None
 Label = Annotated[str | None, AfterValidator(lambda text: (text or "").strip() or None)]
@@ -111,6 +112,8 @@ def message(role: str, content: Content, **fields: Any) -> Message | Skipped:
         return Skipped("system prompt")
     if role == "tool":
         return Skipped(TOOL_TRAFFIC)
+    if role == "assistant":
+        text = split_reasoning(text)[1]
     if text.strip():
         return Message(role, text, **fields)
     parts = content if isinstance(content, list) else ()
@@ -127,7 +130,9 @@ def text_of(content: Content) -> str:
     """Join the text parts. Others hold images, reasoning, tool calls or injected prompts."""
     parts = content if isinstance(content, list) else [content]
     texts = (_part_text(part) if isinstance(part, dict) else part for part in parts)
-    return "\n".join(text for text in texts if text and isinstance(text, str))
+    # Claude gives each cited stretch of a sentence its own block.
+    cited = any(isinstance(part, dict) and part.get("citations") for part in parts)
+    return ("" if cited else "\n").join(text for text in texts if text and isinstance(text, str))
 
 
 def _part_text(part: dict[str, Any]) -> object:

@@ -82,6 +82,8 @@ def _read_text(text: TextIO, name: str, format: str | None) -> Iterator[Found]:
 
 
 def _read_value(data: Any, where: str, format: str | None) -> Iterator[Found]:
+    if isinstance(data, dict) and _wraps_an_export(data):
+        data = data["conversations"]
     if isinstance(data, list):
         yield from _joined([found for item in data for found in _read_value(item, where, format)])
     elif isinstance(data, str) and data.startswith("{"):  # Older LlamaIndex encodes twice.
@@ -99,6 +101,13 @@ def _read_value(data: Any, where: str, format: str | None) -> Iterator[Found]:
         yield from (Found(thing, where, format) for thing in things)
     else:
         yield Found(Unreadable(f"in no known format (its keys: {keys_of(data)})"), where)
+
+
+def _wraps_an_export(data: dict[str, Any]) -> bool:
+    """ShareGPT uses the same key for the messages of one conversation."""
+    items = data.get("conversations")
+    chats = (item for item in items if isinstance(item, dict)) if isinstance(items, list) else ()
+    return any(chatgpt.recognises(chat) or claude.recognises(chat) for chat in chats)
 
 
 def _joined(log: list[Found]) -> Iterator[Found]:

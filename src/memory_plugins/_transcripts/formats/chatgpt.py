@@ -9,6 +9,7 @@ from memory_plugins._transcripts.chats import Conversation, Label, Message, Shap
 
 # Between private-use marks stand citations and widgets, and also names that the sentence needs.
 _ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
+_LINK = re.compile(r"\ue200url\ue202([^\ue200-\ue202]*)(?:\ue202([^\ue200\ue201]*))?\ue201")
 _CITATION = re.compile(r"\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]|【[\d:]+†[^【】]*】")
 _HIDDEN = ("is_visually_hidden_from_conversation", "is_thinking_preamble_message")
 
@@ -79,5 +80,13 @@ def _message(id: str, sent: _Message) -> Message | Skipped:
         return chats.not_text(content.content_type)
     parts = content.parts
     if role == "assistant":
-        parts = _CITATION.sub("", _ENTITY.sub(r"\1", chats.text_of(parts)))
+        parts = _CITATION.sub("", _ENTITY.sub(r"\1", _LINK.sub(_link, chats.text_of(parts))))
     return chats.message(role, parts, at=sent.create_time, id=id)
+
+
+def _link(found: re.Match[str]) -> str:
+    """The target is an address, or else a search result's number, which means nothing here."""
+    text, target = found[1], (found[2] or "").partition("\ue202")[0]
+    if not target.startswith(("http://", "https://")):
+        return text
+    return f"[{text}]({target})" if text and text != target else target

@@ -52,7 +52,12 @@ def read(item: dict[str, Any]) -> Iterator[Memory | Notice | Unreadable]:
             yield Unreadable(f"memory {place} is not valid in the mem0 format: {error}")
         else:
             yield memory
-    if page.next or len(page.results) in _PAGE_SIZES:
+    if page.next:
+        yield Notice(
+            f"these {len(page.results)} memories are only mem0's first page, or a later one. Call "
+            "get_all with page=1, 2 and so on until `next` is null, and import every page."
+        )
+    elif "next" not in item and len(page.results) in _PAGE_SIZES:
         yield Notice(
             f"these {len(page.results)} memories may be only mem0's first page. "
             "Call get_all with a higher top_k, and import again."
