@@ -12,7 +12,7 @@ from memory_plugins import MemoryStore, OpenAIChat
 from memory_plugins._web import Access, Site, listen
 from memory_plugins._web.server import create_server
 from tests.support.openai_server import OpenAIServer
-from tests.web.support import ANN, support_agent
+from tests.web.support import ANN, SlowModel, support_agent
 
 
 class Caller(httpx.Client):
@@ -79,13 +79,15 @@ def serve(open_store, llm_server):
     """Start real servers on loopback. Keywords that are not listed go to `Access`."""
     with ExitStack() as servers:
 
-        def serve(*, model=True, background=False, port=0, **access):
+        def serve(*, model=True, background=False, port=0, shared=(), **access):
             stack = servers.enter_context(ExitStack())
-            llm = OpenAIChat("scripted-model", base_url=llm_server.url) if model else None
+            llm = model or None
+            if model is True:
+                llm = OpenAIChat("scripted-model", base_url=llm_server.url)
             store = stack.enter_context(open_store(llm=llm, background=background))
             listener = stack.enter_context(listen("127.0.0.1", port))
             served = Served(store, listener.getsockname()[1], stack)
-            stack.enter_context(running(Site(store, llm, Access(**access)), listener))
+            stack.enter_context(running(Site(store, llm, Access(**access), shared), listener))
             return served
 
         yield serve
@@ -94,6 +96,17 @@ def serve(open_store, llm_server):
 @pytest.fixture
 def site(serve):
     return serve()
+
+
+@pytest.fixture
+def slow_model():
+    with SlowModel() as model:
+        yield model
+
+
+@pytest.fixture
+def slow_site(serve, slow_model):
+    return serve(model=OpenAIChat("slow-model", base_url=slow_model.url))
 
 
 @pytest.fixture
@@ -119,9 +132,10 @@ def visit(browser, serve):
     with ExitStack() as profiles:
 
         def visit(site, path="", **options):
-            page = profiles.enter_context(browser.new_context(**options)).new_page()
-            page.on("pageerror", lambda error: problems.append(error))
-            page.on("request", lambda r: r.url.startswith(site.url) or problems.append(r.url))
+            profile = profiles.enter_context(browser.new_context(**options))
+            profile.on("weberror", lambda error: problems.append(error.error))
+            profile.on("request", lambda r: r.url.startswith(site.url) or problems.append(r.url))
+            page = profile.new_page()
             page.goto(site.url + path)
             return page
 

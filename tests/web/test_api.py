@@ -1,6 +1,9 @@
+import json
+from datetime import timedelta
+
 import pytest
 
-from memory_plugins import Policy
+from memory_plugins import Decay, Policy, StorageError, import_history
 from tests.support.openai_server import Refusal
 from tests.web.support import BOB, ORDER, ORDER_FACT, REFUNDS, support_agent
 
@@ -20,6 +23,15 @@ ROUTES = {
     "users": {"get"},
     "analyses": {"get"},
     "policy": {"get", "patch"},
+    "profile": {"post"},
+    "forget": {"post"},
+    "preview-update": {"post"},
+    "chat/reply": {"get"},
+    "chat/stop": {"post"},
+    "sessions": {"get"},
+    "analysis": {"get"},
+    "shared": {"get"},
+    "export": {"get"},
 }
 
 
@@ -177,3 +189,173 @@ def test_a_failing_model_is_a_bad_gateway(ann, llm_server, path):
     response = ann.post(path, json={"session_id": "s1"})
     assert response.status_code == 502
     assert "rate limited" in response.json()["detail"]
+
+
+def test_a_policy_patch_leaves_the_rest_of_the_decay_as_it_was(serve):
+    site = serve(inspect=True)
+    site.store.set_policy(Policy(decay={"semantic": Decay(curve="linear")}))
+    before = site.store.policy.decay
+    site.caller().ok("PATCH", "policy", {"decay": {"episodic": {"half_life": "P30D"}}})
+    site.caller().ok("PATCH", "policy", {"decay": {"working": {"curve": "step"}}})
+    assert site.store.policy.decay == before | {
+        "episodic": Decay(curve="power_law", half_life=timedelta(days=30)),
+        "working": Decay(curve="step", half_life=timedelta(hours=4)),
+    }
+
+
+def test_a_search_puts_every_exact_match_first_and_pages_through_them(ann):
+    exact = [f"Note {n} of many, among other things, names Order  #504." for n in range(20)]
+    add(ann, *exact, "About order #5049", *(f"My order #{n}" for n in range(100, 300)))
+    pages = [ann.contents("turn", query="order #504", limit=7, offset=n) for n in (0, 7, 14)]
+    assert [content for page in pages for content in page] == [*exact[::-1], "About order #5049"]
+    assert ann.ok("GET", "memory", query="order #504")["matches"]["turn"] >= 21
+
+
+def test_users_sessions_and_analyses_come_in_pages(serve, clock):
+    site = serve(inspect=True)
+    for name in ("Joanna", "ann", "anna", "bob"):
+        site.store.user(name).add_turn("user", ORDER, session_id="s1")
+        site.store.user(name).analyze("s1")
+        clock.advance(minutes=1)
+    site.store.user("bob").add_turn("user", ORDER, session_id="s2")
+    operator = site.caller(None, params={"user_id": "bob"})
+    assert operator.ok("GET", "users", query="ANN") == ["ann", "Joanna", "anna"]
+    assert operator.ok("GET", "users", limit=2, offset=1) == ["ann", "anna"]
+    assert [one["session_id"] for one in operator.ok("GET", "sessions", offset=1)] == ["s1"]
+    analyses = operator.ok("GET", "analyses", top_k=10**20)
+    assert [one["outdated"] for one in analyses] == [False] * 4
+    assert operator.ok("GET", "analyses", top_k=2, offset=1) == analyses[1:3]
+
+
+def test_a_trailing_slash_is_ignored_unless_it_is_part_of_an_id(site, ann):
+    fact = ann.ok("POST", "facts/", {"content": "One"})
+    assert ann.ok("GET", f"records/{fact['id']}/")["record"] == fact
+    for id in ("page", "page/"):
+        ann.ok("POST", "facts", {"content": id, "id": id})
+    assert [ann.ok("DELETE", "records/page/")["count"] for _ in range(2)] == [1, 0]
+    assert ann.get(f"{site.url}docs/", follow_redirects=True).url.path == "/docs"
+
+
+def test_each_list_states_a_limit_that_is_checked_before_its_items(serve, subtests):
+    ann = serve(inspect=True).caller()
+    spec = ann.ok("GET", "openapi.json")
+    checked = set()
+    for path, methods in spec["paths"].items():
+        for method, route in methods.items():
+            body = json.dumps(route.get("requestBody"))
+            for name, schema in spec["components"]["schemas"].items():
+                lists = [k for k, v in schema["properties"].items() if '"array"' in json.dumps(v)]
+                for field in lists if f'/{name}"' in body else ():
+                    with subtests.test(f"{path}: {field}"):
+                        given = schema.get("examples", [{}])[0] | {field: [{}] * 100_001}
+                        response = ann.request(method, path.removeprefix("/api/v1/"), json=given)
+                        assert response.status_code == 422
+                        assert "the limit is" in response.json()["detail"]
+                        assert name.startswith("Policy") or "maxItems" in json.dumps(
+                            schema["properties"][field]
+                        )
+                        checked.add(field)
+    assert checked >= {"turns", "tags", "history", "kinds", "ids", "user_roles"}
+
+
+def test_a_long_list_or_object_is_refused_at_its_first_fault(ann):
+    detail = ann.post("turns", json={"turns": [{}] * 100_000}).json()["detail"]
+    assert detail == "turns.0.content is missing. turns.0.role is missing."
+    detail = ann.post("facts", json=dict.fromkeys(map(str, range(100_000)))).json()["detail"]
+    assert detail.startswith("The body has 100,000 fields")
+
+
+@pytest.mark.parametrize(
+    ("refusal", "advice"),
+    [
+        (Refusal(401), "must renew it"),
+        (Refusal(404, "No model at /srv/models/a.gguf"), "--model"),
+        (Refusal(400, "This exceeds the available context size"), "Shorten the message"),
+        (Refusal(500, "Cannot open /srv/models/a.gguf"), "Try again"),
+    ],
+)
+def test_a_models_failure_is_told_without_python_or_paths(site, ann, llm_server, refusal, advice):
+    llm_server.script(refusal)
+    in_chat = ann.say(ORDER)[-1]["detail"]
+    site.store.flush()
+    in_panel = ann.ok("GET", "memory")["failed"][0]["reason"]
+    for text in (
+        in_chat,
+        in_panel,
+        ann.post("analyze", json={"session_id": "s1"}).json()["detail"],
+    ):
+        assert advice in text
+        assert not any(word in text for word in ("=", "base_url", "/srv", "Error"))
+
+
+def test_a_failure_of_the_store_keeps_its_path_for_the_log(site, ann, monkeypatch, caplog):
+    def fail(*_, **__):
+        raise StorageError("Cannot write to /srv/memory: the disk is full.")
+
+    monkeypatch.setattr(type(site.store.user("any")), "remember", fail)
+    response = ann.post("facts", json={"content": "Hi"})
+    assert (response.status_code, "/srv" in response.text) == (503, False)
+    assert "/srv/memory" in caplog.text
+
+
+def test_the_profile_is_served_alone_and_can_be_left_out_of_the_context(serve):
+    ann = serve(model=False).caller()
+    add(ann, "Always answer in metric units.")
+    assert "in metric" in ann.ok("POST", "profile")["text"]
+    assert ann.ok("POST", "profile", {"tags": ["other"]})["text"] == ""
+    assert "in metric" in ann.ok("POST", "context", {"query": "Hello"})["text"]
+    assert ann.ok("POST", "context", {"query": "Hello", "profile": False})["text"] == ""
+
+
+@pytest.mark.parametrize("path", ["recall", "context", "profile"])
+def test_as_of_gives_memory_as_it_stood(ann, clock, path):
+    ann.ok("POST", "facts", {"content": "User keeps bees"})
+    then = clock() + timedelta(hours=1)
+    clock.advance(days=1)
+    ann.ok("POST", "facts", {"content": "User keeps hens"})
+    body = {} if path == "profile" else {"query": "Who keeps bees or hens?"}
+    assert "hens" in json.dumps(ann.ok("POST", path, body))
+    earlier = json.dumps(ann.ok("POST", path, body | {"as_of": then.isoformat()}))
+    assert ("bees" in earlier, "hens" in earlier) == (True, False)
+
+
+def test_dates_in_a_context_are_those_of_the_time_zone(ann):
+    add(ann, ORDER, at="2026-01-02T23:30:00Z")
+    question = {"query": "Is my order delayed?"}
+    assert "2026-01-02" in ann.ok("POST", "context", question)["text"]
+    assert "2026-01-03" in ann.ok("POST", "context", question, timezone="Asia/Tokyo")["text"]
+    assert ann.post("context", json=question, params={"timezone": "Mars"}).status_code == 422
+
+
+def test_an_operator_keeps_a_shared_memory_that_visitors_recall_and_cannot_change(serve):
+    site = serve(inspect=True, shared=["team"])
+    team, ann = site.caller(None, params={"shared": "team"}), site.caller()
+    assert team.ok("GET", "shared") == ["team"]
+    fact = team.ok("POST", "facts", {"content": "Refunds take five days"})
+    assert team.listed("fact") == [fact]
+    assert team.post("chat", json={"content": "Hi", "session_id": "s1"}).status_code == 400
+
+    ann.say("How long do refunds take?")
+    [used] = ann.ok("GET", "chat", session_id="s1")[-1]["used"]
+    assert (used["record"], fact["shared"]) == (fact, "team")
+    overview = ann.ok("GET", "memory")
+    assert ([one["record"] for one in overview["shared"]], ann.listed("fact")) == ([fact], [])
+    ann.delete(f"records/{fact['id']}")
+    ann.ok("DELETE", "memory")
+    assert site.store.shared("team").records() == [site.store.shared("team").get(fact["id"])]
+
+    assert team.ok("DELETE", f"records/{fact['id']}") == {"count": 1}
+    assert ann.ok("POST", "recall", {"query": "refunds"}) == []
+
+
+def test_an_exported_user_is_restored_by_an_import(serve, open_store, tmp_path):
+    site = serve(inspect=True)
+    for name in ("jane", "bob"):
+        site.store.user(name).add_turn("user", f"I am {name}")
+    file = tmp_path / "jane.jsonl"
+    file.write_bytes(site.caller(None).get("export", params={"user_id": "jane"}).content)
+    other = open_store(tmp_path / "other")
+    import_history(other, file)
+    assert other.users() == ["jane"]
+    assert other.user("jane").records() == site.store.user("jane").records()
+    assert site.caller(None).get("export", params={"user_id": "nobody"}).status_code == 404

@@ -1,11 +1,24 @@
 import json
+import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from memory_plugins import Policy
 from tests.support.openai_server import Answer, Refusal
-from tests.web.support import ORDER, ORDER_FACT, REFUNDS, REPLY, prompts, support_agent
+from tests.support.waiting import eventually
+from tests.web.support import (
+    BOB,
+    ORDER,
+    ORDER_FACT,
+    REFUNDS,
+    REPLY,
+    chunk,
+    prompts,
+    streamed,
+    support_agent,
+)
 
 
 def kinds(events):
@@ -107,10 +120,7 @@ def test_a_reply_is_stored_even_if_the_caller_leaves(ann, gate):
     with ann.stream("POST", "chat", json={"content": ORDER, "session_id": "s1"}) as response:
         next(response.iter_lines())
     gate.set()
-    for thread in threading.enumerate():
-        if thread.name == "memory-web-call":
-            thread.join()
-    assert said(ann) == [ORDER, REPLY]
+    eventually(lambda: said(ann) == [ORDER, REPLY])
 
 
 def test_with_no_model_it_stores_recalls_and_summarises(serve):
@@ -137,3 +147,147 @@ def test_foreign_metadata_does_not_break_the_transcript(ann, notes):
     turn = {"role": "assistant", "content": "Hi", "session_id": "s1"}
     ann.ok("POST", "turns", {"turns": [turn | {"metadata": {"memory_plugins.used": notes}}]})
     assert ann.ok("GET", "chat", session_id="s1")[0]["used"] is None
+
+
+def started(caller, content=ORDER, **fields):
+    return caller.stream("POST", "chat", json={"content": content, "session_id": "s1", **fields})
+
+
+def read_up_to(lines, kind):
+    return next(event for event in map(json.loads, lines) if event["event"] == kind)
+
+
+def test_a_message_sent_again_during_its_reply_joins_that_reply(slow_site, slow_model):
+    with started(slow_site.caller(), id="m1") as first:
+        read_up_to(lines := first.iter_lines(), "text")
+        assert slow_site.caller().ok("GET", "chat", session_id="s1")[0]["answering"]
+        other = {"content": "Other words", "session_id": "s1", "id": "m1"}
+        assert slow_site.caller().post("chat", json=other).status_code == 409
+        with started(slow_site.caller(), id="m1") as second:
+            assert read_up_to(again := second.iter_lines(), "text")["text"] == "Half a"
+            slow_model.go_on.set()
+            assert read_up_to(again, "stored") == read_up_to(lines, "stored")
+    assert (slow_model.calls, said(slow_site.caller())) == (1, [ORDER, "Half a reply."])
+
+
+def test_nobody_else_can_follow_or_stop_a_reply(slow_site):
+    with started(slow_site.caller(), id="m1") as response:
+        read_up_to(lines := response.iter_lines(), "text")
+        bob = slow_site.caller(BOB)
+        assert bob.get("chat/reply", params={"id": "m1"}).text == ""
+        assert bob.ok("POST", "chat/stop", {"id": "m1"}) == {"count": 0}
+        assert slow_site.caller().ok("POST", "chat/stop", {"id": "m1"}) == {"count": 1}
+        assert read_up_to(lines, "stored")["record"]["cut_off"]
+
+
+def test_messages_sent_at_once_to_one_conversation_each_keep_their_reply(site):
+    words = ["alpha", "bravo", "charlie", "delta"]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda caller, word: caller.say(word), [site.caller() for _ in words], words))
+    stored = said(site.caller())
+    assert (sorted(stored[::2]), stored[1::2]) == (words, [REPLY] * 4)
+
+
+def test_the_same_words_said_again_are_a_new_exchange(ann):
+    for _ in range(5):
+        ann.say("yes")
+    assert said(ann) == ["yes", REPLY] * 5
+
+
+def test_a_cut_off_reply_is_written_again_when_its_message_is_sent_again(ann, llm_server):
+    llm_server.script([streamed(chunk("Half a", "length")), REPLY])
+    assert ann.say(ORDER, id="m1")[-1]["record"]["cut_off"]
+    assert not ann.say(ORDER, id="m1")[-1]["record"]["cut_off"]
+    assert said(ann) == [ORDER, REPLY]
+
+
+def test_regenerating_is_safe_to_repeat_and_a_failure_keeps_the_old_reply(ann, llm_server):
+    llm_server.script(["First.", Refusal(500), "Second.", "Third."])
+    old = ann.say(ORDER, id="m1")[-1]["record"]["id"]
+    assert ann.say(ORDER, id="m1", replaces=old)[-1]["event"] == "failed"
+    assert said(ann) == [ORDER, "First."]
+    for _ in range(2):
+        ann.say(ORDER, id="m1", replaces=old)
+        assert said(ann) == [ORDER, "Second."]
+    assert "First." not in json.dumps(prompts(llm_server))
+
+
+@pytest.mark.parametrize("model", [True, False])
+def test_an_edit_replaces_only_the_last_exchange(serve, model):
+    ann = serve(model=model).caller()
+    ann.say("alpha", id="m1")
+    ann.say("bravo", id="m2")
+    stale = {"content": "Changed", "session_id": "s1", "replaces": "m1"}
+    assert ann.post("chat", json=stale).status_code == 409
+    for _ in range(2):
+        ann.say("charlie", id="m3", replaces="m2")
+    assert [text for text in said(ann) if text != REPLY] == ["alpha", "charlie"]
+    assert said(ann).count(REPLY) == 2 * model
+
+
+@pytest.mark.parametrize("filler", ["lorem ipsum dolor ", "数字と漢字の長い文。", "0x7f3a 9981 "])
+def test_a_long_paste_is_shortened_in_the_prompts_that_follow(ann, llm_server, filler):
+    paste = f"Here is my log. {filler * (19_000 // len(filler))} What went wrong?"
+    ann.say(paste)
+    assert prompts(llm_server)[-1][-1]["content"] == paste
+    ann.say("Thanks")
+    _, earlier, reply, _ = (message["content"] for message in prompts(llm_server)[-1])
+    assert (earlier[:15], earlier[-16:], reply) == ("Here is my log.", "What went wrong?", REPLY)
+    assert len(earlier.encode()) < 5000
+    assert said(ann)[0] == paste
+
+
+def test_content_that_streams_as_a_list_of_parts_is_a_reply(ann, llm_server):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hmm"}]}
+    parts = chunk([thinking]), chunk([{"type": "text", "text": "In parts."}], "stop")
+    llm_server.script(streamed(*parts))
+    ann.say(ORDER)
+    assert said(ann) == [ORDER, "In parts."]
+
+
+def test_reasoning_is_neither_streamed_as_text_nor_stored(ann, llm_server):
+    pieces = chunk("<thi"), chunk("nk>A secret"), chunk(" plan</th"), chunk("ink>\n\nHi.", "stop")
+    llm_server.script(streamed(*pieces))
+    assert "".join(event.get("text", "") for event in ann.say(ORDER)).strip() == "Hi."
+    assert said(ann) == [ORDER, "Hi."]
+
+
+@pytest.mark.parametrize("content", ["\u200b\u200d", "\ufeff \u2060", "\u3164", "\ufe0f\n"])
+def test_a_message_with_nothing_to_see_is_refused(site, ann, content):
+    assert ann.post("chat", json={"content": content, "session_id": "s1"}).status_code == 422
+    assert site.store.users() == []
+
+
+def test_a_conversation_is_read_in_pages(ann):
+    for word in ("alpha", "bravo", "charlie"):
+        ann.say(word)
+    page = ann.ok("GET", "chat", session_id="s1", limit=2, offset=2)
+    assert [message["record"]["content"] for message in page] == ["bravo", REPLY]
+    assert ann.ok("GET", "chat", session_id="s1", offset=6) == []
+
+
+@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 3))))
+def test_any_run_of_sends_edits_and_retries_leaves_what_the_person_saw(ann, llm_server, seed):
+    """The words repeat on purpose, so that only ids can tell the turns apart."""
+    dice, expected = random.Random(seed), []
+    for _ in range(25):
+        turns = [one["record"] for one in ann.ok("GET", "chat", session_id="s1")]
+        assert [turn["content"] for turn in turns] == expected
+        own = [place for place, turn in enumerate(turns) if turn["role"] == "user"]
+        action = dice.choice(["send", "send", "edit", "regenerate", "forget"]) if own else "send"
+        word, reply = dice.choice(["yes", "no"]), dice.choice([["Fine."], ["Fine."], ["Good."], []])
+        llm_server.script(reply or Refusal(500))
+        print(action, word, reply, expected)
+        if action == "send":
+            ann.say(word)
+            expected += [word, *reply]
+        elif action == "edit":
+            ann.say(word, replaces=turns[own[-1]]["id"])
+            expected[own[-1] :] = [word, *reply]
+        elif action == "regenerate":
+            question, *old = turns[own[-1] :]
+            ann.say(question["content"], id=question["id"], replaces=old[0]["id"] if old else None)
+            expected[own[-1] + 1 :] = reply or expected[own[-1] + 1 :]
+        else:
+            ann.ok("DELETE", f"records/{turns[place := dice.randrange(len(turns))]['id']}")
+            del expected[place]

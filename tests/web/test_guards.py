@@ -23,8 +23,26 @@ def test_without_inspect_no_route_reaches_a_named_user(site):
     }
     assert statuses.pop(("get", "server")) == 200
     assert set(statuses.values()) == {403}
-    assert caller.get(f"{site.url}inspect").status_code == 404
+    page = caller.get(f"{site.url}inspect")
+    assert (page.status_code, "serve --inspect" in page.text) == (404, True)
     assert site.store.user("jane").records() == [secret]
+
+
+def test_without_inspect_no_route_reaches_a_shared_memory_by_name(serve):
+    site = serve(shared=["team"])
+    fact = site.store.shared("team").remember("Refunds take five days")
+    caller = site.caller(params={"shared": "team"})
+    for method, path in set(routes(caller)) - {("get", "server")}:
+        assert caller.request(method, path.format(id=fact.id), json=FACT).status_code in (400, 403)
+    assert site.store.shared("team").records() == [fact]
+
+
+def test_a_visitors_metadata_does_not_reach_a_shared_memory_that_is_not_served(site, ann):
+    site.store.shared("staff").remember("The safe's code is 7731", id="code")
+    note = {"id": "code", "shared": "staff", "score": 1, "why": {}}
+    turn = {"role": "assistant", "content": "Hi", "metadata": {"memory_plugins.used": [note]}}
+    ann.ok("POST", "turns", {"turns": [turn | {"session_id": "s1"}]})
+    assert ann.ok("GET", "chat", session_id="s1")[0]["used"][0]["record"] is None
 
 
 def test_a_visitor_cannot_take_the_id_of_a_stored_user(site, ann):

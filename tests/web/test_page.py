@@ -1,4 +1,5 @@
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -10,31 +11,16 @@ from tests.web.support import (
     REFUNDS_FACT,
     REPLY,
     TOKEN,
+    bubbles,
+    cards,
+    dialog,
+    press,
     prompts,
+    send,
     support_agent,
 )
 
 MARKUP = '<script>window.ran = 1</script><img src="x" onerror="window.ran = 1"> &amp; **bold**'
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def bubbles(page):
-    return page.locator("#messages .bubble")
-
-
-def cards(page, kind):
-    return page.locator(f"#{kind}-list .text")
-
-
-def send(page, content, bubbles_added=2):
-    box = page.get_by_role("textbox", name="Message")
-    box.fill(content)
-    before = bubbles(page).count()
-    box.press("Enter")
-    expect(bubbles(page)).to_have_count(before + bubbles_added)
 
 
 def test_facts_appear_outlive_a_reload_and_serve_a_new_conversation(serve, visit, llm_server):
@@ -55,7 +41,8 @@ def test_facts_appear_outlive_a_reload_and_serve_a_new_conversation(serve, visit
     send(page, "What do you know about my order?")
     assert REFUNDS_FACT in prompts(llm_server)[-1][-1]["content"]
     page.locator(".used summary").click()
-    expect(page.locator(".used .card", has_text=ORDER_FACT)).to_contain_text("a known fact")
+    expect(page.locator(".used .card", has_text=ORDER_FACT)).to_contain_text("A known fact")
+    expect(page.locator(".used")).not_to_contain_text(re.compile(r"\d\.\d\d"))
 
 
 def test_chat_and_memory_outlive_a_restart_of_browser_and_server(serve, visit):
@@ -67,7 +54,7 @@ def test_chat_and_memory_outlive_a_restart_of_browser_and_server(serve, visit):
     site.stop()
     expect(page.locator("#failures")).to_contain_text("cannot be reached")
     send(page, REFUNDS, bubbles_added=0)
-    expect(page.locator("#toast")).to_contain_text("Not sent")
+    expect(page.locator("#toast")).to_contain_text("cannot be reached")
     expect(page.locator("#message")).to_have_value(REFUNDS)
 
     page = visit(serve(port=site.port), storage_state=profile)
@@ -89,7 +76,7 @@ def test_a_fact_shows_its_source_and_is_edited_pinned_restored_and_forgotten(ser
     press(page, "Restore")
     expect(cards(page, "fact")).to_have_text([ORDER_FACT])
     press(page, "Forget")
-    press(page.get_by_role("dialog", name="Forget this fact?"), "Forget")
+    press(dialog(page, "Forget this fact?"), "Forget")
     expect(cards(page, "fact")).to_have_count(0)
     expect(bubbles(page)).to_have_text([ORDER, REPLY])
 
@@ -103,12 +90,14 @@ def test_two_visitors_are_apart_and_reset_deletes_only_one(serve, visit):
     expect(cards(bob, "fact")).to_have_text([REFUNDS_FACT])
 
     press(ann, "Reset")
+    expect(ann.get_by_role("dialog")).to_contain_text("memory-plugins compact")
     press(ann, "Cancel")
     assert len(site.store.users()) == 2
     press(ann, "Reset")
     press(ann, "Delete everything")
     expect(ann.locator(".card, .bubble")).to_have_count(0)
     assert len(site.store.users()) == 1
+    assert REPLY not in ann.content()
 
     bob.reload()
     expect(bubbles(bob)).to_have_text([REFUNDS, REPLY])
@@ -121,7 +110,7 @@ def test_markup_stays_text_everywhere_even_without_the_security_policy(serve, vi
     site = serve(inspect=True)
     page = visit(site, bypass_csp=True)
     send(page, MARKUP)
-    expect(bubbles(page)).to_have_text([MARKUP, MARKUP])
+    expect(bubbles(page)).to_have_text([MARKUP, MARKUP.replace("&amp; **bold**", "& bold")])
     expect(cards(page, "turn")).to_have_text([MARKUP, MARKUP])
     press(page, "Analyse")
     expect(page.locator("dialog .lead")).to_have_text(MARKUP)
@@ -129,7 +118,7 @@ def test_markup_stays_text_everywhere_even_without_the_security_policy(serve, vi
     user = site.store.user(MARKUP)
     user.add_turn(MARKUP, MARKUP, name=MARKUP, session_id=MARKUP, tags=[MARKUP])
     operator = visit(site, "inspect", bypass_csp=True)
-    press(operator.locator("#users"), MARKUP)
+    operator.locator("#users").get_by_role("link", name=MARKUP).click()
     cards(operator, "turn").click()
     expect(operator.get_by_role("textbox", name="Text")).to_have_value(MARKUP)
     for one in (page, operator):
@@ -187,10 +176,13 @@ def test_an_operator_gives_the_token_and_finds_the_frustrated_conversation(serve
     page.get_by_label("The token that").fill("wrong")
     press(page, "Continue")
     expect(page.get_by_text("That token was refused")).to_be_visible()
-    page.get_by_label("The token that").fill(TOKEN)
+    expect(page.get_by_label("The token that")).to_have_value("wrong")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Escape")
+    page.get_by_label("The token that").fill(f" {TOKEN} ")
     press(page, "Continue")
 
-    press(page.locator("#users"), "jane")
+    page.locator("#users").get_by_role("link", name="jane").click()
     expect(bubbles(page)).to_have_text(["Thank you"])
     page.get_by_role("combobox", name="Conversation").select_option("s1")
     expect(bubbles(page)).to_have_text(["I am furious"])
@@ -198,7 +190,7 @@ def test_an_operator_gives_the_token_and_finds_the_frustrated_conversation(serve
     expect(page.get_by_role("dialog")).to_contain_text("5 of 5")
     press(page, "Close")
     expect(page.locator("#analyses bdi")).to_have_text(["jane", "calm"])
-    page.locator("#analyses button").last.click()
+    page.locator("#analyses a").last.click()
     expect(bubbles(page)).to_have_text([ORDER])
 
 
@@ -223,7 +215,7 @@ def test_the_keyboard_alone_sends_a_message_and_pins_a_fact(serve, visit):
     expect(bubbles(page)).to_have_text([f"{ORDER}\nWhy?", REPLY])
     fact = page.locator("#fact-list button")
     expect(fact).to_be_visible()
-    for _ in range(10):
+    for _ in range(20):
         if not page.locator("#fact-list :focus").count():
             page.keyboard.press("Tab")
     page.keyboard.press("Enter")
@@ -232,9 +224,3 @@ def test_the_keyboard_alone_sends_a_message_and_pins_a_fact(serve, visit):
     expect(fact).to_contain_text("Pinned")
     page.keyboard.press("Escape")
     expect(fact).to_be_focused()
-
-
-def test_the_api_reference_lists_the_routes(site, visit):
-    page = visit(site, "docs")
-    page.get_by_text("/api/v1/recall").click()
-    expect(page.locator("details[open]")).to_contain_text("min_importance")

@@ -66,10 +66,11 @@ def test_it_names_and_uses_its_model_and_stops_in_the_middle_of_a_reply(
 
 def test_no_model_overrides_the_environment(command, llm_server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", llm_server.url)
-    with command("--no-model", "--inspect") as (printed, api):
+    with command("--no-model", "--inspect", "--shared", "team") as (printed, api):
         assert "Model: none" in printed
         assert api.get("server").json()["model"] is None
         assert api.get("users").json() == []
+        assert api.get("server").json()["shared"] == ["team"]
 
 
 def refusal(capsys, folder, *options):

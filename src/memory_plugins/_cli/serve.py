@@ -18,6 +18,7 @@ from memory_plugins._cli.options import (
     open_store,
 )
 from memory_plugins._vocabulary.errors import needs_extra
+from memory_plugins._vocabulary.limits import check_text
 
 _NO_MODEL = (
     "none. Messages are stored, summarised and recalled; replies and facts need "
@@ -49,6 +50,12 @@ def serve(
         list[str] | None,
         _server("--allow-host", "Another name for this server. Can be repeated.", metavar="NAME"),
     ] = None,
+    shared: Annotated[
+        list[str] | None,
+        _server(
+            "--shared", "A shared memory that all users recall. Can be repeated.", metavar="NAME"
+        ),
+    ] = None,
     model: Model = None,
     base_url: BaseUrl = None,
     no_model: Annotated[
@@ -66,6 +73,7 @@ def serve(
         from memory_plugins._web import Access, Site, listen, run
 
     access = Access(host=host, names=allow_host or (), token=token, inspect=inspect)
+    names = [check_text(name, "--shared") for name in dict.fromkeys(shared or ())]
     llm = chat_model(model, base_url, from_environment=not no_model)
     with (
         listen(host, port) as listener,
@@ -76,7 +84,9 @@ def serve(
         url = access.url(listener.getsockname()[1])
         output.say(f"Store: {store}, agent {agent}")
         output.say(f"Model: {f'{llm.model} at {llm._client.base_url.host}' if llm else _NO_MODEL}")
+        if names:
+            output.say(f"Shared memory: {', '.join(names)}")
         if inspect:
             output.say(f"Operator's view: {url}inspect")
         output.say(f"Chat: {url} (Ctrl+C stops it)", "bold")
-        run(Site(memory, llm, access), listener)
+        run(Site(memory, llm, access, names), listener)

@@ -1,33 +1,30 @@
-"""The application: its routes, its pages and how errors reach the caller."""
+"""The application: its routes and its pages."""
 
 import mimetypes
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import APIRouter, FastAPI, Request
+from fastapi import APIRouter, FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from memory_plugins._vocabulary import errors
-from memory_plugins._web import chat, operators, overview, records, schemas
+from memory_plugins._vocabulary.errors import MemoryPluginsError
+from memory_plugins._web import chat, conversations, operators, overview, problems, records, schemas
 from memory_plugins._web.callers import Site
 from memory_plugins._web.guards import MAX_BODY_BYTES, Guard
+from memory_plugins._web.replies import Replies
 
 _STATIC = Path(__file__).with_name("static")
-_STATUS = {
-    errors.InvalidInputError: 422,
-    errors.NotFoundError: 404,
-    errors.ConflictError: 409,
-    errors.LLMError: 502,
-}
+_API = "/api/v1"
 
 
 def create_app(site: Site) -> FastAPI:
     app = FastAPI(
         title="memory_plugins API",
         version=version("memory-plugins"),
-        openapi_url="/api/v1/openapi.json",
+        openapi_url=f"{_API}/openapi.json",
         docs_url=None,  # FastAPI's own pages load their scripts from a CDN.
         redoc_url=None,
         redirect_slashes=False,
@@ -35,12 +32,16 @@ def create_app(site: Site) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
         responses={"default": {"model": schemas.Problem, "description": "What went wrong"}},
-        exception_handlers={errors.MemoryPluginsError: _failed, RequestValidationError: _invalid},
+        exception_handlers={
+            MemoryPluginsError: problems.failed,
+            RequestValidationError: problems.invalid,
+        },
     )
-    app.state.site = site
+    app.state.site, app.state.replies = site, Replies()
+    app.add_middleware(_ignoring_last_slash)
     app.add_middleware(Guard, access=site.access)
-    for module in (overview, records, chat, operators):
-        app.include_router(module.router, prefix="/api/v1")
+    for module in (overview, records, chat, conversations, operators):
+        app.include_router(module.router, prefix=_API)
     app.include_router(_pages(site.access.inspect), include_in_schema=False)
     # Windows may map .js to text/plain, which browsers refuse for modules.
     mimetypes.add_type("text/javascript", ".js")
@@ -48,22 +49,33 @@ def create_app(site: Site) -> FastAPI:
     return app
 
 
+def _ignoring_last_slash(app: ASGIApp) -> ASGIApp:
+    """Answer `/turns/` as `/turns`. A redirect would lose the body with most clients."""
+
+    async def ignoring(scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "")
+        if path.startswith(_API) and not path.startswith(f"{_API}/records/"):
+            scope = {**scope, "path": path.rstrip("/")}
+        await app(scope, receive, send)
+
+    return ignoring
+
+
 def _pages(inspect: bool) -> APIRouter:
     pages = APIRouter()
-    pages.get("/docs")(lambda: FileResponse(_STATIC / "docs.html"))
-    for path in ("/", "/inspect") if inspect else ("/",):
-        pages.get(path)(lambda: FileResponse(_STATIC / "index.html"))
+
+    def add(name: str, file: str, status: int = 200) -> None:
+        @pages.get(f"/{name}")
+        def page() -> Response:
+            return FileResponse(_STATIC / file, status)
+
+        if name:  # The pages' addresses are relative, so that a proxy can put them under a path.
+            pages.get(f"/{name}/")(lambda: RedirectResponse(f"../{name}"))
+
+    add("", "index.html")
+    add("docs", "docs.html")
+    if inspect:
+        add("inspect", "index.html")
+    else:
+        add("inspect", "no-inspect.html", 404)
     return pages
-
-
-async def _failed(request: Request, error: errors.MemoryPluginsError) -> JSONResponse:
-    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)
-    return JSONResponse({"detail": str(error)}, status)
-
-
-async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-    """One shape for every error. FastAPI's own echoes the input, and fails on a NaN in it."""
-    if isinstance(error.body, bytes):
-        return JSONResponse({"detail": "Send the header 'Content-Type: application/json'."}, 422)
-    problems = (f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors()[:3])
-    return JSONResponse({"detail": "; ".join(problems)}, 422)

@@ -1,132 +1,94 @@
-"""The support chat: store a message, recall for it, and stream the model's reply."""
+"""The support chat's routes: read a conversation, send a message, and follow or stop its reply."""
 
-from collections.abc import AsyncIterable, Iterator, Sequence
-from itertools import dropwhile, groupby
-from typing import Annotated, Any
+from collections.abc import AsyncIterable
+from functools import cache, partial
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Query
+from fastapi import APIRouter, Depends, Query, Request
 
-from memory_plugins._user import UserMemory
-from memory_plugins._vocabulary.entry import digest
-from memory_plugins._vocabulary.errors import LLMError, MemoryPluginsError, NotFoundError
-from memory_plugins._vocabulary.records import Hit, Record
-from memory_plugins._web import detached, schemas
-from memory_plugins._web.callers import Served, Site, User
-
-_WINDOW = 5
-_RECALLED = 5  # summaries and turns, beside the facts
-_USED = "memory_plugins.used"  # in a reply's metadata: ids and scores, never text to be forgotten
-_SYSTEM = (
-    "You are a friendly customer support assistant. Answer in two or three sentences of plain "
-    "text. Use what you remember about this customer where it helps. Never invent order details, "
-    "and never claim to have done something: you have no tools."
-)
+from memory_plugins._vocabulary.records import Record
+from memory_plugins._web import markdown, schemas
+from memory_plugins._web.answering import Exchange, look_up, used_by
+from memory_plugins._web.callers import Served, User
+from memory_plugins._web.replies import Replies, Reply
 
 router = APIRouter(tags=["Chat"])
 
 
+def _replies(request: Request) -> Replies:
+    replies: Replies = request.app.state.replies
+    return replies
+
+
+Writing = Annotated[Replies, Depends(_replies)]
+Rendered = Annotated[bool, Query(description="Also give replies as rendered Markdown.")]
+
+
 @router.get("/chat")
 def read_chat(
-    site: Served, user: User, session_id: str, limit: Annotated[int, Query(ge=1)] = 200
+    site: Served,
+    user: User,
+    replies: Writing,
+    session_id: schemas.SessionParameter,
+    limit: Annotated[int, Query(ge=1)] = 200,
+    offset: Annotated[schemas.Offset, Query(description="How many later turns to skip.")] = 0,
+    rendered: Rendered = False,
 ) -> list[schemas.Message]:
     """List a conversation's last turns, oldest first, with the memories that each reply used."""
-    user_roles = site.store.policy.user_roles
-    return [
-        schemas.Message(
+    user_roles, get = site.store.policy.user_roles, cache(partial(look_up, site, user))
+    # Asked before and after, so that no message looks unanswered as its reply starts or ends.
+    writing = replies.is_writing(user.user_id, session_id)
+    turns = user.records(kinds=["turn"], session_id=session_id, last=offset + limit)
+    writing |= replies.is_writing(user.user_id, session_id)
+    own = dict.fromkeys(turn.id for turn in turns if (turn.role or "").casefold() in user_roles)
+    answering = next(reversed(own), None) if writing else None
+
+    def message(turn: Record) -> schemas.Message:
+        from_user = turn.id in own
+        return schemas.Message(
             record=turn,
-            from_user=(turn.role or "").casefold() in user_roles,
-            used=_used(user, turn.metadata.get(_USED)),
+            from_user=from_user,
+            used=used_by(turn, get),
+            answering=turn.id == answering,
+            rendered=markdown.render(turn.content) if rendered and not from_user else None,
         )
-        for turn in user.records(kinds=["turn"], session_id=session_id, last=limit)
-    ]
+
+    return list(map(message, turns[: -offset or None]))
 
 
-def _note(hit: Hit) -> dict[str, Any]:
-    why = {name: round(part, 3) for name, part in hit.why.items()}
-    return {"id": hit.record.id, "score": round(hit.score, 3), "why": why}
-
-
-def _used(user: UserMemory, notes: Any) -> list[schemas.Used] | None:
-    try:
-        return [schemas.Used(record=user.get(note["id"]), **note) for note in notes]
-    except (TypeError, LookupError, ValueError):
-        return None  # Any caller can write metadata.
-
-
-def _stored(site: Served, user: User, message: schemas.NewMessage) -> Iterator[Record]:
+async def _started(
+    site: Served, user: User, replies: Writing, message: schemas.NewMessage
+) -> Reply:
     """A dependency, because once a stream has begun a refusal can no longer set the status."""
-    # A model that serves one request at a time should answer before it extracts facts.
-    with site.store._engine.worker.held(user.user_id):
-        turn = user.add_turn(_user_role(site), **dict(message))
-        if turn is None:
-            raise HTTPException(409, "That message was forgotten. Send it with a new id.")
-        yield turn
-
-
-def _user_role(site: Site) -> str:
-    """One whose turns yield facts, in a store that calls its users something else."""
-    roles = site.store.policy.user_roles
-    return roles[0] if roles and "user" not in roles else "user"
+    exchange = Exchange(site, user, message)
+    return await replies.start(user.user_id, message, exchange.store, exchange.answer)
 
 
 @router.post("/chat")
 async def send_message(
-    site: Served, user: User, turn: Annotated[Record, Depends(_stored)]
+    reply: Annotated[Reply, Depends(_started)], rendered: Rendered = False
 ) -> AsyncIterable[schemas.Event]:
     """Store a message, and stream the reply as JSON Lines. To retry, send the same `id` again."""
-    async for event in detached.iterate(_answer(site, user, turn)):
+    async for event in reply.follow(rendered):
         yield event
 
 
-def _answer(site: Site, user: UserMemory, turn: Record) -> Iterator[schemas.Event]:
-    yield schemas.Stored(record=turn)
-    try:
-        yield from _reply(site, user, turn)
-    except MemoryPluginsError as error:
-        yield schemas.Failed(detail=str(error))
+@router.get("/chat/reply")
+async def follow_reply(
+    user: User,
+    replies: Writing,
+    id: Annotated[str, Query(description="The message's id.", examples=["message-1"])],
+    rendered: Rendered = False,
+) -> AsyncIterable[schemas.Event]:
+    """Stream a reply that is being written, from its start. With none, the stream is empty."""
+    if reply := await replies.to(user.user_id, id):
+        async for event in reply.follow(rendered):
+            yield event
 
 
-def _reply(site: Site, user: UserMemory, turn: Record) -> Iterator[schemas.Event]:
-    reply_id = digest("reply", turn.id)  # However often a message is sent, it has one reply.
-    if answered := user.get(reply_id):
-        yield schemas.Stored(record=answered)
-        return
-    recent = user.records(kinds=["turn"], session_id=turn.session_id, until=turn.at, last=_WINDOW)
-    # With no model there is no prompt to hold the recent turns, so they can be recalled too.
-    earlier = [other for other in recent if other.id != turn.id] if site.llm else []
-    in_prompt = [other.content for other in (*earlier, turn)]
-    context = user.context(turn.content, top_k=_RECALLED, history=in_prompt)
-    notes = list(map(_note, context.hits))
-    yield schemas.Recalled(used=_used(user, notes) or [])
-    if site.llm is None:
-        return
-    reply = ""
-    for piece in site.llm._stream(_prompt(earlier, context.text, turn.content)):
-        reply += piece
-        yield schemas.Text(text=piece)
-    if not reply.strip():
-        raise LLMError("The LLM's reply was blank. Try again.")
-    if not user.get(turn.id):  # After a reset, the reply would bring back what it quotes.
-        raise NotFoundError("The message was forgotten, so its reply was not stored.")
-    yield schemas.Stored(
-        record=user.get(reply_id)
-        or user.add_turn(
-            "assistant",
-            reply.strip(),
-            session_id=turn.session_id,
-            metadata={_USED: notes},
-            id=reply_id,
-            revive=True,
-        )
-    )
-
-
-def _prompt(earlier: Sequence[Record], memory: str, message: str) -> list[dict[str, str]]:
-    said = [("assistant" if turn.role == "assistant" else "user", turn.content) for turn in earlier]
-    said.append(("user", f"{memory}\n\n{message}" if memory else message))
-    # Some chat templates insist that the user starts and that roles alternate.
-    runs = groupby(dropwhile(lambda item: item[0] != "user", said), key=lambda item: item[0])
-    return [
-        {"role": "system", "content": _SYSTEM},
-        *({"role": role, "content": "\n\n".join(text for _, text in run)} for role, run in runs),
-    ]
+@router.post("/chat/stop")
+async def stop_reply(user: User, replies: Writing, message: schemas.MessageId) -> schemas.Count:
+    """Stop the reply to a message. What the model has written is stored, marked as cut off."""
+    if reply := await replies.to(user.user_id, message.id):
+        reply.stopped.set()
+    return schemas.Count(count=int(reply is not None))

@@ -4,9 +4,8 @@ On the shared pool, a slow model would starve other requests and hold up Ctrl+C.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from threading import Thread
 from typing import TypeVar
 
@@ -26,20 +25,3 @@ def call(work: Callable[[], Item]) -> asyncio.Future[Item]:
 
     Thread(target=run, name="memory-web-call", daemon=True).start()
     return asyncio.wrap_future(future)
-
-
-async def iterate(items: Iterator[Item]) -> AsyncIterator[Item]:
-    """Yield the items as they come. All are made even if the caller leaves."""
-    loop = asyncio.get_running_loop()
-    queue: asyncio.Queue[Item | None] = asyncio.Queue()
-
-    def hand_over() -> None:
-        for item in items:
-            with suppress(RuntimeError):  # The server has stopped.
-                loop.call_soon_threadsafe(queue.put_nowait, item)
-
-    finished = call(hand_over)
-    finished.add_done_callback(lambda _: queue.put_nowait(None))
-    while (item := await queue.get()) is not None:
-        yield item
-    await finished

@@ -1,26 +1,76 @@
-"""The routes that reach all users, or the policy."""
+"""The routes that reach all users, the shared memories or the policy."""
 
-from fastapi import APIRouter
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
 
-from memory_plugins._vocabulary.analysis import ConversationSummary
+from fastapi import APIRouter, Body, Depends, Query, Request
+from fastapi.responses import FileResponse
+
+from memory_plugins._transcripts.exporting import export_history
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.limits import MAX_POLICY_BYTES
 from memory_plugins._vocabulary.policy import Policy
-from memory_plugins._web.callers import WholeStore
+from memory_plugins._web import schemas
+from memory_plugins._web.callers import Served, WholeStore
+from memory_plugins._web.conversations import checked
+
+_JSON_LINES = "application/jsonl"
 
 router = APIRouter(tags=["Operator"])
 
 
 @router.get("/users")
-def list_users(store: WholeStore) -> list[str]:
-    """List the ids of the users who have records."""
-    return store.users()
+def list_users(
+    store: WholeStore,
+    query: Annotated[str, Query(description="Only ids that hold this, in any case.")] = "",
+    limit: schemas.Limit | None = None,
+    offset: schemas.Offset = 0,
+) -> list[str]:
+    """List the ids of the users who have records, sorted. One that equals `query` comes first."""
+    wanted = query.casefold()
+    found = [user_id for user_id in store.users() if wanted in user_id.casefold()]
+    return sorted(found, key=lambda user_id: user_id.casefold() != wanted)[offset:][:limit]
+
+
+@router.get("/shared")
+def list_shared(site: Served, store: WholeStore) -> list[str]:
+    """List the shared memories. With `?shared=NAME`, the memory routes read and change one."""
+    return sorted({*store.shared_names(), *site.shared})
 
 
 @router.get("/analyses")
 def list_analyses(
-    store: WholeStore, min_frustration: int | None = None, top_k: int = 100
-) -> list[ConversationSummary]:
+    store: WholeStore,
+    min_frustration: int | None = None,
+    top_k: Annotated[int, Query(ge=1)] = 100,
+    offset: schemas.Offset = 0,
+) -> list[schemas.Analysis]:
     """List analysed conversations, the most frustrated first, with `user_id` in `metadata`."""
-    return store.analyses(min_frustration=min_frustration, top_k=top_k)
+    found = store.analyses(min_frustration=min_frustration, top_k=offset + top_k)[offset:]
+    return [checked(store.user(analysis.metadata["user_id"]), analysis) for analysis in found]
+
+
+def _scratch() -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@router.get(
+    "/export",
+    response_class=FileResponse,
+    responses={200: {"content": {_JSON_LINES: {"itemSchema": {"type": "object"}}}}},
+)
+def export_user(
+    store: WholeStore,
+    user_id: Annotated[str, Query(examples=["example"])],
+    folder: Annotated[Path, Depends(_scratch)],
+) -> FileResponse:
+    """Download all of one user's memory, as the file that `memory-plugins import` restores."""
+    export_history(store, file := folder / "memory.jsonl", user_id=user_id)
+    return FileResponse(file, media_type=_JSON_LINES, filename=file.name)
 
 
 @router.get("/policy")
@@ -29,7 +79,34 @@ def read_policy(store: WholeStore) -> Policy:
     return store.policy
 
 
+async def _policy_as_sent(request: Request, store: WholeStore) -> Any:
+    """A `Policy` fills in the defaults, after which nobody can tell what was left out."""
+    try:
+        sent = await request.json()
+    except (ValueError, RecursionError):
+        return None  # The check of the body reports it.
+    # This runs before that check, which would go through every item of a huge list.
+    if len(json.dumps(sent, ensure_ascii=False, separators=(",", ":"))) > MAX_POLICY_BYTES:
+        raise InvalidInputError(
+            f"The policy is too large: the limit is {MAX_POLICY_BYTES:,} bytes."
+        )
+    return sent
+
+
 @router.patch("/policy")
-def set_policy(store: WholeStore, policy: Policy) -> Policy:
-    """Change the fields that are given, and return the whole policy."""
-    return store.set_policy(policy)
+def set_policy(
+    store: WholeStore,
+    policy: Annotated[Policy, Body(examples=[{"decay": {"episodic": {"half_life": "P7D"}}}])],
+    sent: Annotated[Any, Depends(_policy_as_sent)],
+) -> Policy:
+    """Change the fields that are given, and return the whole policy.
+
+    Within `decay`, the types and fields that are left out stay as they are.
+    """
+    changes = policy.model_dump(exclude_unset=True)
+    if sent.get("decay"):
+        changes["decay"] = {
+            name: decay.model_dump() | sent["decay"].get(name, {})
+            for name, decay in store.policy.decay.items()
+        }
+    return store.set_policy(Policy(**changes))

@@ -1,28 +1,19 @@
 """The routes that fill the memory panel."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import timedelta
-from itertools import islice
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Query
 
-from memory_plugins._core import listing
-from memory_plugins._core.core import Core
-from memory_plugins._recall.query import prepare
-from memory_plugins._recall.ranking import Search
-from memory_plugins._vocabulary.entry import Entry, to_datetime, to_micros
-from memory_plugins._vocabulary.filters import Selection
-from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._user import UserMemory
 from memory_plugins._vocabulary.policy import Fraction, Policy
-from memory_plugins._vocabulary.records import KINDS, MemoryType
-from memory_plugins._web import schemas
-from memory_plugins._web.callers import Served, User
+from memory_plugins._vocabulary.records import KINDS, Hit, Kind, MemoryType
+from memory_plugins._web import problems, schemas
+from memory_plugins._web.callers import Memory, Served, SharedName
 
-_DAY = to_micros(timedelta(days=1))
 _CHART_DAYS = 90
-_OPENING_CHARS = 60
 
 router = APIRouter(tags=["Memory"])
 
@@ -35,6 +26,7 @@ def read_server(site: Served) -> schemas.Server:
         agent_id=site.store.agent_id,
         model=site.llm.model if site.llm else None,
         inspect=site.access.inspect,
+        shared=list(site.shared),
         fading={
             "fact": _curve(policy, "semantic", policy.fact_importance),
             "summary": _curve(policy, "semantic", policy.summary_importance),
@@ -44,87 +36,60 @@ def read_server(site: Served) -> schemas.Server:
 
 
 def _curve(policy: Policy, memory_type: MemoryType, importance: float) -> list[float]:
-    new = Entry(id="", kind="turn", at=0, memory_type=memory_type, importance=importance)
-    days = range(0, _CHART_DAYS * _DAY + 1, _DAY)
-    return [0 if new.expired(policy, day) else new.importance_at(policy, day) for day in days]
+    days = np.arange(_CHART_DAYS + 1, dtype=np.float64)
+    alive = days < policy.lifetime.get(memory_type, timedelta.max) / timedelta(days=1)
+    return list(map(float, importance * alive * policy.decay[memory_type].retained(24 * days)))
 
 
 @router.get("/memory")
 def read_memory(
     site: Served,
-    user: User,
+    memory: Memory,
+    shared: SharedName = None,
     query: Annotated[
-        str | None, Query(description="Only what relates to this, best first.")
+        str | None, Query(description="Only what holds this text, and then what relates to it.")
     ] = None,
     min_importance: Fraction = 0,
     days_ahead: Annotated[int, Query(ge=0, le=36_500, description="Weigh as of a later day.")] = 0,
-    limit: Annotated[
-        int, Query(ge=1, le=1_000_000, description="Of each kind, and of sessions.")
-    ] = 50,
+    kind: Annotated[Kind | None, Query(description="Only records of this kind.")] = None,
+    limit: Annotated[schemas.Limit, Query(description="Of each kind, and of sessions.")] = 50,
+    offset: Annotated[schemas.Offset, Query(description="Of each kind, and of sessions.")] = 0,
 ) -> schemas.Overview:
     """List the newest records with their importance after decay. Looking reinforces nothing."""
-    core, worker = site.store._core, site.store._engine.worker
     # Asked first: a caller who polls until nothing is pending must then hold the results.
-    pending, failed = worker.pending(user.user_id), worker.failures(user.user_id)
-    whys = _related(core, user.user_id, query, min_importance, limit) if query else {}
-    with core.users.read(user.user_id) as held:
-        policy, now = held.policy, core.hooks.now()
-        entries = listing.select(held, Selection(policy=policy, now=now), None, False)
-        then = Selection(policy=policy, now=now + days_ahead * _DAY, min_importance=min_importance)
-        ranked = _found(entries, query, whys) if query else entries[::-1]
-        records = [
-            schemas.Weighed(
-                record=held.record(entry),
-                importance=entry.importance_at(policy, then.now),
-                why=whys.get(entry.id),
-            )
-            for kind in KINDS
-            for entry in islice((e for e in ranked if e.kind == kind and then.admits(e)), limit)
-        ]
-    counts = Counter(entry.kind for entry in entries)
-    return schemas.Overview(
-        records=records,
-        counts={kind: counts[kind] for kind in KINDS},
-        sessions=_sessions(entries, limit),
-        pending=pending,
-        failed=failed,
-    )
+    status = site.store.status(memory.user_id) if shared is None else None
 
-
-def _related(
-    core: Core, user_id: str, text: str, least: float, limit: int
-) -> dict[str, dict[str, float]]:
-    """Return each match's `why` by its id, best first. `recall` would reinforce them."""
-    query = prepare(
-        check_text(text, "query"), [], frozenset(), core.hooks.now(), core.embed_queries
-    )
-    with core.users.read(user_id) as held:
-        if not held.index.entries:
-            return {}
-        selection = Selection(policy=held.policy, now=core.hooks.now(), min_importance=least)
-        matches = Search(held.index, query, selection).best(len(KINDS) * limit)
-    return {match.entry.id: match.why for match in matches if match.related}
-
-
-def _found(entries: Sequence[Entry], text: str, related: Iterable[str]) -> list[Entry]:
-    """Add what holds the text: ranking knows whole words, and the box searches as one types."""
-    by_id, part = {entry.id: entry for entry in entries}, text.casefold()
-    holding = (entry.id for entry in reversed(entries) if part in entry.content.casefold())
-    return [by_id[id] for id in dict.fromkeys([*related, *holding]) if id in by_id]
-
-
-def _sessions(entries: Sequence[Entry], limit: int) -> list[schemas.Session]:
-    sessions: dict[str, list[Entry]] = {}
-    for entry in entries:
-        if entry.kind == "turn" and entry.session_id:
-            sessions.setdefault(entry.session_id, []).append(entry)
-    newest = sorted(sessions.items(), key=lambda item: item[1][-1].order, reverse=True)
-    return [
-        schemas.Session(
-            session_id=session_id,
-            at=to_datetime(turns[-1].at),
-            turns=len(turns),
-            opening=turns[0].content[:_OPENING_CHARS],
+    def browse(memory: UserMemory, kinds: list[Kind] | None) -> tuple[list[schemas.Weighed], int]:
+        page = memory.browse(
+            query or None,
+            limit=limit,
+            offset=offset,
+            ahead=timedelta(days=days_ahead),
+            min_importance=min_importance,
+            kinds=kinds,
         )
-        for session_id, turns in newest[:limit]
+        return _weighed(page.hits), sum(page.counts.values())
+
+    own = {each: browse(memory, [each]) for each in KINDS if kind in (None, each)}
+    names = site.shared if shared is None else ()
+    others = [browse(site.store.shared(name), [kind] if kind else None) for name in names]
+    return schemas.Overview(
+        records=[item for items, _ in own.values() for item in items],
+        counts=memory.browse(limit=1).counts,
+        matches={each: count for each, (_, count) in own.items()},
+        shared=[item for items, _ in others for item in items],
+        shared_matches=sum(count for _, count in others),
+        sessions=memory.sessions()[offset : offset + limit],
+        pending=status.pending if status else 0,
+        failed=[
+            failure.model_copy(update={"reason": problems.explain_failure(failure.reason)})
+            for failure in (status.failed if status else [])
+        ],
+    )
+
+
+def _weighed(hits: Iterable[Hit]) -> list[schemas.Weighed]:
+    return [
+        schemas.Weighed(record=hit.record, importance=hit.importance, why=hit.why or None)
+        for hit in hits
     ]

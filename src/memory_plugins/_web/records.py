@@ -1,13 +1,16 @@
-"""The routes that stand for the methods of `UserMemory`."""
+"""The routes that store, read, change and forget records."""
 
-from fastapi import APIRouter
+import re
+from typing import Annotated
 
-from memory_plugins._core import listing
-from memory_plugins._vocabulary.analysis import ConversationSummary
-from memory_plugins._vocabulary.errors import LLMError, NotFoundError
+from fastapi import APIRouter, Depends, Path, Query
+
+from memory_plugins._vocabulary.errors import NotFoundError
 from memory_plugins._vocabulary.records import Context, Hit, Record, Turn
 from memory_plugins._web import detached, schemas
-from memory_plugins._web.callers import Served, User
+from memory_plugins._web.callers import Memory, User
+
+_OUR_ID_AND_A_SLASH = re.compile(r"[0-9a-f]{32}/")
 
 router = APIRouter(tags=["Memory"])
 
@@ -19,82 +22,111 @@ def add_turns(user: User, body: schemas.NewTurns) -> list[Record]:
 
 
 @router.post("/facts")
-def remember(user: User, fact: schemas.NewFact) -> Record | None:
+def remember(memory: Memory, fact: schemas.NewFact) -> Record | None:
     """Store a fact as given. Returns null if its `id` was forgotten."""
-    return user.remember(**dict(fact))
+    return memory.remember(**dict(fact))
 
 
 @router.post("/recall")
-def recall(user: User, question: schemas.RecallQuestion) -> list[Hit]:
+def recall(memory: Memory, question: schemas.RecallQuestion) -> list[Hit]:
     """Return the records that best answer the query, best first."""
-    return user.recall(**dict(question))
+    return memory.recall(**dict(question))
 
 
 @router.post("/context")
-def context(user: User, question: schemas.ContextQuestion) -> Context:
-    """Write the user's facts, and what else relates to the query, for a prompt."""
-    return user.context(**dict(question))
+def context(memory: Memory, question: schemas.ContextQuestion) -> Context:
+    """Write the user's profile, and what else relates to the query, for a prompt."""
+    return memory.context(**dict(question))
+
+
+@router.post("/profile")
+def profile(memory: Memory, question: schemas.ProfileQuestion | None = None) -> Context:
+    """Write what holds whatever the question: pinned records, standing requests and facts."""
+    return memory.profile(**dict(question or {}))
+
+
+def _record_id(memory: Memory, id: Annotated[str, Path(examples=["bees"])]) -> str:
+    """A caller's own id may end in a slash, so one is dropped only after an id that we made."""
+    return id[:-1] if _OUR_ID_AND_A_SLASH.fullmatch(id) and not memory.get(id) else id
+
+
+RecordId = Annotated[str, Depends(_record_id)]
 
 
 @router.get("/records/{id:path}")
-def read_record(site: Served, user: User, id: str) -> schemas.History:
+def read_record(memory: Memory, id: RecordId) -> schemas.History:
     """Return a record with its sources and its earlier versions."""
-    if (record := user.get(id)) is None:
+    if (record := memory.get(id)) is None:
         raise NotFoundError("There is no such record. It may have been forgotten.")
-    core = site.store._core
-    with core.users.read(user.user_id) as held:
-        grounds = listing.existing(held, id).grounds or record.sources
-    seen = [source for source in map(user.get, record.sources) if source]
+    grounds = record.grounds or record.sources
+    seen = [source for source in map(memory.get, record.sources) if source]
     return schemas.History(
         record=record,
         sources=[source for source in seen if source.id in grounds],
         background=[source for source in seen if source.id not in grounds],
-        versions=user.versions(id),
+        versions=memory.versions(id),
     )
 
 
 @router.patch("/records/{id:path}")
-def update(user: User, id: str, edit: schemas.Edit) -> Record:
+def update(
+    memory: Memory,
+    id: RecordId,
+    edit: schemas.Edit,
+    replies: Annotated[
+        bool, Query(description="Also forget the replies that repeat the earlier content.")
+    ] = False,
+) -> Record:
     """Replace the fields that are given. The earlier content is kept as a version."""
-    return user.update(id, **dict(edit))
+    repeating = _repeating(memory, id) if replies and edit.content else []
+    record = memory.update(id, **dict(edit))
+    if repeating:
+        memory.forget(*(reply.id for reply in repeating))
+    return record
+
+
+@router.post("/preview-update")
+def preview_update(memory: Memory, edit: schemas.NewContent) -> schemas.Consequences:
+    """Say what a change of a record's content would delete. It changes nothing."""
+    return schemas.Consequences(
+        records=memory.update(edit.id, edit.content, dry_run=True).records,
+        replies=_repeating(memory, edit.id),
+    )
+
+
+def _repeating(memory: Memory, id: str) -> list[Record]:
+    """Return the replies and tool results that repeat a record's words."""
+    going = {record.id for record in memory.forget(id, dry_run=True).records}
+    wider = memory.forget(id, replies=True, dry_run=True).records
+    return [record for record in wider if record.kind == "turn" and record.id not in going]
 
 
 @router.delete("/records/{id:path}")
-def forget(user: User, id: str) -> schemas.Count:
+def forget(memory: Memory, id: RecordId) -> schemas.Count:
     """Delete a record, its versions and everything derived from it."""
-    return schemas.Count(count=user.forget(id))
+    return schemas.Count(count=memory.forget(id))
+
+
+@router.post("/forget")
+def forget_many(memory: Memory, body: schemas.Forgetting) -> schemas.Forgotten:
+    """Delete records or a conversation and list what went or, with `dry_run`, what would go."""
+    gone = memory.forget(*body.ids, **body.model_dump(exclude={"ids"}))
+    return schemas.Forgotten(count=gone, records=gone.records)
 
 
 @router.post("/restore")
-def restore(user: User, version: schemas.RecordId) -> Record:
-    """Bring back an earlier version, and return the live record."""
-    return user.restore(version.id)
-
-
-@router.post("/end-session")
-async def end_session(user: User, session: schemas.SessionId) -> list[Record]:
-    """Summarise the turns that no summary covers yet, and return the summaries."""
-    return await detached.call(lambda: user.end_session(session.session_id))
-
-
-@router.post("/analyze")
-async def analyze(site: Served, user: User, session: schemas.SessionId) -> ConversationSummary:
-    """Write, store and return a conversation's structured summary. Needs a model."""
-    if site.llm is None:
-        raise LLMError(
-            "Analysis needs a model. Restart the server with GROQ_API_KEY or OPENAI_API_KEY set, "
-            "or with --base-url."
-        )
-    return await detached.call(lambda: user.analyze(session.session_id))
+def restore(memory: Memory, version: schemas.RecordId) -> Record:
+    """Bring back an earlier version in place of what replaced it, and return the live record."""
+    return memory.restore(version.id)
 
 
 @router.post("/consolidate")
-async def consolidate(user: User) -> schemas.Count:
+async def consolidate(memory: Memory) -> schemas.Count:
     """Merge duplicate facts and summaries, and count those that were superseded."""
-    return schemas.Count(count=await detached.call(user.consolidate))
+    return schemas.Count(count=await detached.call(memory.consolidate))
 
 
 @router.delete("/memory")
-def forget_all(user: User) -> schemas.Count:
+def forget_all(memory: Memory) -> schemas.Count:
     """Delete everything of this user's, and nobody else's."""
-    return schemas.Count(count=user.forget_all())
+    return schemas.Count(count=memory.forget_all())

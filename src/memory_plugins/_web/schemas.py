@@ -2,24 +2,78 @@
 
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
+from unicodedata import category
 
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import Query
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from memory_plugins._vocabulary.analysis import ConversationSummary
+from memory_plugins._vocabulary.browsing import Session
+from memory_plugins._vocabulary.limits import MAX_TAGS
 from memory_plugins._vocabulary.policy import Fraction
 from memory_plugins._vocabulary.records import Failure, Kind, MemoryType, Record
 
 MAX_MESSAGE_CHARS = 20_000
+MAX_ITEMS = 100_000
+MAX_CHOICES = 100
+_MAX_FIELDS = 100
+_UNSEEN = ("Cc", "Cf", "Mn", "Zl", "Zp", "Zs")
+_BLANK_LETTERS = "\u115f\u1160\u2800\u3164\uffa0"
+_CONVERSATION = "ticket-52"
+
+
+def _at_most(limit: int) -> Any:
+    """Refuse a longer list before any of its items is looked at."""
+
+    def check(value: object) -> object:
+        if isinstance(value, list) and len(value) > limit:
+            raise ValueError(f"has {len(value):,} items, and the limit is {limit:,}")
+        return value
+
+    return BeforeValidator(check)
+
+
+def _listed(limit: int) -> Any:
+    """State a list's limit in the OpenAPI document, and stop at its first bad item."""
+    return Field(max_length=limit, fail_fast=True)
+
+
+def _visible(text: str) -> str:
+    if all(category(char) in _UNSEEN or char in _BLANK_LETTERS for char in text):
+        raise ValueError("is empty, or has only characters that cannot be seen")
+    return text
+
+
+Limit = Annotated[int, Field(ge=1, le=1_000_000)]
+Offset = Annotated[int, Field(ge=0)]
+SessionParameter = Annotated[str, Query(examples=[_CONVERSATION])]
+_Texts = Annotated[list[str], _listed(MAX_ITEMS), _at_most(MAX_ITEMS)]
+_Tags = Annotated[list[str], _listed(MAX_TAGS), _at_most(MAX_TAGS)]
+_Kinds = Annotated[list[Kind], _listed(MAX_CHOICES), _at_most(MAX_CHOICES)]
+_Types = Annotated[list[MemoryType], _listed(MAX_CHOICES), _at_most(MAX_CHOICES)]
+
+
+def _example(**fields: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [fields]})
 
 
 class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: object) -> object:
+        """Each unknown field would otherwise become an error of its own."""
+        if isinstance(given, dict) and len(given) > _MAX_FIELDS:
+            raise ValueError(f"has {len(given):,} fields, and takes {len(cls.model_fields)}")
+        return given
 
 
 class _NewRecord(_Body):
     content: str
     session_id: str | None = None
     importance: Fraction | None = None
-    tags: list[str] | None = None
+    tags: _Tags | None = None
     metadata: dict[str, Any] | None = None
     at: datetime | None = None
     id: str | None = None
@@ -31,35 +85,46 @@ class NewTurn(_NewRecord):
 
 
 class NewTurns(_Body):
-    turns: list[NewTurn]
+    model_config = _example(
+        turns=[{"role": "user", "content": "My order #123 is delayed", "session_id": _CONVERSATION}]
+    )
+    turns: Annotated[list[NewTurn], _listed(MAX_ITEMS), _at_most(MAX_ITEMS)]
 
 
 class NewFact(_NewRecord):
+    model_config = _example(content="User keeps bees", id="bees")
     memory_type: MemoryType = "semantic"
     ttl: timedelta | None = None
     pinned: bool = False
+    valid_until: datetime | None = None
 
 
 class Edit(_Body):
+    model_config = _example(content="User keeps bees and hens")
     content: str | None = None
     importance: Fraction | None = None
     memory_type: MemoryType | None = None
-    tags: list[str] | None = None
+    tags: _Tags | None = None
     metadata: dict[str, Any] | None = None
     pinned: bool | None = None
 
 
-class _Question(_Body):
-    query: str
-    history: list[str] = []
+class _Filters(_Body):
     min_importance: Fraction | None = None
-    kinds: list[Kind] | None = None
-    memory_types: list[MemoryType] | None = None
-    tags: list[str] | None = None
+    kinds: _Kinds | None = None
+    memory_types: _Types | None = None
+    tags: _Tags | None = None
     metadata: dict[str, Any] | None = None
     session_id: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    as_of: datetime | None = Field(None, description="Memory as it stood at this time.")
+
+
+class _Question(_Filters):
+    model_config = _example(query="Who keeps bees?")
+    query: str
+    history: _Texts = []
 
 
 class RecallQuestion(_Question):
@@ -69,19 +134,55 @@ class RecallQuestion(_Question):
 class ContextQuestion(_Question):
     max_tokens: int = 1000
     top_k: int | None = None
+    profile: bool = Field(True, description="False leaves the profile out.")
+
+
+class ProfileQuestion(_Filters):
+    model_config = _example(max_tokens=300, kinds=["fact"])
+    max_tokens: int = 300
 
 
 class RecordId(_Body):
+    model_config = _example(id="bees")
     id: str
 
 
+class NewContent(RecordId):
+    model_config = _example(id="bees", content="User keeps bees and hens")
+    content: str
+
+
+class Forgetting(_Body):
+    """A record must match each selector that is given, and at least one must be."""
+
+    model_config = _example(session_id=_CONVERSATION, dry_run=True)
+    ids: _Texts = []
+    session_id: str | None = None
+    tags: _Tags | None = None
+    until: datetime | None = None
+    replies: bool = Field(False, description="Also the replies that repeat the forgotten words.")
+    dry_run: bool = False
+
+
 class SessionId(_Body):
+    model_config = _example(session_id=_CONVERSATION)
     session_id: str
 
 
 class NewMessage(SessionId):
-    content: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS)]
+    model_config = _example(session_id=_CONVERSATION, content="Where is my order?")
+    content: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), AfterValidator(_visible)]
     id: str | None = None
+    replaces: str | None = Field(
+        None,
+        description="To edit a message, its id. To have another reply to the message with this "
+        "`id`, the id of the reply that it has.",
+    )
+
+
+class MessageId(_Body):
+    model_config = _example(id="message-1")
+    id: str
 
 
 class Problem(BaseModel):
@@ -92,12 +193,31 @@ class Count(BaseModel):
     count: int
 
 
+class Forgotten(Count):
+    records: list[Record]
+
+
+class Consequences(BaseModel):
+    """`records` go with an edit. `replies` repeat the earlier content, and go only on request."""
+
+    records: list[Record]
+    replies: list[Record]
+
+
+class Analysis(ConversationSummary):
+    """A conversation's structured summary, with the fields that Kura reads."""
+
+    problem: str | None = Field(None, description="Why part of it is missing, if any is.")
+    outdated: bool = Field(description="Whether the conversation has changed since.")
+
+
 class Server(BaseModel):
     """`fading` gives, for each kind, a new record's importance on each of the days to come."""
 
     agent_id: str
     model: str | None
     inspect: bool
+    shared: list[str]
     fading: dict[Kind, list[float]]
 
 
@@ -109,20 +229,14 @@ class Weighed(BaseModel):
     why: dict[str, float] | None = None
 
 
-class Session(BaseModel):
-    """A conversation, dated by its last turn and shown by the start of its first."""
-
-    session_id: str
-    at: datetime
-    turns: int
-    opening: str
-
-
 class Overview(BaseModel):
     """`counts` includes the records left out. `pending` and `failed` are this user's learning."""
 
     records: list[Weighed]
     counts: dict[Kind, int]
+    matches: dict[Kind, int] = Field(description="How many pass the filters, on all pages.")
+    shared: list[Weighed] = Field(description="From the shared memories that the user recalls.")
+    shared_matches: int
     sessions: list[Session]
     pending: int
     failed: list[Failure]
@@ -145,12 +259,22 @@ class Used(BaseModel):
     why: dict[str, float]
 
 
+class Element(BaseModel):
+    """A part of rendered Markdown. It holds no script, image or style, and no raw HTML."""
+
+    tag: str
+    attributes: dict[str, str] = Field(default_factory=dict)
+    children: list["Element | str"] = Field(default_factory=list)
+
+
 class Message(BaseModel):
     """A turn. `used` is null unless it is a reply that this server wrote."""
 
     record: Record
     from_user: bool
     used: list[Used] | None
+    answering: bool = Field(description="Whether a reply to it is being written.")
+    rendered: list[Element | str] | None = Field(description="A reply's Markdown, on request.")
 
 
 class Stored(BaseModel):
@@ -174,6 +298,15 @@ class Text(BaseModel):
     text: str
 
 
+class Draft(BaseModel):
+    """All of the reply so far, in place of `text` events if it was asked for `rendered`."""
+
+    event: Literal["draft"] = "draft"
+    reasoning: str = Field(description="What the model thought first. It is never stored.")
+    text: str
+    rendered: list[Element | str] | None
+
+
 class Failed(BaseModel):
     """No reply was stored, and this is why."""
 
@@ -181,4 +314,4 @@ class Failed(BaseModel):
     detail: str
 
 
-Event = Stored | Recalled | Text | Failed
+Event = Stored | Recalled | Text | Draft | Failed

@@ -1,26 +1,41 @@
 // A conversation's structured summary.
 
-import { call, viewing } from "./api.js";
-import { openDialog, problem } from "./dialogs.js";
+import { call, get } from "./api.js";
+import { openDialog, problem, waiting } from "./dialogs.js";
 import { h } from "./dom.js";
+import { changed, onErase } from "./views.js";
+
+const UNANSWERED = "The model gave no answer";
 
 export const rating = (score) =>
   h("span", { class: "rating", "data-score": score }, score ? `${score} of 5` : "Not rated");
 
-export async function openAnalysis() {
-  const { body } = openDialog(
-    "Conversation analysis",
-    h("p", { class: "status", "data-state": "busy", role: "status" }, "Reading the conversation"),
-  );
-  try {
-    body.replaceChildren(...draw(await call("POST", "analyze", { session_id: viewing.sessionId })));
-    dispatchEvent(new Event("analysed"));
-  } catch (error) {
-    body.replaceChildren(problem(error.message));
+let closeOpened = () => {};
+onErase(() => closeOpened());
+
+/** Show the stored analysis, and have one written if there is none. */
+export function openAnalysis(owner, session_id) {
+  const { body, close } = openDialog("Conversation analysis", []);
+  closeOpened = close;
+
+  async function analyse() {
+    const analysis = await call("POST", "analyze", owner, { session_id });
+    changed();
+    return analysis;
   }
+
+  async function fill(load) {
+    body.replaceChildren(waiting("Reading the conversation"));
+    const drawn = await load().then(draw, (error) => [problem(error.message)]);
+    const again = h("button", { onclick: () => fill(analyse) }, "Analyse again");
+    body.replaceChildren(...drawn.filter(Boolean), h("div", { class: "actions" }, again));
+  }
+
+  fill(async () => (await get("analysis", { ...owner, session_id })) ?? analyse());
 }
 
 function draw(analysis) {
+  const errors = analysis.assistant_errors;
   const rows = {
     Topic: analysis.topic,
     Request: analysis.request,
@@ -28,15 +43,18 @@ function draw(analysis) {
     Languages: analysis.languages?.join(", "),
     Frustration: rating(analysis.user_frustration),
     "Safety concern": rating(analysis.concerning_score),
-    "Assistant errors": analysis.assistant_errors?.join("\n") || "None noted",
+    "Assistant errors": errors ? errors.join("\n") || "None noted" : UNANSWERED,
   };
   return [
-    h("p", { class: "lead", dir: "auto", role: "status" }, analysis.summary),
+    analysis.outdated &&
+      h("p", { class: "notice" }, "The conversation has changed since this was written."),
+    analysis.problem && problem(analysis.problem),
+    h("p", { class: "lead words", role: "status" }, analysis.summary),
     h(
       "dl",
       {},
       Object.entries(rows).flatMap(([name, value]) =>
-        value ? [h("dt", {}, name), h("dd", { dir: "auto" }, value)] : [],
+        value ? [h("dt", {}, name), h("dd", { class: "words" }, value)] : [],
       ),
     ),
   ];

@@ -1,75 +1,104 @@
-// The JSON API, and what the browser keeps between visits.
+// The JSON API, and the token that it may ask for.
 
-export const saved = {
-  get: (name) => localStorage.getItem(`memory-plugins.${name}`),
-  set: (name, value) => localStorage.setItem(`memory-plugins.${name}`, value),
+import { openDialog, problem } from "./dialogs.js";
+import { h, say } from "./dom.js";
+import { operating } from "./place.js";
+import { saved, savedId } from "./saved.js";
+
+// An operator's zone is not the user's. Chromium reports "Etc/Unknown" if the system has none.
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const ZONE = operating || !zone || zone === "Etc/Unknown" ? {} : { timezone: zone };
+
+const REFUSALS = {
+  413: "That is more than the server accepts at once. Shorten it.",
+  500: "The server failed. Try again. Whoever runs it can see why in its terminal.",
 };
-
-// crypto.randomUUID is missing on plain HTTP away from localhost.
-export const randomId = () =>
-  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
-    byte.toString(16).padStart(2, "0"),
-  ).join("");
-
-export function savedId(name) {
-  if (!saved.get(name)) saved.set(name, randomId());
-  return saved.get(name);
-}
-
-/** Whose memory the page shows. With no `userId`, which is the operator's, it is the visitor's. */
-export const viewing = { userId: null, sessionId: null };
+const UNREACHABLE = "The server cannot be reached. Check your connection, and that it is running.";
 
 function unreachable() {
-  throw new Error("The server cannot be reached. Check that it is still running.");
+  throw new Error(UNREACHABLE);
 }
 
-async function request(method, path, fields = {}) {
-  const inQuery = method === "GET";
-  const query = { ...(inQuery && fields), ...(viewing.userId && { user_id: viewing.userId }) };
-  const token = saved.get("token");
-  const response = await fetch(`api/v1/${path}?${new URLSearchParams(query)}`, {
+function send(token, method, path, { query, body, signal } = {}) {
+  return fetch(`api/v1/${path}?${new URLSearchParams({ ...query, ...ZONE })}`, {
     method,
+    signal,
     headers: {
       "Content-Type": "application/json",
-      "X-Visitor-Id": savedId("visitor"),
+      ...(!operating && { "X-Visitor-Id": savedId("visitor") }),
       ...(token && { Authorization: `Bearer ${token}` }),
     },
-    body: inQuery ? null : JSON.stringify(fields),
+    body: body && JSON.stringify(body),
   }).catch(unreachable);
-  if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({}));
-  const error = new Error(detail ?? `The server refused the request (HTTP ${response.status}).`);
-  throw Object.assign(error, { status: response.status });
 }
 
-export const call = async (method, path, fields) => (await request(method, path, fields)).json();
+/** An error has a `status` only if the server itself refused, and so stored nothing. */
+export async function request(method, path, options) {
+  const token = saved.get("token");
+  const response = await send(token, method, path, options);
+  if (response.ok) return response;
+  if (response.status === 401) {
+    if (token === saved.get("token")) await (asking ??= askForToken(token));
+    return request(method, path, options);
+  }
+  const { detail = REFUSALS[response.status] } = await response.json().catch(() => ({}));
+  if (!detail) unreachable(); // A proxy answered in the server's place.
+  throw Object.assign(new Error(detail), { status: response.status });
+}
+
+export const get = (path, query) => call("GET", path, query);
+
+export const call = async (method, path, query, body) =>
+  (await request(method, path, { query, body })).json().catch(unreachable);
 
 /** Yield each line of a JSON Lines response as it arrives. */
-export async function* stream(path, fields) {
-  const response = await request("POST", path, fields);
+export async function* stream(method, path, options) {
+  const response = await request(method, path, options);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read().catch(unreachable)).done;) {
+  for (let chunk; !(chunk = await reader.read().catch(unreachable)).done; ) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     yield* lines.map((line) => JSON.parse(line));
   }
 }
 
-/** Make a function that loads and then draws, unless a later call has drawn already. */
-export function refresher(load, draw) {
-  let started = 0;
-  let drawn = 0;
-  return async () => {
-    const turn = ++started;
-    const loaded = await load();
-    if (turn < drawn) return;
-    drawn = turn;
-    draw(loaded);
-  };
+let asking;
+
+/** Ask until the server accepts a token. Every request that was refused waits for it. */
+async function askForToken(stale) {
+  const notice = problem(stale && "The saved token was refused. The server may have a new one.");
+  const input = h("input", { type: "password", required: true, autofocus: true });
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    const token = input.value.trim();
+    try {
+      if (!/^[!-~]+$/.test(token) || (await send(token, "GET", "server")).status === 401) {
+        throw new Error("That token was refused. Check that you copied all of it, and no more.");
+      }
+      saved.set("token", token);
+      dialog.close();
+    } catch (error) {
+      say(notice, error.message);
+      input.focus();
+    }
+  }
+
+  const dialog = openDialog(
+    "This server needs its token",
+    [
+      h("p", {}, "Whoever runs it chose the token, with --token or MEMORY_PLUGINS_TOKEN."),
+      notice,
+      h(
+        "form",
+        { onsubmit },
+        h("label", {}, "The token that the server was started with", input),
+        h("div", { class: "actions" }, h("button", { class: "primary" }, "Continue")),
+      ),
+    ],
+    { required: true },
+  );
+  await dialog.closed;
+  asking = null;
 }
-
-/** Tell every view that memory has changed. */
-export const changed = () => dispatchEvent(new Event("memorychange"));
-
-export const onChange = (listener) => addEventListener("memorychange", listener);

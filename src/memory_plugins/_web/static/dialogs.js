@@ -1,17 +1,37 @@
 import { h } from "./dom.js";
+import { onMove } from "./place.js";
 
-/** Open a modal dialog. `closed` resolves to the value that it was closed with. */
-export function openDialog(title, ...content) {
-  const body = h("div", { class: "dialog-body" }, ...content);
+// A dialog is about what was on show when it opened.
+onMove(() => document.querySelectorAll("dialog:not(.required)").forEach((one) => one.close()));
+
+/**
+ * Open a modal dialog. `closed` resolves to the value that it was closed with.
+ *
+ * A person cannot dismiss one that is `required`, or one whose `mayClose` resolves to false.
+ */
+export function openDialog(title, content, { required = false, mayClose = () => !required } = {}) {
+  const body = h("div", { class: "dialog-body" }, content);
   const close = (value) => dialog.close(value);
+
+  async function dismiss(event) {
+    event.preventDefault();
+    if (await mayClose()) close();
+  }
+
   const dialog = h(
     "dialog",
-    { "aria-label": title },
+    {
+      class: required && "required",
+      "aria-label": title,
+      oncancel: dismiss,
+      // Browsers let a page refuse only one `cancel` in a row, so the key is caught before that.
+      onkeydown: (event) => event.key === "Escape" && !event.isComposing && dismiss(event),
+    },
     h(
       "div",
       { class: "bar" },
       h("h2", {}, title),
-      h("button", { class: "quiet", onclick: () => close() }, "Close"),
+      !required && h("button", { class: "quiet", onclick: dismiss }, "Close"),
     ),
     body,
   );
@@ -26,42 +46,17 @@ export function openDialog(title, ...content) {
   return { body, close, closed };
 }
 
-export async function confirmed(title, consequence, verb) {
-  const dialog = openDialog(
-    title,
-    h("p", {}, consequence),
-    h(
-      "div",
-      { class: "actions" },
-      h("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"),
-      h("button", { class: "primary danger", onclick: () => dialog.close("yes") }, verb),
-    ),
-  );
-  return (await dialog.closed) === "yes";
+/** Ask a question. `yes` is its button, and `answer` resolves to whether that was pressed. */
+export function ask(title, content, verb, refusal = "Cancel") {
+  const yes = h("button", { class: "primary danger", onclick: () => dialog.close("yes") }, verb);
+  const no = h("button", { autofocus: true, onclick: () => dialog.close() }, refusal);
+  const dialog = openDialog(title, [...content, h("div", { class: "actions" }, no, yes)]);
+  dialog.body.classList.add("question");
+  return { yes, answer: dialog.closed.then((value) => value === "yes") };
 }
 
-export function askForToken(refused) {
-  const input = h("input", {
-    type: "password",
-    required: true,
-    autofocus: true,
-    pattern: "[!-~]+",
-  });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    dialog.close(input.value);
-  };
-  const dialog = openDialog(
-    "This server needs its token",
-    refused && problem("That token was refused."),
-    h(
-      "form",
-      { onsubmit },
-      h("label", {}, "The token that the server was started with", input),
-      h("div", { class: "actions" }, h("button", { class: "primary" }, "Continue")),
-    ),
-  );
-  return dialog.closed;
-}
+export const problem = (text) =>
+  h("p", { class: "notice error", role: "alert", hidden: !text }, text);
 
-export const problem = (text) => h("p", { class: "notice error", role: "alert" }, text);
+export const waiting = (text) =>
+  h("p", { class: "status", "data-state": "busy", role: "status" }, text);

@@ -38,7 +38,7 @@ export function show(list, items, draw) {
 /** Write `text` in a notice or status, or hide it if there is none. */
 export function say(node, text) {
   node.hidden = !text;
-  if (text && node.textContent !== text) node.textContent = text;
+  if (node.textContent !== (text || "")) node.textContent = text || "";
 }
 
 let toastTimer;
@@ -46,7 +46,7 @@ let toastTimer;
 export function toast(text) {
   say($("toast"), text);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => say($("toast"), ""), 6000);
+  toastTimer = setTimeout(() => say($("toast"), ""), 8000);
 }
 
 export function showPane(name) {
@@ -56,33 +56,15 @@ export function showPane(name) {
   }
 }
 
-export const plural = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
+/** Whether a text has nothing that can be seen. */
+export const isBlank = (text) =>
+  /^[\s\p{Cc}\p{Cf}\p{Mn}\p{Default_Ignorable_Code_Point}\u2800]*$/u.test(text);
 
-export function when(at) {
-  const date = new Date(at);
-  const today = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString([], today ? { timeStyle: "short" } : { dateStyle: "medium" });
+/** Make a function that runs `work` once its calls have paused, as after typing. */
+export function debounced(work) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(work, 120);
+  };
 }
-
-export const speaker = (record) => record.name ?? record.role ?? record.kind;
-
-export function meter(value) {
-  const bar = h("span");
-  bar.style.width = `${value * 100}%`;
-  return h(
-    "span",
-    { class: "meter", title: "Importance" },
-    h("span", { class: "unseen" }, "Importance "),
-    h("span", { class: "track" }, bar),
-    value.toFixed(2),
-  );
-}
-
-/** The parts of a score that counted most. */
-export const reasons = (why) =>
-  Object.entries(why)
-    .filter(([, part]) => Math.abs(part) >= 0.005)
-    .sort((one, other) => other[1] - one[1])
-    .slice(0, 3)
-    .map(([name, part]) => `${name} ${part.toFixed(2)}`)
-    .join(" · ");

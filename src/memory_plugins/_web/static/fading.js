@@ -1,18 +1,20 @@
 // The chart of how each kind of memory fades. The curves come from the server's policy.
 
-import { $, h, plural, svg } from "./dom.js";
+import { $, h, svg } from "./dom.js";
+import { plural } from "./wording.js";
 
 const PLOT = { left: 24, right: 374, top: 6, bottom: 86 };
 
-export function startFading(server) {
-  $("fading").open = innerHeight >= 680 && innerWidth > 900;
-  const curves = Object.entries(server.fading);
+$("fading").open = innerHeight >= 960 && innerWidth > 900;
+
+export function drawFading(fading) {
+  const curves = Object.entries(fading);
   const span = curves[0][1].length - 1;
   const x = (day) => PLOT.left + ((PLOT.right - PLOT.left) * day) / span;
   const y = (importance) => PLOT.bottom - (PLOT.bottom - PLOT.top) * importance;
   const cursor = svg("g");
 
-  $("chart").append(
+  $("chart").replaceChildren(
     ...[0, 0.5, 1].flatMap((level) => [
       svg("line", { x1: x(0), x2: x(span), y1: y(level), y2: y(level) }),
       svg("text", { x: x(0) - 7, y: y(level) + 3, "text-anchor": "end" }, level),
@@ -51,6 +53,6 @@ export function startFading(server) {
   }
 
   $("ahead").max = span;
-  $("ahead").addEventListener("input", moveCursor);
+  $("ahead").oninput = moveCursor;
   moveCursor();
 }

@@ -1,84 +1,139 @@
-// The Agent Memory panel: facts, summaries and turns, listed or searched.
+// The Agent Memory panel: the profile, then facts, summaries and turns, listed or searched.
 
-import { call, changed, onChange, refresher, viewing } from "./api.js";
-import { $, h, meter, plural, reasons, say, show, speaker, when } from "./dom.js";
+import { call, get } from "./api.js";
+import { $, debounced, h, say, show } from "./dom.js";
+import { onMove, owner, place } from "./place.js";
 import { openRecord } from "./record.js";
+import { onServerChange, server } from "./server.js";
+import { dropCopies, repeat, view } from "./views.js";
+import { badges, hasEnded, plural, reasons, sentence, speaker, time } from "./wording.js";
 
-const TITLES = { fact: "Facts", summary: "Summaries", turn: "Turns" };
-const HINTS = {
-  fact: "Lasting details, such as an order or a preference, appear here as they are learned.",
-  summary: "Written as a conversation grows, and when it ends.",
-  turn: "Every message is stored here first.",
+const GROUPS = {
+  fact: ["Facts", "Lasting details, such as an order or a preference, appear here."],
+  shared: ["Shared with everyone", "Nothing is shared."],
+  summary: ["Summaries", "Written as a conversation grows, and when it ends."],
+  turn: ["Turns", "Every message is stored here first."],
 };
-const NOTHING = { records: [], counts: {}, pending: 0, failed: [] };
+const TASKS = { facts: "Learning facts", summary: "Summarising", analysis: "Analysing" };
+const PAGE = 50;
 const LEARNING_POLL_MS = 700;
-const IDLE_POLL_MS = 4000;
+const DAY_MS = 86_400_000;
 
-let hasModel;
-let operating;
-let overview = NOTHING;
+/** How many records each group shows, for the groups that have been extended. */
+let limits = {};
+let shown = null;
+let refresh;
 
-export async function startPanel(server, operator) {
-  operating = operator;
-  hasModel = Boolean(server.model);
-  $("groups").append(
-    ...Object.entries(TITLES).map(([kind, title]) =>
-      h(
-        "details",
-        { class: `group ${kind}`, open: true },
-        h("summary", { class: "label" }, title, h("span", { class: "count", id: `${kind}-count` })),
-        h("ul", { id: `${kind}-list`, "aria-label": title }),
-      ),
-    ),
-  );
-  for (const id of ["query", "least", "ahead"]) $(id).addEventListener("input", refresh);
-  onChange(refresh);
-  await refresh();
-  watch();
+export function startPanel() {
+  $("groups").append(...Object.keys(GROUPS).map(drawGroup));
+  refresh = view({ subject: owner, load, draw, report });
+  draw(null);
+  const refreshSoon = debounced(refresh);
+  for (const id of ["query", "least", "ahead"]) {
+    $(id).addEventListener("input", () => {
+      limits = {};
+      $("least-value").value = $("least").valueAsNumber.toFixed(2);
+      refreshSoon();
+    });
+  }
+  onMove(refresh);
+  onServerChange(() => draw(shown));
+  repeat(LEARNING_POLL_MS, () => server.model && shown?.pending && !shown.failed[0] && refresh());
 }
 
-const loadOverview = (fields) =>
-  operating && !viewing.userId ? NOTHING : call("GET", "memory", fields);
+function drawGroup(name) {
+  const [title] = GROUPS[name];
+  const extend = () => {
+    limits[name] = (limits[name] ?? PAGE) + PAGE;
+    refresh();
+  };
+  return h(
+    "details",
+    { id: `${name}-group`, class: `group ${name}`, open: true },
+    h("summary", { class: "label" }, title, h("span", { class: "count", id: `${name}-count` })),
+    h("ul", { id: `${name}-list`, "aria-label": title }),
+    h("button", { id: `${name}-more`, class: "more", onclick: extend }, "Show more"),
+  );
+}
 
 async function load() {
+  const whose = owner();
+  if (!whose) return null;
   const query = $("query").value.trim();
   const least = $("least").valueAsNumber;
   const days = $("ahead").valueAsNumber;
-  const listed = await loadOverview({
-    min_importance: least,
-    days_ahead: days,
+  const filtered = Boolean(query || least);
+  const wanted = {
+    ...whose,
     ...(query && { query }),
-  });
-  return { listed, least, days, filtered: Boolean(query || least) };
+    // A card rounds its importance, and must stay while the slider is at the number that it shows.
+    min_importance: Math.max(least - 0.005, 0),
+    days_ahead: days,
+  };
+  const first = get("memory", { ...wanted, limit: PAGE });
+  const listOf = async (name) => {
+    const extended = { ...wanted, limit: limits[name], ...(name !== "shared" && { kind: name }) };
+    const page = await (limits[name] ? get("memory", extended) : first);
+    return name === "shared"
+      ? { items: page.shared, matches: page.shared_matches }
+      : { items: page.records.filter((it) => it.record.kind === name), matches: page.matches[name] };
+  };
+  const [{ counts, pending, failed }, profile, ...lists] = await Promise.all([
+    first,
+    filtered || whose.shared ? null : call("POST", "profile", whose),
+    ...Object.keys(GROUPS).map(listOf),
+  ]);
+  return { counts, pending, failed, profile, lists, days, filtered };
 }
 
-const refresh = refresher(load, ({ listed, least, days, filtered }) => {
-  overview = listed;
-  $("least-value").value = least.toFixed(2);
-  $("total").textContent = Object.values(listed.counts).reduce((sum, n) => sum + n, 0) || "";
-  for (const kind in TITLES) {
-    const items = listed.records.filter(({ record }) => record.kind === kind);
-    const all = listed.counts[kind] ?? 0;
-    $(`${kind}-count`).textContent = items.length < all ? `${items.length} of ${all}` : all;
-    const hint = kind === "fact" && !hasModel ? "Extracting facts needs a model." : HINTS[kind];
-    $(`${kind}-list`).dataset.empty = all && filtered ? "None match." : hint;
-    show($(`${kind}-list`), items, drawCard);
-  }
-  drawStatus(days);
-});
+const totalOf = (memory) => Object.values(memory?.counts ?? {}).reduce((sum, n) => sum + n, 0);
 
-function drawStatus(days) {
-  const [failure] = overview.failed;
-  if (days) setStatus("busy", `Preview: in ${plural(days, "day")}`);
+function draw(memory) {
+  if (memory && totalOf(memory) < totalOf(shown)) dropCopies();
+  if (!memory) limits = {};
+  shown = memory;
+  $("total").textContent = totalOf(memory) ? totalOf(memory).toLocaleString() : "";
+  $("profile").hidden = !memory?.profile;
+  show($("profile-list"), memory?.profile?.hits ?? [], drawKnown);
+  Object.keys(GROUPS).forEach((name, index) => {
+    const { items = [], matches = 0 } = memory?.lists[index] ?? {};
+    const all = memory?.counts[name] ?? matches;
+    const optional = name === "shared" || (place.shared && name !== "fact");
+    $(`${name}-group`).hidden = !memory || Boolean(optional && !all);
+    $(`${name}-count`).textContent =
+      (matches < all ? `${matches.toLocaleString()} of ` : "") + all.toLocaleString();
+    $(`${name}-list`).dataset.empty = all && memory.filtered ? "None match." : hintFor(name);
+    $(`${name}-more`).hidden = items.length >= matches;
+    const now = Date.now() + memory?.days * DAY_MS;
+    const dated = items.map((item) => ({ ...item, ended: hasEnded(item.record, now) }));
+    show($(`${name}-list`), dated, (item) => drawCard(item, now));
+  });
+  drawStatus(memory);
+}
+
+function hintFor(name) {
+  if (place.shared) return "Nothing is shared under this name yet.";
+  return name === "fact" && !server.model ? "Extracting facts needs a model." : GROUPS[name][1];
+}
+
+function drawStatus(memory) {
+  if (!memory) return setStatus("busy", owner() && "Loading");
+  const [failure] = memory.failed;
+  if (memory.days) setStatus("busy", `Preview: in ${plural(memory.days, "day")}`);
   else if (failure) setStatus("bad", "Learning failed");
-  else if (!overview.pending) setStatus("good", "Up to date");
-  else if (hasModel) setStatus("busy", "Learning");
-  else setStatus("off", `${plural(overview.pending, "task")} waiting`);
+  else if (!memory.pending) setStatus("good", "Up to date");
+  else if (server.model) setStatus("busy", "Learning");
+  else setStatus("off", `${plural(memory.pending, "task")} waiting`);
+  const task = TASKS[failure?.task] ?? "Learning";
   say(
     $("failures"),
-    failure &&
-      `Learning (${failure.task}) failed and will be tried again. Nothing was lost. ${failure.reason}`,
+    failure && `${task} failed and will be tried again. Nothing was lost. ${failure.reason}`,
   );
+}
+
+function report(message) {
+  if (message || !shown) say($("failures"), message);
+  if (message) setStatus("bad", shown ? "Not up to date" : "Not loaded");
 }
 
 function setStatus(state, text) {
@@ -86,23 +141,40 @@ function setStatus(state, text) {
   say($("learning"), text);
 }
 
-function drawCard({ record, importance, why }) {
+const drawKnown = ({ record, passage, why }) =>
+  h(
+    "li",
+    {},
+    h(
+      "button",
+      { class: "known", onclick: () => openRecord(record) },
+      h("span", { class: "text words" }, passage),
+      badges(record, why),
+    ),
+  );
+
+function drawCard({ record, importance, why, ended }, now) {
+  const because = sentence(reasons(why ?? {}));
   return h(
     "li",
     {},
     h(
       "button",
-      { class: "card", "data-id": record.id, onclick: () => openRecord(record) },
-      h("span", { class: "text", dir: "auto" }, record.content),
+      {
+        class: `card ${ended ? "ended" : ""}`,
+        "data-id": record.id,
+        onclick: () => openRecord(record),
+      },
+      h("span", { class: "text words" }, excerpt(record.content)),
       h(
         "span",
-        { class: "meta" },
-        record.pinned && h("span", { class: "kind" }, "Pinned"),
+        { class: "meta marks" },
+        badges(record, {}, now),
         h(
           "span",
           { class: "grow" },
-          record.kind === "turn" && [h("span", { class: "who" }, speaker(record)), " · "],
-          why ? reasons(why) : when(record.at),
+          record.kind === "turn" && [h("bdi", { class: "who" }, speaker(record)), " · "],
+          because || time(record.at),
         ),
         meter(importance),
       ),
@@ -110,18 +182,17 @@ function drawCard({ record, importance, why }) {
   );
 }
 
-/** Learning, other tabs and other programs all change memory without the page's knowing. */
-async function watch() {
-  for (let waited = 0; ; waited += LEARNING_POLL_MS) {
-    await new Promise((resolve) => setTimeout(resolve, LEARNING_POLL_MS));
-    const learning = hasModel && overview.pending && !overview.failed.length;
-    if (document.hidden || (!learning && waited < IDLE_POLL_MS)) continue;
-    waited = 0;
-    const before = JSON.stringify(overview.counts);
-    await refresh().catch((error) => {
-      setStatus("bad", "Not up to date");
-      say($("failures"), error.message);
-    });
-    if (JSON.stringify(overview.counts) !== before) changed();
-  }
+// A card shows three lines, and the browser would lay out all of a very long record to find them.
+const excerpt = (text) => text.slice(0, 1000);
+
+function meter(value) {
+  const bar = h("span");
+  bar.style.width = `${value * 100}%`;
+  return h(
+    "span",
+    { class: "meter", title: "Importance" },
+    h("span", { class: "unseen" }, "Importance "),
+    h("span", { class: "track" }, bar),
+    value.toFixed(2),
+  );
 }

@@ -1,134 +1,172 @@
 // One record in a dialog: where it came from, its earlier versions, and what can be done to it.
 
-import { call, changed } from "./api.js";
-import { confirmed, openDialog, problem } from "./dialogs.js";
-import { h, speaker, when } from "./dom.js";
+import { call, get } from "./api.js";
+import { ask, openDialog, problem } from "./dialogs.js";
+import { h, isBlank, say } from "./dom.js";
+import { confirmEdit, forget } from "./forgetting.js";
+import { operating, ownerOf } from "./place.js";
+import { recordList } from "./record-list.js";
+import { changed, view } from "./views.js";
+import { badges, sentence, when } from "./wording.js";
 
-const TITLES = { fact: "Fact", summary: "Summary", turn: "Turn" };
 const FORGETTING = {
-  fact: "The fact and its earlier versions are deleted. The turns that it came from stay.",
+  fact: "The fact and its earlier versions are deleted.",
   summary: "The summary is deleted. The turns that it covers stay.",
-  turn: "The turn is deleted, with the facts and summaries that came from it.",
+  turn: "The message is deleted, with what was learned from it.",
 };
 
 const pathOf = (id) => `records/${encodeURIComponent(id)}`;
 
-export async function openRecord({ id, kind }) {
-  const first = await call("GET", pathOf(id));
-  const dialog = openDialog(TITLES[kind]);
+let opening = false;
 
-  /** Make a change and draw its result, or say why it failed and leave the dialog as it is. */
-  async function apply(method, path, fields) {
-    try {
-      const result = await call(method, path, fields);
-      changed();
-      if (method === "DELETE") return dialog.close();
-      id = result.id;
-      draw(await call("GET", pathOf(id)));
-    } catch (error) {
-      dialog.body.querySelector(".notice.error")?.remove();
-      dialog.body.prepend(problem(error.message));
+export async function openRecord(record) {
+  if (record.shared && !operating) return openShared(record);
+  if (opening) return;
+  opening = true;
+  const address = location.hash;
+  const history = await get(pathOf(record.id), ownerOf(record)).finally(() => (opening = false));
+  if (address === location.hash) openOwn(history);
+}
+
+function openShared(record) {
+  openDialog("Shared memory", [
+    h("p", { class: "words" }, record.content),
+    h("p", { class: "meta marks" }, badges(record), when(record.at)),
+    h("p", { class: "meta" }, "It is the same for everyone, so only an operator can change it."),
+  ]);
+}
+
+async function openOwn(first) {
+  const opened = first.record;
+  const owner = ownerOf(opened);
+  const notice = problem();
+  const content = h("div", { class: "stack" });
+  const ending = new AbortController();
+  let { id } = opened;
+  let drawn;
+  let busy = false;
+  let isEdited = () => false;
+
+  const mayDiscard = () =>
+    !isEdited() ||
+    ask("Discard your edit?", [h("p", {}, "It has not been saved.")], "Discard", "Keep editing")
+      .answer;
+
+  const dialog = openDialog(sentence([opened.kind]), [notice, content], { mayClose: mayDiscard });
+
+  const refresh = view({
+    signal: ending.signal,
+    load: () =>
+      get(pathOf(id), owner).catch((error) => {
+        if (error.status !== 404) throw error;
+      }),
+    draw(history) {
+      if (!history) dialog.close();
+      else if (!isEdited() && JSON.stringify(history) !== drawn) draw(history);
+    },
+  });
+
+  /** Make a button's handler that runs alone, and on a failure leaves the dialog as it is. */
+  const acting = (action) => async () => {
+    if (busy) return;
+    busy = true;
+    say(notice, null);
+    await action().catch((error) => say(notice, error.message));
+    busy = false;
+  };
+
+  async function apply(method, path, query, fields) {
+    ({ id } = await call(method, path, { ...owner, ...query }, fields));
+    isEdited = () => false;
+    drawn = null;
+    changed({ erased: true });
+    await refresh();
+  }
+
+  const restoreButton = (version) => {
+    const restore = async () => {
+      if (await mayDiscard()) await apply("POST", "restore", {}, { id: version.id });
+    };
+    return h("button", { onclick: acting(restore) }, "Restore");
+  };
+
+  function draw(history) {
+    const { record, sources, background, versions } = history;
+    const wasTyping = content.querySelector("textarea:focus, .primary:focus");
+    drawn = JSON.stringify(history);
+
+    async function update(fields) {
+      const edit = isEdited() && { content: text.value };
+      const options = edit ? await confirmEdit(record, edit.content) : {};
+      if (options) await apply("PATCH", pathOf(id), options, { ...fields, ...edit });
     }
-  }
 
-  async function forget() {
-    if (await confirmed(`Forget this ${kind}?`, FORGETTING[kind], "Forget"))
-      apply("DELETE", pathOf(id));
-  }
+    const forgetIt = () =>
+      forget({
+        title: `Forget this ${record.kind}?`,
+        lead: FORGETTING[record.kind],
+        owner,
+        selector: { ids: [id] },
+        sources: record.kind === "fact" ? sources.filter(({ kind }) => kind === "turn") : [],
+      }).then((forgotten) => forgotten && dialog.close());
 
-  const restoreButton = (version) =>
-    h("button", { onclick: () => apply("POST", "restore", { id: version.id }) }, "Restore");
-
-  function draw({ record, sources, background, versions }) {
-    const focused = dialog.body.querySelector(":focus")?.name;
-    const edit = () => (save.disabled ? {} : { content: text.value });
-    const save = h(
-      "button",
-      {
-        class: "primary",
-        disabled: true,
-        onclick: () => apply("PATCH", pathOf(id), edit()),
-      },
-      "Save",
-    );
+    const save = h("button", { class: "primary", disabled: true, onclick: acting(update) }, "Save");
     const text = h(
       "textarea",
       {
-        name: "text",
         "aria-label": "Text",
         dir: "auto",
         readonly: Boolean(record.superseded_by),
-        oninput: () => (save.disabled = text.value === record.content),
+        oninput: () => (save.disabled = !isEdited() || isBlank(text.value)),
       },
       record.content,
     );
+    const unedited = text.value; // The browser has made its line endings uniform.
+    isEdited = () => text.value !== unedited;
     const pin = h(
       "button",
       {
-        name: "pin",
-        title: "A pinned memory never fades",
-        onclick: () => apply("PATCH", pathOf(id), { pinned: !record.pinned, ...edit() }),
+        title: "A pinned memory never fades, and the assistant always knows it",
+        onclick: acting(() => update({ pinned: !record.pinned })),
       },
       record.pinned ? "Unpin" : "Pin",
     );
+    const newest = versions.toSorted((one, other) => lastTrue(other) - lastTrue(one));
+    const edited = newest.find((one) => one.replaced_at && one.superseded_by === record.id);
     const about = [
       record.role,
       when(record.at),
+      edited && `edited ${when(edited.replaced_at)}`,
       record.memory_type,
       `stored importance ${record.importance.toFixed(2)}`,
       ...record.tags,
-      record.superseded_by && "since replaced",
     ];
-    dialog.body.replaceChildren(
+    content.replaceChildren(
       text,
-      h("p", { class: "meta" }, about.filter(Boolean).join(" · ")),
+      h("p", { class: "meta marks" }, badges(record), about.filter(Boolean).join(" · ")),
       h(
         "div",
         { class: "actions" },
-        h("button", { class: "danger apart", onclick: forget }, "Forget"),
+        h("button", { class: "danger apart", onclick: acting(forgetIt) }, "Forget"),
         record.superseded_by ? restoreButton(record) : [pin, save],
       ),
       ...section("Came from", sources),
-      ...section("Earlier versions", versions.toReversed(), restoreButton),
+      ...section("Earlier versions", newest, restoreButton),
       ...section("Read as background", background),
     );
-    if (!focused || focused === "pin") pin.focus();
-    else text.focus();
+    (wasTyping || record.superseded_by ? text : pin).focus();
   }
 
   draw(first);
   await dialog.closed;
+  ending.abort();
   // The card that opened the dialog is drawn anew after a change, which drops the focus.
   if (document.activeElement === document.body) {
-    document.querySelector(`[data-id="${CSS.escape(id)}"]`)?.focus();
+    document.querySelector(`.card[data-id="${CSS.escape(id)}"]`)?.focus();
   }
 }
 
-function section(title, records, action) {
-  if (!records.length) return [];
-  return [
-    h("h3", { class: "label" }, title),
-    h(
-      "ul",
-      { class: "related", "aria-label": title },
-      records.map((record) =>
-        h(
-          "li",
-          { class: record.kind },
-          h(
-            "div",
-            { class: "grow" },
-            h("p", { dir: "auto" }, record.content),
-            h(
-              "p",
-              { class: "meta" },
-              h("span", { class: "who" }, speaker(record)),
-              ` · ${when(record.at)}`,
-            ),
-          ),
-          action?.(record),
-        ),
-      ),
-    ),
-  ];
-}
+const lastTrue = (version) => new Date(version.replaced_at ?? version.at);
+
+const section = (title, records, action) =>
+  records.length ? [h("h3", { class: "label" }, title), recordList(title, records, action)] : [];

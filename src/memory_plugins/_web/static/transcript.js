@@ -1,15 +1,46 @@
 // A conversation's messages, each reply with the memories that it used.
 
-import { call, viewing } from "./api.js";
-import { $, h, plural, reasons, show, speaker, when } from "./dom.js";
+import { get } from "./api.js";
+import { $, h, say, show } from "./dom.js";
+import { operating, owner, place } from "./place.js";
 import { openRecord } from "./record.js";
+import { view } from "./views.js";
+import { badges, plural, reasons, sentence, speaker, time } from "./wording.js";
 
-export const loadMessages = () =>
-  viewing.sessionId ? call("GET", "chat", { session_id: viewing.sessionId }) : [];
+const PAGE = 50;
+const HEADINGS = { h1: "h3", h2: "h4", h3: "h5", h4: "h6", h5: "h6" }; // The page has the first two.
 
-export function drawMessages(messages) {
-  keepingEnd(() => show($("messages"), messages, drawMessage));
-  $("analyse").disabled = !messages.length;
+/** Keep `draw` supplied with the open conversation's messages. Returns the view's refresh. */
+export function watchMessages(draw) {
+  let limit = PAGE;
+  const refresh = view({
+    subject: () => place,
+    load: () =>
+      place.conversation && owner()
+        ? get("chat", { ...owner(), session_id: place.conversation, limit, rendered: true })
+        : [],
+    report: (message) => say($("chat-problem"), $("offline").hidden && message),
+    draw(loaded) {
+      if (!loaded) limit = PAGE;
+      $("transcript").ariaBusy = !loaded;
+      $("earlier").hidden = !loaded || loaded.length < limit;
+      $("analyse").disabled = $("forget-conversation").disabled = !loaded?.length;
+      draw(loaded ?? []);
+    },
+  });
+  $("earlier").onclick = async () => {
+    const box = $("transcript");
+    const fromEnd = box.scrollHeight - box.scrollTop;
+    limit += PAGE;
+    await refresh();
+    box.scrollTop = box.scrollHeight - fromEnd;
+  };
+  return refresh;
+}
+
+/** `buttons` maps the labels in a message's `actions` to their handlers. */
+export function drawMessages(messages, buttons) {
+  keepingEnd(() => show($("messages"), messages, (message) => drawMessage(message, buttons)));
 }
 
 /** Make a change, and follow the end of the transcript unless the reader has scrolled away. */
@@ -20,15 +51,49 @@ export function keepingEnd(change) {
   if (atEnd) box.scrollTop = box.scrollHeight;
 }
 
-export const bubble = (side, text, ...more) =>
-  h("li", { class: `message ${side}` }, h("p", { class: "bubble", dir: "auto" }, text), ...more);
+/** `rendered` is the server's reading of the text as Markdown. Without it the text is plain. */
+export const bubble = (text, rendered) =>
+  rendered
+    ? h("div", { class: "bubble markdown" }, rendered.map((node) => drawNode(node, "auto")))
+    : h("p", { class: "bubble words" }, text);
 
-function drawMessage({ record, from_user, used }) {
-  const who = from_user && !viewing.userId ? "You" : speaker(record);
-  return bubble(
-    from_user ? "mine" : "theirs",
-    record.content,
-    h("p", { class: "meta" }, h("span", { class: "who" }, who), ` · ${when(record.at)}`),
+function drawNode(node, dir) {
+  if (typeof node === "string") return node;
+  const { tag, attributes, children } = node;
+  const link = tag === "a" && { target: "_blank", rel: "noopener noreferrer", title: attributes.href };
+  const scrolls = (tag === "pre" || tag === "table") && { tabindex: 0 };
+  return h(
+    HEADINGS[tag] ?? tag,
+    { ...attributes, ...link, ...scrolls, dir },
+    children.map((child) => drawNode(child)),
+  );
+}
+
+export const drawReasoning = (text) =>
+  h(
+    "details",
+    { class: "reasoning" },
+    h("summary", {}, "Reasoning (not stored)"),
+    h("p", { class: "words" }, text),
+  );
+
+function drawMessage(message, buttons) {
+  const { record, from_user, used, rendered, reasoning, actions = [] } = message;
+  const who = from_user && !operating ? "You" : speaker(record);
+  return h(
+    "li",
+    { class: `message ${from_user ? "mine" : "theirs"}` },
+    reasoning && drawReasoning(reasoning),
+    bubble(record.content, rendered),
+    h(
+      "div",
+      { class: "meta marks" },
+      h("span", {}, h("bdi", { class: "who" }, who), " · ", time(record.at)),
+      record.cut_off && h("span", { class: "badge warning" }, "Cut off"),
+      actions.map((label) =>
+        h("button", { class: "small", onclick: () => buttons[label](record) }, label),
+      ),
+    ),
     used && drawUsed(used, "Used"),
   );
 }
@@ -45,20 +110,19 @@ export function drawUsed(used, verb) {
   );
 }
 
-function drawMemory({ record, score, why }) {
+function drawMemory({ record, why }) {
   if (!record) return h("p", { class: "meta" }, "A memory that has since been forgotten");
-  const rule = record.pinned ? "pinned" : record.kind === "fact" && "included as a known fact";
-  const because = [rule, reasons(why), record.superseded_by && "since replaced"].filter(Boolean);
+  const because = [...(record.kind === "fact" ? ["a known fact"] : []), ...reasons(why)];
   return h(
     "button",
     { class: `card ${record.kind}`, onclick: () => openRecord(record) },
-    h("span", { class: "text", dir: "auto" }, record.content),
+    h("span", { class: "text words" }, record.content.slice(0, 1000)),
     h(
       "span",
-      { class: "meta" },
-      h("span", { class: "kind" }, speaker(record)),
-      h("span", { class: "grow" }, because.join(" · ")),
-      score >= 0.005 && h("span", { class: "score" }, `Score ${score.toFixed(2)}`),
+      { class: "meta marks" },
+      h("bdi", { class: "kind" }, speaker(record)),
+      badges(record, why),
+      h("span", { class: "grow" }, sentence(because) || "Background on this user"),
     ),
   );
 }

@@ -1,148 +1,283 @@
-// The visitor's side: sending a message, starting anew and resetting.
+// The visitor's side: sending, stopping, editing and regenerating, starting anew and resetting.
 
+import { call, stream } from "./api.js";
+import { $, h, isBlank, say, show, toast } from "./dom.js";
+import { forgetAll } from "./forgetting.js";
+import { go, onMove, place } from "./place.js";
+import { randomId, saved, savedId } from "./saved.js";
+import { onServerChange, server } from "./server.js";
 import {
-  call,
-  changed,
-  onChange,
-  randomId,
-  refresher,
-  saved,
-  savedId,
-  stream,
-  viewing,
-} from "./api.js";
-import { confirmed } from "./dialogs.js";
-import { $, h, toast } from "./dom.js";
-import { bubble, drawMessages, drawUsed, keepingEnd, loadMessages } from "./transcript.js";
+  bubble,
+  drawMessages,
+  drawReasoning,
+  drawUsed,
+  keepingEnd,
+  watchMessages,
+} from "./transcript.js";
+import { changed, onErase } from "./views.js";
 
-let hasModel;
-let sending = false;
+const MAX_MESSAGE_CHARS = 20_000;
+const BUTTONS = { Edit: startEditing, Regenerate: regenerate, "Try again": regenerate };
+
 let messages = [];
-/** The latest message, and what became of it if that was not a stored reply. */
-let latest = {};
+let refresh;
+/** The exchange that is under way. The draft holds both its sides until it ends. */
+let live = null;
+/** What the last exchange left that is not stored: reasoning, a failure, what was recalled. */
+let outcome = {};
+/** A message that may or may not have arrived. Sent again, it keeps its id and is stored once. */
+let unsure = null;
+/** The message that the composer is editing, and what the composer held before. */
+let editing = null;
 
-// While a reply streams, the draft holds both sides of the exchange.
-const refresh = refresher(loadMessages, (loaded) => {
-  messages = loaded;
-  if (!sending) draw();
-});
-
-export async function startVisitor(server) {
-  hasModel = Boolean(server.model);
-  viewing.sessionId = savedId("session");
-  $("no-model").hidden = hasModel;
+export function startVisitor() {
+  enterConversation();
+  onMove(enterConversation);
+  refresh = watchMessages(receive);
   $("composer").onsubmit = submit;
   $("message").onkeydown = (event) => {
-    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) submit(event);
+    if (event.isComposing) return;
+    if (event.key === "Enter" && !event.shiftKey) submit(event);
   };
-  for (const button of $("suggestions").children) button.onclick = () => send(button.textContent);
+  for (const button of $("suggestions").children) {
+    button.onclick = () => send({ id: randomId(), content: button.textContent });
+  }
+  $("stop").onclick = stop;
+  $("cancel-edit").onclick = stopEditing;
   $("new").onclick = newConversation;
   $("reset").onclick = reset;
-  onChange(refresh);
-  await refresh();
+  onServerChange(draw);
+  onErase(dropOutcome);
+  draw();
   focusComposer();
+}
+
+/** Each tab has its own conversation. A new tab starts in the one that was last opened. */
+function enterConversation() {
+  if (!place.conversation) return go({ conversation: savedId("session") }, { replace: true });
+  saved.set("session", place.conversation);
+  if (live?.record) live.leaving.abort(); // The server finishes the reply by itself.
+  live = null;
+  stopEditing();
+  dropOutcome();
+}
+
+function dropOutcome() {
+  outcome = {};
+  $("spoken").textContent = "";
+  draw();
 }
 
 // On a phone, focus would raise the keyboard over the page.
 const focusComposer = () => matchMedia("(pointer: fine)").matches && $("message").focus();
 
+const isStored = (id) => messages.some(({ record }) => record.id === id);
+
+function receive(loaded) {
+  messages = loaded;
+  if (unsure && isStored(unsure.id)) {
+    if ($("message").value === unsure.content) $("message").value = "";
+    say($("toast"), null);
+    unsure = null;
+  }
+  if (editing && !isStored(editing.id)) stopEditing();
+  const { record } = messages.findLast(({ answering }) => answering) ?? {};
+  // A reply that was asked for before a reload, or in another tab, is joined where it has got to.
+  if (record && !live) follow(record, "GET", "chat/reply", { query: { id: record.id } });
+  else draw();
+}
+
 function draw() {
-  const last = messages.at(-1);
-  const unanswered = last?.from_user ? [last.record] : [];
+  const inDraft = messages.findIndex(({ record }) => [live?.id, live?.replaces].includes(record.id));
+  const settled = inDraft < 0 ? messages : messages.slice(0, inDraft);
+  const lastOwn = settled.findLast(({ from_user }) => from_user);
+  const last = settled.at(-1);
+
+  function actionsFor(message) {
+    if (live || !lastOwn) return [];
+    if (message === lastOwn) return ["Edit"];
+    if (message !== last || !server.model) return [];
+    return [message.record.cut_off ? "Try again" : "Regenerate"];
+  }
+
+  const dressed = settled.map((message) => ({
+    ...message,
+    actions: actionsFor(message),
+    reasoning: message.record.id === outcome.reply?.id && outcome.reasoning,
+  }));
+  const { id, used, failure, text } = outcome;
+  const left = id === lastOwn?.record.id && id ? { used, failure, text } : {};
+  const owed = last && (last.from_user || left.failure);
+  const ending = { ...left, unanswered: last?.from_user, model: server.model, id: last?.record.id };
   keepingEnd(() => {
-    drawMessages(messages);
-    if (!unanswered.length || $("draft").dataset.after !== last.record.id) {
-      $("draft").replaceChildren(...unanswered.map(drawUnanswered));
-    }
-    $("draft").dataset.after = last?.record.id;
+    drawMessages(dressed, BUTTONS);
+    if (live) show($("draft"), live.nodes.map((_, side) => [live.key, side]), ([, side]) => live.nodes[side]);
+    else show($("draft"), owed ? [ending] : [], drawEnding);
   });
+  $("no-model").hidden = server.model !== null;
+  $("send").hidden = Boolean(live);
+  $("stop").hidden = !live;
   $("new").disabled = !messages.length;
 }
 
-function drawUnanswered(record) {
-  const { used, failure } = latest.id === record.id ? latest : {};
-  if (!hasModel) {
+/** Draw what stands in the place of a reply that is not there. */
+function drawEnding({ used, failure, text, unanswered, model }) {
+  if (!model) {
     const recalled = used && drawUsed(used, "A model would be given");
     recalled?.toggleAttribute("open");
-    return h(
-      "li",
-      { class: "message theirs" },
-      h("p", { class: "meta" }, "Stored. There is no model to reply."),
-      recalled,
-    );
+    const note = h("p", { class: "meta" }, "Stored. There is no model to reply.");
+    return h("li", { class: "message theirs" }, note, recalled);
   }
+  const lead = unanswered ? "No reply yet. Your message was kept. " : "The reply above was kept. ";
   return h(
     "li",
-    { class: `notice retry ${failure ? "error" : ""}` },
-    h("span", { role: "alert" }, h("strong", {}, "No reply yet. Your message was kept. "), failure),
-    h("button", { onclick: () => send(record.content, record.id) }, "Try again"),
+    { class: "message theirs" },
+    text && bubble(text),
+    h(
+      "div",
+      { class: `notice retry ${failure ? "error" : ""}` },
+      h(
+        "span",
+        { role: "alert" },
+        h("strong", {}, text ? "Cut off. Your message was kept. " : lead),
+        failure,
+      ),
+      unanswered && h("button", { onclick: () => regenerate() }, "Try again"),
+    ),
   );
 }
 
 function submit(event) {
   event.preventDefault();
   const content = $("message").value;
-  if (sending || !content.trim()) return;
+  if (live || isBlank(content)) return;
+  const length = [...content].length;
+  if (length > MAX_MESSAGE_CHARS) {
+    const [has, limit] = [length, MAX_MESSAGE_CHARS].map((count) => count.toLocaleString());
+    return toast(`This message has ${has} characters and the limit is ${limit}. Send it in parts.`);
+  }
+  const again = unsure?.content === content && unsure.session_id === place.conversation;
+  const message = again ? unsure : { id: randomId(), content, replaces: editing?.id };
   $("message").value = "";
-  send(content);
+  stopEditing();
+  send(message);
 }
 
-function setSending(value) {
-  sending = value;
-  for (const id of ["send", "new", "reset"]) $(id).disabled = value;
+/** Ask for a reply to the last message, in the place of `reply` if it has one. */
+function regenerate(reply) {
+  const { id, content } = messages.findLast(({ from_user }) => from_user).record;
+  send({ id, content, replaces: reply?.id });
 }
 
-async function send(content, id = randomId()) {
-  let kept = messages.some(({ record }) => record.id === id);
-  const reply = bubble("theirs writing", "");
-  latest = { id };
-  setSending(true);
+async function send(message) {
+  if (live) return;
+  const body = { ...message, session_id: place.conversation };
+  const wasStored = isStored(message.id);
+  unsure = null;
   focusComposer();
-  $("draft").dataset.after = "";
-  $("draft").replaceChildren(kept ? "" : bubble("mine", content), reply);
+  const { record, error } = await follow(message, "POST", "chat", { body });
+  if (!error || record || wasStored || isStored(message.id)) return;
+  if (message.replaces && isStored(message.replaces)) startEditing({ ...message, id: message.replaces });
+  else $("message").value = [message.content, $("message").value].filter(Boolean).join("\n");
+  if (error.status) return toast(`Not sent. ${error.message}`);
+  unsure = body;
+  toast(`Your message may not have arrived. It is safe to send it again. ${error.message}`);
+}
+
+/** Show a message and its reply as that is written. Resolves to the exchange, once it has ended. */
+async function follow({ id, content, replaces }, method, path, { query, body }) {
+  const reasoning = drawReasoning("");
+  const reply = h("li", { class: "message theirs writing" }, reasoning, bubble(""));
+  const nodes = [h("li", { class: "message mine" }, bubble(content)), reply];
+  const exchange = { id, replaces, nodes, key: randomId(), leaving: new AbortController() };
+  const options = { query: { ...query, rendered: true }, body, signal: exchange.leaving.signal };
+  reasoning.hidden = true;
+  live = exchange;
+  dropOutcome();
   $("transcript").scrollTop = $("transcript").scrollHeight;
   try {
-    for await (const item of stream("chat", { content, id, session_id: viewing.sessionId })) {
-      if (item.event === "stored") {
-        kept = true;
-        changed();
+    for await (const item of stream(method, path, options)) {
+      if (item.event === "stored" && item.record.id === id) {
+        exchange.record = item.record;
+        if (exchange.stopped) stop();
+        if (body) changed({ erased: Boolean(replaces) });
+      } else if (item.event === "stored") exchange.reply = item.record;
+      else if (item.event === "recalled") exchange.used = item.used;
+      else if (item.event === "failed") exchange.failure = item.detail;
+      else if (item.event === "draft") {
+        Object.assign(exchange, { text: item.text, reasoning: item.reasoning });
+        keepingEnd(() => {
+          reasoning.hidden = !item.reasoning;
+          reasoning.lastChild.textContent = item.reasoning;
+          reply.lastChild.replaceWith(bubble(item.text, item.text ? item.rendered : null));
+        });
       }
-      if (item.event === "recalled") latest.used = item.used;
-      if (item.event === "text") keepingEnd(() => reply.firstChild.append(item.text));
-      if (item.event === "failed") latest.failure = item.detail;
     }
-    if (!latest.failure) $("spoken").textContent = reply.textContent;
   } catch (error) {
-    latest.failure = error.message;
-    if (!kept) {
-      $("message").value = [content, $("message").value].join("\n").trim();
-      toast(`Not sent. ${error.message}`);
-    }
+    Object.assign(exchange, { error, failure: error.message });
   }
-  await refresh().catch(() => {}); // The panel says when the server is away.
-  setSending(false);
-  draw();
+  if (live === exchange) await finish(exchange);
+  return exchange;
 }
 
-function startSession() {
-  viewing.sessionId = randomId();
-  saved.set("session", viewing.sessionId);
+async function finish(exchange) {
+  const { record, reply, error } = exchange;
+  const spoken = reply ? exchange.nodes[1].lastChild.innerText : "";
+  // If the server has gone, this is all that shows that the message was stored.
+  if (record && !isStored(record.id)) messages = [...messages, { record, from_user: true }];
+  await refresh();
+  if (live !== exchange) return;
+  live = null;
+  // After a lost connection the server may well have finished the reply, or be writing it still.
+  const last = messages.at(-1);
+  const carriedOn = error && !error.status && $("offline").hidden && !last?.from_user;
+  outcome = carriedOn ? {} : exchange;
+  $("spoken").textContent = reply?.cut_off ? `${spoken} (cut off)` : spoken;
+  if (last?.answering) outcome = { ...outcome, failure: "The connection was lost." };
+  draw();
+  if (document.activeElement === document.body) focusComposer();
   changed();
+}
+
+async function stop() {
+  if (!live) return;
+  live.stopped = true;
+  // Until the message is stored, the server has nothing to stop.
+  if (live.record) await call("POST", "chat/stop", {}, { id: live.id });
+}
+
+function startEditing({ id, content }) {
+  editing = { id, before: editing?.before ?? $("message").value };
+  $("editing").hidden = false;
+  $("message").value = content;
+  $("message").focus();
+}
+
+function stopEditing() {
+  if (editing) $("message").value = editing.before;
+  editing = null;
+  $("editing").hidden = true;
+}
+
+function startConversation(options) {
+  go({ conversation: randomId() }, options);
   focusComposer();
 }
 
 async function newConversation() {
-  const ended = viewing.sessionId;
-  startSession();
-  await call("POST", "end-session", { session_id: ended });
+  const session_id = place.conversation;
+  startConversation();
+  // A summary that fails stays pending, and the panel says why.
+  await Promise.allSettled([call("POST", "end-session", {}, { session_id })]);
   changed();
 }
 
 async function reset() {
-  const consequence =
-    "This deletes your conversations and all that the agent remembers of you. It cannot be undone.";
-  if (!(await confirmed("Reset chat and memory?", consequence, "Delete everything"))) return;
-  await call("DELETE", "memory");
-  startSession();
-  toast("Your chat and memory were deleted.");
+  const deleted = await forgetAll({
+    title: "Reset chat and memory?",
+    lead: "This deletes your conversations and all that the agent remembers of you.",
+    owner: {},
+    done: "Your chat and memory were deleted.",
+  });
+  if (deleted) startConversation({ replace: true });
 }
