@@ -286,6 +286,8 @@ def test_any_run_of_sends_edits_and_retries_leaves_what_the_person_saw(ann, llm_
             expected[own[-1] :] = [word, *reply]
         elif action == "regenerate":
             question, *old = turns[own[-1] :]
+            if len(old) > 1:  # A question between them was forgotten, and the page offers nothing.
+                continue
             ann.say(question["content"], id=question["id"], replaces=old[0]["id"] if old else None)
             expected[own[-1] + 1 :] = reply or expected[own[-1] + 1 :]
         else:

@@ -64,9 +64,14 @@ class Exchange:
         old = self._user.get(message.replaces) if message.replaces else None
         if old is None or old.superseded_by or old.id == message.id:
             return None  # The request is being sent again, and has already replaced it.
-        if old.kind != "turn" or old.session_id != message.session_id:
+        ids = [turn.id for turn in self._turns()]
+        if old.id not in ids:
             raise HTTPException(409, "replaces must name a turn of the same conversation.")
-        if any(self._is_own(turn) and turn.id != message.id for turn in self._after(old)):
+        if self._is_own(old):
+            is_last = all(not self._is_own(t) or t.id == message.id for t in self._after(old))
+        else:
+            is_last = ids[-2:] == [message.id, old.id]
+        if not is_last:
             raise HTTPException(409, "The conversation has gone on since. Look at its end first.")
         return old
 
@@ -99,7 +104,7 @@ class Exchange:
             return None
         later = self._after(message)
         found = next((turn for turn in later if turn.role == "assistant"), None)
-        if found and found.cut_off and found is later[-1]:
+        if found and found.cut_off and len(later) == 1:
             self._replaced = found
             return None
         return found
@@ -112,7 +117,7 @@ class Exchange:
         # With no model there is no prompt to hold the recent turns, so they can be recalled too.
         window = turns[-_WINDOW if self._site.llm else -1 :]
         window = list(dropwhile(lambda turn: not self._is_own(turn), window))
-        said = [{"role": self._role(turn), "content": turn.content} for turn in window]
+        said = [{"role": self._role(turn), "content": turn.content, "id": turn.id} for turn in window]
         request = self._chat.prepare(said, replaces=old.id if old else None)
         return _for_the_model(request, [turn.content for turn in window]), request.hits
 

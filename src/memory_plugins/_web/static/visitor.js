@@ -96,7 +96,7 @@ function draw() {
   function actionsFor(message) {
     if (live || !lastOwn) return [];
     if (message === lastOwn) return ["Edit"];
-    if (message !== last || !server.model) return [];
+    if (message !== last || settled.at(-2) !== lastOwn || !server.model) return [];
     return [message.record.cut_off ? "Try again" : "Regenerate"];
   }
 
