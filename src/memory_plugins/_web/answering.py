@@ -14,6 +14,7 @@ from fastapi import HTTPException
 from memory_plugins._models.openai_chat import OpenAIChat
 from memory_plugins._models.replies import split_partial, split_reasoning
 from memory_plugins._text import tokens
+from memory_plugins._text.roles import MACHINES
 from memory_plugins._user import UserMemory
 from memory_plugins._vocabulary.entry import digest
 from memory_plugins._vocabulary.errors import LLMError, MemoryPluginsError, NotFoundError
@@ -23,6 +24,7 @@ from memory_plugins._web.callers import Site
 from memory_plugins._web.replies import Reply
 
 _WINDOW = 5
+_LOOK_BACK = 100
 _HISTORY_TOKENS = 1500  # With memory and a reply, that fits a model with a context of 4,096.
 _MAX_REPLY_CHARS = 100_000  # A model can repeat itself for ever.
 _RECALLED = 5  # summaries and turns, beside the facts
@@ -65,14 +67,15 @@ class Exchange:
         if old is None or old.superseded_by or old.id == message.id:
             return None  # The request is being sent again, and has already replaced it.
         ids = [turn.id for turn in self._turns()]
-        if old.id not in ids:
-            raise HTTPException(409, "replaces must name a turn of the same conversation.")
         if self._is_own(old):
             is_last = all(not self._is_own(t) or t.id == message.id for t in self._after(old))
         else:
             is_last = ids[-2:] == [message.id, old.id]
-        if not is_last:
-            raise HTTPException(409, "The conversation has gone on since. Look at its end first.")
+        if old.id not in ids or not is_last:
+            raise HTTPException(
+                409,
+                "Only a conversation's last exchange can be replaced, and this one has gone on.",
+            )
         return old
 
     async def answer(self, reply: Reply) -> None:
@@ -117,7 +120,9 @@ class Exchange:
         # With no model there is no prompt to hold the recent turns, so they can be recalled too.
         window = turns[-_WINDOW if self._site.llm else -1 :]
         window = list(dropwhile(lambda turn: not self._is_own(turn), window))
-        said = [{"role": self._role(turn), "content": turn.content, "id": turn.id} for turn in window]
+        said = [
+            {"role": self._role(turn), "content": turn.content, "id": turn.id} for turn in window
+        ]
         request = self._chat.prepare(said, replaces=old.id if old else None)
         return _for_the_model(request, [turn.content for turn in window]), request.hits
 
@@ -137,7 +142,10 @@ class Exchange:
         return record
 
     def _turns(self) -> list[Record]:
-        return self._user.records(kinds=["turn"], session_id=self._message.session_id)
+        """Return the conversation's last turns, without tools' results and system messages."""
+        session_id = self._message.session_id
+        turns = self._user.records(kinds=["turn"], session_id=session_id, last=_LOOK_BACK)
+        return [turn for turn in turns if (turn.role or "").casefold() not in MACHINES]
 
     def _after(self, turn: Record) -> list[Record]:
         turns = self._user.records(kinds=["turn"], session_id=turn.session_id, since=turn.at)

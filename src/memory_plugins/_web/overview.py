@@ -70,12 +70,17 @@ def read_memory(
         )
         return _weighed(page.hits), sum(page.counts.values())
 
-    own = {each: browse(memory, [each]) for each in KINDS if kind in (None, each)}
+    counts = memory.browse(limit=1).counts
+    own = {
+        each: browse(memory, [each]) if counts[each] else ([], 0)
+        for each in KINDS
+        if kind in (None, each)
+    }
     names = site.shared if shared is None else ()
     others = [browse(site.store.shared(name), [kind] if kind else None) for name in names]
     return schemas.Overview(
         records=[item for items, _ in own.values() for item in items],
-        counts=memory.browse(limit=1).counts,
+        counts=counts,
         matches={each: count for each, (_, count) in own.items()},
         shared=[item for items, _ in others for item in items],
         shared_matches=sum(count for _, count in others),

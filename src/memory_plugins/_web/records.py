@@ -79,7 +79,7 @@ def update(
 ) -> Record:
     """Replace the fields that are given. The earlier content is kept as a version."""
     repeating = _repeating(memory, id) if replies and edit.content else []
-    record = memory.update(id, **dict(edit))
+    record: Record = memory.update(id, **dict(edit))
     if repeating:
         memory.forget(*(reply.id for reply in repeating))
     return record

@@ -56,7 +56,7 @@ export async function* stream(method, path, options) {
   const response = await request(method, path, options);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read().catch(unreachable)).done; ) {
+  for (let chunk; !(chunk = await reader.read().catch(unreachable)).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     yield* lines.map((line) => JSON.parse(line));

@@ -64,7 +64,10 @@ function command(route, caller) {
   const query = examples.filter((one) => one.in === "query");
   const pairs = new URLSearchParams(query.map((one) => [one.name, one.schema.examples[0]]));
   if (caller.user && route.tags[0] !== "Operator") pairs.set("user_id", caller.user);
-  const path = route.path.replace("{id}", examples.find((one) => one.in === "path")?.schema.examples[0]);
+  const path = route.path.replace(
+    "{id}",
+    examples.find((one) => one.in === "path")?.schema.examples[0],
+  );
   const url = new URL(`.${path}${pairs.size ? `?${pairs}` : ""}`, location.href).href;
   const body = bodyOf(route)?.examples[0];
   const isImplied = route.method === (body ? "post" : "get");

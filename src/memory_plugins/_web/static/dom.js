@@ -21,7 +21,8 @@ const drawnFrom = new WeakMap();
 
 /** Show `items` in `list`. Unchanged ones keep their nodes, and so their focus and selection. */
 export function show(list, items, draw) {
-  const old = new Map([...list.children].map((node) => [drawnFrom.get(node), node]));
+  const before = [...list.children];
+  const old = new Map(before.map((node) => [drawnFrom.get(node), node]));
   const nodes = items.map((item) => {
     const key = JSON.stringify(item);
     const node = old.get(key) ?? draw(item);
@@ -29,7 +30,8 @@ export function show(list, items, draw) {
     drawnFrom.set(node, key);
     return node;
   });
-  old.forEach((node) => node.remove());
+  const staying = new Set(nodes);
+  before.filter((node) => !staying.has(node)).forEach((node) => node.remove());
   nodes.forEach((node, place) => {
     if (list.children[place] !== node) list.insertBefore(node, list.children[place] ?? null);
   });

@@ -61,14 +61,22 @@ export async function forget({ title, lead, owner, selector, sources = [] }) {
     const repeating = more.filter(({ kind }) => kind === "turn");
     replies = choice(offerOf(repeating), { checked: replies?.box.checked ?? false });
     found.replaceChildren(
-      h("p", {}, along.length ? `This also deletes ${tally(along)}:` : "Nothing else goes with it."),
+      h(
+        "p",
+        {},
+        along.length ? `This also deletes ${tally(along)}:` : "Nothing else goes with it.",
+      ),
       ...(along.length ? [recordList("What goes with it", along)] : []),
       ...(repeating.length ? [replies.label, recordList("Replies that repeat it", more)] : []),
     );
     question.yes.disabled = false;
   }
 
-  const question = ask(title, [h("p", {}, lead), sources.length > 0 && said.label, found], "Forget");
+  const question = ask(
+    title,
+    [h("p", {}, lead), sources.length > 0 && said.label, found],
+    "Forget",
+  );
   preview();
   if (!(await question.answer)) return false;
   await run({ replies: replies.box.checked });

@@ -2,7 +2,7 @@
 
 import { call, get } from "./api.js";
 import { $, debounced, h, say, show } from "./dom.js";
-import { onMove, owner, place } from "./place.js";
+import { owner, place } from "./place.js";
 import { openRecord } from "./record.js";
 import { onServerChange, server } from "./server.js";
 import { dropCopies, repeat, view } from "./views.js";
@@ -36,7 +36,6 @@ export function startPanel() {
       refreshSoon();
     });
   }
-  onMove(refresh);
   onServerChange(() => draw(shown));
   repeat(LEARNING_POLL_MS, () => server.model && shown?.pending && !shown.failed[0] && refresh());
 }
@@ -76,7 +75,10 @@ async function load() {
     const page = await (limits[name] ? get("memory", extended) : first);
     return name === "shared"
       ? { items: page.shared, matches: page.shared_matches }
-      : { items: page.records.filter((it) => it.record.kind === name), matches: page.matches[name] };
+      : {
+          items: page.records.filter((it) => it.record.kind === name),
+          matches: page.matches[name],
+        };
   };
   const [{ counts, pending, failed }, profile, ...lists] = await Promise.all([
     first,

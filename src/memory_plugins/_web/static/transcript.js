@@ -54,13 +54,21 @@ export function keepingEnd(change) {
 /** `rendered` is the server's reading of the text as Markdown. Without it the text is plain. */
 export const bubble = (text, rendered) =>
   rendered
-    ? h("div", { class: "bubble markdown" }, rendered.map((node) => drawNode(node, "auto")))
+    ? h(
+        "div",
+        { class: "bubble markdown" },
+        rendered.map((node) => drawNode(node, "auto")),
+      )
     : h("p", { class: "bubble words" }, text);
 
 function drawNode(node, dir) {
   if (typeof node === "string") return node;
   const { tag, attributes, children } = node;
-  const link = tag === "a" && { target: "_blank", rel: "noopener noreferrer", title: attributes.href };
+  const link = tag === "a" && {
+    target: "_blank",
+    rel: "noopener noreferrer",
+    title: attributes.href,
+  };
   const scrolls = (tag === "pre" || tag === "table") && { tabindex: 0 };
   return h(
     HEADINGS[tag] ?? tag,

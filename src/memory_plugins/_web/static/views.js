@@ -6,7 +6,8 @@ const views = new Set();
 const tabs = new BroadcastChannel("memory-plugins");
 
 /**
- * Make a part of the page that loads itself, and return the function that refreshes it.
+ * Make a part of the page that loads itself, and return the function that refreshes it and
+ * resolves to whether that succeeded.
  *
  * `subject` returns what the part is about. When that changes, `draw(null)` empties the part at
  * once and answers about the old subject are dropped, so nothing shows under the wrong name.
@@ -29,10 +30,12 @@ export function view({ subject = () => null, load, draw, report = () => {}, sign
     }
     const turn = ++started;
     const [{ value, reason }] = await Promise.allSettled([load()]);
-    if (turn <= settled || signal?.aborted) return;
-    settled = turn;
-    report(reason?.message ?? null);
-    if (!reason) draw(value);
+    if (turn > settled && !signal?.aborted) {
+      settled = turn;
+      report(reason?.message ?? null);
+      if (!reason) draw(value);
+    }
+    return !reason;
   }
 
   onMove(() => !signal?.aborted && hasMoved() && refresh());

@@ -47,7 +47,7 @@ export function startVisitor() {
   $("new").onclick = newConversation;
   $("reset").onclick = reset;
   onServerChange(draw);
-  onErase(dropOutcome);
+  onErase(dropWhatWasErased);
   draw();
   focusComposer();
 }
@@ -56,16 +56,30 @@ export function startVisitor() {
 function enterConversation() {
   if (!place.conversation) return go({ conversation: savedId("session") }, { replace: true });
   saved.set("session", place.conversation);
-  if (live?.record) live.leaving.abort(); // The server finishes the reply by itself.
-  live = null;
   stopEditing();
-  dropOutcome();
+  leave();
 }
 
-function dropOutcome() {
-  outcome = {};
-  $("spoken").textContent = "";
+function leave() {
+  if (live?.record) live.leaving.abort(); // The server finishes the reply by itself.
+  live = null;
+  setOutcome({});
+}
+
+function setOutcome(value, spoken = "") {
+  outcome = value;
+  $("spoken").textContent = spoken;
   draw();
+}
+
+async function dropWhatWasErased() {
+  const { id, replaces, failure } = outcome;
+  setOutcome({ id, replaces, failure });
+  const exchange = live;
+  if (exchange?.record && (await refresh()) && live === exchange && !isStored(exchange.id)) {
+    stop();
+    leave();
+  }
 }
 
 // On a phone, focus would raise the keyboard over the page.
@@ -81,14 +95,19 @@ function receive(loaded) {
     unsure = null;
   }
   if (editing && !isStored(editing.id)) stopEditing();
+  if (!join()) draw();
+}
+
+/** Join a reply that is being written: after a reload or a lost connection, or in another tab. */
+function join() {
   const { record } = messages.findLast(({ answering }) => answering) ?? {};
-  // A reply that was asked for before a reload, or in another tab, is joined where it has got to.
-  if (record && !live) follow(record, "GET", "chat/reply", { query: { id: record.id } });
-  else draw();
+  return record && !live && follow(record, "GET", "chat/reply", { query: { id: record.id } });
 }
 
 function draw() {
-  const inDraft = messages.findIndex(({ record }) => [live?.id, live?.replaces].includes(record.id));
+  const inDraft = messages.findIndex(({ record }) =>
+    [live?.id, live?.replaces].includes(record.id),
+  );
   const settled = inDraft < 0 ? messages : messages.slice(0, inDraft);
   const lastOwn = settled.findLast(({ from_user }) => from_user);
   const last = settled.at(-1);
@@ -107,12 +126,12 @@ function draw() {
   }));
   const { id, used, failure, text } = outcome;
   const left = id === lastOwn?.record.id && id ? { used, failure, text } : {};
-  const owed = last && (last.from_user || left.failure);
+  const owed = last && (last.from_user || (left.failure && last.record.id === outcome.replaces));
   const ending = { ...left, unanswered: last?.from_user, model: server.model, id: last?.record.id };
   keepingEnd(() => {
     drawMessages(dressed, BUTTONS);
-    if (live) show($("draft"), live.nodes.map((_, side) => [live.key, side]), ([, side]) => live.nodes[side]);
-    else show($("draft"), owed ? [ending] : [], drawEnding);
+    if (!live) show($("draft"), owed ? [ending] : [], drawEnding);
+    else if (!live.nodes[0].isConnected) $("draft").replaceChildren(...live.nodes);
   });
   $("no-model").hidden = server.model !== null;
   $("send").hidden = Boolean(live);
@@ -177,7 +196,8 @@ async function send(message) {
   focusComposer();
   const { record, error } = await follow(message, "POST", "chat", { body });
   if (!error || record || wasStored || isStored(message.id)) return;
-  if (message.replaces && isStored(message.replaces)) startEditing({ ...message, id: message.replaces });
+  if (message.replaces && isStored(message.replaces))
+    startEditing({ ...message, id: message.replaces });
   else $("message").value = [message.content, $("message").value].filter(Boolean).join("\n");
   if (error.status) return toast(`Not sent. ${error.message}`);
   unsure = body;
@@ -189,18 +209,18 @@ async function follow({ id, content, replaces }, method, path, { query, body }) 
   const reasoning = drawReasoning("");
   const reply = h("li", { class: "message theirs writing" }, reasoning, bubble(""));
   const nodes = [h("li", { class: "message mine" }, bubble(content)), reply];
-  const exchange = { id, replaces, nodes, key: randomId(), leaving: new AbortController() };
+  const exchange = { id, replaces, nodes, isOwn: Boolean(body), leaving: new AbortController() };
   const options = { query: { ...query, rendered: true }, body, signal: exchange.leaving.signal };
   reasoning.hidden = true;
   live = exchange;
-  dropOutcome();
+  setOutcome({});
   $("transcript").scrollTop = $("transcript").scrollHeight;
   try {
     for await (const item of stream(method, path, options)) {
       if (item.event === "stored" && item.record.id === id) {
         exchange.record = item.record;
         if (exchange.stopped) stop();
-        if (body) changed({ erased: Boolean(replaces) });
+        if (exchange.isOwn) changed({ erased: Boolean(replaces) });
       } else if (item.event === "stored") exchange.reply = item.record;
       else if (item.event === "recalled") exchange.used = item.used;
       else if (item.event === "failed") exchange.failure = item.detail;
@@ -217,26 +237,20 @@ async function follow({ id, content, replaces }, method, path, { query, body }) 
     Object.assign(exchange, { error, failure: error.message });
   }
   if (live === exchange) await finish(exchange);
+  if (exchange.isOwn && exchange.error) join();
   return exchange;
 }
 
 async function finish(exchange) {
-  const { record, reply, error } = exchange;
-  const spoken = reply ? exchange.nodes[1].lastChild.innerText : "";
+  const { record, reply, nodes } = exchange;
+  const spoken = reply && `${nodes[1].lastChild.innerText}${reply.cut_off ? " (cut off)" : ""}`;
   // If the server has gone, this is all that shows that the message was stored.
   if (record && !isStored(record.id)) messages = [...messages, { record, from_user: true }];
-  await refresh();
+  await (exchange.isOwn ? changed() : refresh());
   if (live !== exchange) return;
   live = null;
-  // After a lost connection the server may well have finished the reply, or be writing it still.
-  const last = messages.at(-1);
-  const carriedOn = error && !error.status && $("offline").hidden && !last?.from_user;
-  outcome = carriedOn ? {} : exchange;
-  $("spoken").textContent = reply?.cut_off ? `${spoken} (cut off)` : spoken;
-  if (last?.answering) outcome = { ...outcome, failure: "The connection was lost." };
-  draw();
+  setOutcome(exchange, spoken);
   if (document.activeElement === document.body) focusComposer();
-  changed();
 }
 
 async function stop() {
@@ -279,5 +293,7 @@ async function reset() {
     owner: {},
     done: "Your chat and memory were deleted.",
   });
-  if (deleted) startConversation({ replace: true });
+  if (!deleted) return;
+  stop();
+  startConversation({ replace: true });
 }
