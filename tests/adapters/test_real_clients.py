@@ -25,7 +25,9 @@ CLAUDE = "claude-sonnet-4-5"
 
 @pytest.fixture
 def provider(monkeypatch):
-    # llama-index-llms-anthropic 0.12 calls this as a TypedDict, and anthropic 2 made it a union.
+    # llama-index-llms-anthropic 0.12 predates anthropic 2, in which MessageParam is a union and
+    # there is no temperature.
+    monkeypatch.setattr(Anthropic, "_model_kwargs", {"model": CLAUDE, "max_tokens": 99})
     monkeypatch.setattr("llama_index.llms.anthropic.utils.MessageParam", dict)
     with StrictProvider() as provider:
         yield provider

@@ -86,8 +86,9 @@ class Conversation:
         """
         said = sdks.read_reply(reply)
         said = replace(said, cut_off=said.cut_off or bool(cut_off))
-        messages = self._thread.recent(_RECENT_TURNS) if self._messages is None else self._messages
-        return self._thread.store_reply(messages, said, id=id, metadata=metadata)
+        if self._messages is None:
+            self._messages = self._thread.recent(_RECENT_TURNS)
+        return self._thread.store_reply(self._messages, said, id=id, metadata=metadata)
 
     aprepare = async_version(prepare)
     arecord = async_version(record)

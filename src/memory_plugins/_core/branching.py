@@ -121,11 +121,14 @@ class Tree:
 
         def merit(candidate: tuple[int, str]) -> tuple[object, ...]:
             n, id = candidate
-            matches = sum(1 for _ in self._walk(history, n, id, first))
+            matched = [place for place, _ in self._walk(history, n, id, first)]
             asked = self._following(id, history[start], ())
-            is_retry = bool(asked and self._is_tip(asked))
+            is_retry, is_tip = bool(asked and self._is_tip(asked)), self._is_tip(id)
+            # If the last exchange is also where a chat stands, the history may be a window on it.
+            goes_on = (is_retry or is_tip) and matched[:2] == [start - 1, start - 2]
             turn = self._turns[id]
-            return matches, n, is_retry, self._is_tip(id), bool(asked), turn.recallable, turn.order
+            rest = bool(asked), turn.recallable, turn.order
+            return goes_on and turn.recallable, len(matched), n, is_retry, is_tip, *rest
 
         candidates = [
             (n, id)
@@ -255,7 +258,9 @@ class Tree:
         return [each for each in self._next.get(id, []) if self._turns[each].recallable]
 
     def _is_tip(self, id: str) -> bool:
-        return self._turns[id].recallable and not self._live_next(id)
+        return self._turns[id].recallable and not (
+            self.rivals(id, "user") or self.rivals(id, "assistant")
+        )
 
 
 def follow(

@@ -112,7 +112,7 @@ def _complaints(body: object) -> Iterator[str]:
 def _wait(error: Exception) -> float:
     """Return the seconds that the server asked us to wait, in a header or in its own words."""
     headers = field(getattr(error, "response", None), "headers") or {}
-    asked = _WAIT_IN_A_BODY.search(str(error))
+    asked = _WAIT_IN_A_BODY.search(f"{error} {getattr(error, 'body', '')}")
     value = str(headers.get("retry-after") or (asked[1] if asked else 0))
     try:
         seconds = float(value)
