@@ -151,7 +151,7 @@ def test_a_first_message_is_resent_if_it_is_long_or_has_its_id_and_else_said_aga
             talk(jane.conversation(name), first, reply)
     for text in ("yes", "yes", "no"):
         chat = jane.conversation("id")
-        chat.prepare([{"role": "user", "content": text, "id": "m1"}])
+        assert "id" not in chat.prepare([{"role": "user", "content": text, "id": "m1"}])[0]
         chat.record("Fine.")
     assert said(jane) == ["Name my bakery.", "Two.", "yes", "One.", "yes", "Two.", "no", "Fine."]
 

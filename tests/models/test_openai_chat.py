@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from memory_plugins import InvalidInputError, LLMError, OpenAIChat
+from memory_plugins import InvalidInputError, OpenAIChat
 from tests.support.openai_server import Answer, Hang, Raw, Refusal
 
 BEES = '{"facts": ["User keeps bees"]}'
@@ -132,15 +132,6 @@ def test_a_server_that_is_down_is_named_as_such(learn):
         unused.bind(("127.0.0.1", 0))
         _, status = learn(OpenAIChat("m", base_url=f"http://127.0.0.1:{unused.getsockname()[1]}"))
     assert "could not be reached" in status.failed[0].reason
-
-
-def test_a_stream_yields_its_pieces_and_raises_when_it_breaks(server, llm):
-    messages = [{"role": "user", "content": "Hi"}]
-    server.script(["Hello there.", Answer("Hel", broken=True), ""])
-    assert list(llm._stream(messages)) == ["Hello", " there."]
-    for reason in ("Scripted failure", "empty"):
-        with pytest.raises(LLMError, match=reason):
-            list(llm._stream(messages))
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,10 @@ def write_request(messages: Sequence[Any], additions: Additions) -> list[Any]:
             message.pop("thinking_blocks", None)
             if not (kept or field(message, "tool_calls")):
                 continue
-        request.append(dict(message) if isinstance(message, Mapping) else message)
+        if isinstance(message, Mapping):
+            # Only the Responses API's typed items may have an id. Any other is the caller's own.
+            message = {k: v for k, v in message.items() if k != "id" or "type" in message}
+        request.append(message)
     if additions.system:
         if field(request[0], "role") not in roles.SYSTEM:
             request.insert(0, {"role": "system", "content": ""})

@@ -167,6 +167,7 @@ class History:
             "user" if message.role == "user" else "assistant",
             self._core.hooks.redacted_text(message.text).strip(),
             message.id and digest(message.id)[:16],
+            message.id,
         )
 
     def _first_ids(self) -> list[str]:

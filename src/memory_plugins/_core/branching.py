@@ -23,11 +23,17 @@ _TELLING_WORDS = 3  # "Yes, please" may well be said twice. A longer first messa
 
 
 class Utterance(NamedTuple):
-    """One message of a client's history, with its text redacted as the store would."""
+    """One message of a client's history, with its text redacted as the store would.
+
+    Attributes:
+        message_id: A digest of the client's id for it.
+        turn_id: That id itself, which may be a record's.
+    """
 
     role: Literal["user", "assistant"]
     text: str
     message_id: str | None = None
+    turn_id: str | None = None
 
 
 @dataclass
@@ -106,6 +112,13 @@ class Tree:
         while start and history[start - 1].role == "user":
             start -= 1
         position = Position([None] * len(history), range(start, end))
+        # A client that builds its history from the store names the turns, so nothing is guessed.
+        if history and all(
+            said.turn_id in self._turns and self._holds(str(said.turn_id), said) for said in history
+        ):
+            position.turns = [said.turn_id for said in history]
+            position.after = position.turns[start - 1] if start else None
+            return position
         self._locate_earlier(history, position)
         last = position.after
         for n in range(start, len(history)):

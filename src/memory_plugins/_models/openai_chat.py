@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -200,23 +200,6 @@ class OpenAIChat:
                 if lasting:
                     self._dialect = dialect
                 return response
-
-    def _stream(self, messages: Sequence[Mapping[str, str]]) -> Iterator[str]:
-        """Yield the pieces of a reply as they arrive."""
-        sent: Any = [dict(message) for message in messages]
-        silent = True
-        with (
-            calling_llm(self._client.api_key),
-            self._client.chat.completions.create(
-                model=self.model, messages=sent, stream=True
-            ) as chunks,
-        ):
-            for chunk in chunks:
-                if piece := _piece(chunk).text:
-                    silent = False
-                    yield piece
-        if silent:
-            raise LLMError("The LLM's reply was empty. Check base_url and the model's name.")
 
     async def _astream(self, messages: Sequence[Mapping[str, Any]]) -> AsyncIterator[Piece]:
         """Yield a reply as it arrives. Cancelling it closes the connection at once."""
