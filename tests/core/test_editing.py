@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from memory_plugins import NotFoundError
@@ -65,3 +67,56 @@ def test_a_correction_by_hand_outlives_an_edit_of_its_source(open_store):
     jane.update(turn.id, "I live in Leeds.")
     store.flush()
     assert jane.records(kinds=["fact"]) == [corrected]
+
+
+@pytest.fixture
+def homes(open_store):
+    """A store whose model takes the last word of a message as the user's new home."""
+
+    def home(prompt):
+        fact = {"text": f"User lives in {prompt.split()[-1]}", "replaces": [0]}
+        return json.dumps({"facts": [fact]})
+
+    return open_store(llm=ScriptedLLM(facts=home))
+
+
+def say(store, text, **fields):
+    store.user("jane").add_turn("user", text, **fields)
+    store.flush()
+    return store.user("jane").records(kinds=["fact"])
+
+
+@pytest.mark.parametrize("edit", [None, "User lives in Leeds city centre"])
+def test_restoring_swaps_and_an_edit_of_the_restored_fact_stays(homes, edit):
+    jane = homes.user("jane")
+    [leeds] = say(homes, "I live in Leeds")
+    if edit:
+        jane.update(leeds.id, edit)
+    [york] = say(homes, "I moved to York")
+    [first] = [old for old in jane.versions(york.id) if old.content == leeds.content]
+
+    assert jane.restore(first.id).content == leeds.content
+    assert contents(jane.records(kinds=["fact"])) == [leeds.content]
+    assert jane.get(york.id).superseded_by == leeds.id
+    jane.update(leeds.id, "User lives in Otley")
+    homes.flush()
+    assert contents(jane.records(kinds=["fact"])) == ["User lives in Otley"]
+
+
+def test_an_edit_gives_way_only_to_what_is_said_after_it(homes, clock):
+    jane = homes.user("jane")
+    [fact] = say(homes, "I live in Leeds")
+    clock.advance(hours=1)
+    before = clock.now
+    jane.add_turn("user", "I moved to York")
+    clock.advance(hours=1)
+    jane.update(fact.id, "User lives in Otley")
+    assert contents(say(homes, "I moved to Hull", at=before)) == ["User lives in Otley"]
+    assert contents(say(homes, "I moved to Bath")) == ["User lives in Bath"]
+
+
+def test_a_dry_run_of_an_edit_lists_what_would_be_derived_again(homes):
+    jane = homes.user("jane")
+    [fact] = say(homes, "I live in Leeds", id="turn")
+    assert jane.update("turn", "I live in York", dry_run=True).records == [fact]
+    assert contents(jane.records()) == ["I live in Leeds", fact.content]

@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import threading
+import time
 from datetime import timedelta
 
 import psutil
@@ -8,6 +9,7 @@ import pytest
 
 from memory_plugins import MemoryStore, Policy, StorageError, Turn
 from memory_plugins._learning import retries, worker
+from memory_plugins._models.failures import WaitError
 from memory_plugins.testing import HashEmbedder, ScriptedLLM
 from tests.support.waiting import eventually
 
@@ -81,6 +83,38 @@ def test_an_outage_costs_few_calls_and_one_log_line(open_store, caplog):
     assert status.pending == 30
     assert 3 <= status.llm_calls <= 7
     assert len([record for record in caplog.records if record.name == "memory_plugins"]) == 1
+
+
+@pytest.mark.parametrize("sign", ["a message", "another call"])
+def test_learning_resumes_for_everyone_as_soon_as_the_model_answers(open_store, monkeypatch, sign):
+    def facts(_):
+        if down:
+            raise ConnectionError("down")
+        return BEES
+
+    down = True
+    store = open_store(llm=ScriptedLLM(facts=facts), background=True)
+    jane, bob = store.user("jane"), store.user("bob")
+    monkeypatch.setattr(retries, "MAX_ATTEMPTS", 1)  # As after a long outage, no retry is near.
+    for user in (jane, bob):
+        user.add_turn("user", "I keep bees", session_id="s")
+    eventually(lambda: len(store.status().failed) == 2)
+    store._engine.learner.retries.paused_until = float("inf")
+
+    down = False
+    if sign == "a message":
+        jane.add_turn("assistant", "Lovely.", session_id="s")
+    else:
+        jane.end_session("s")
+    eventually(lambda: jane.records(kinds=["fact"]) and bob.records(kinds=["fact"]))
+
+
+def test_a_message_does_not_cut_short_the_wait_that_a_server_asked_for(open_store):
+    store = open_store(llm=ScriptedLLM(facts=WaitError("Slow down.", 120)))
+    store.user("jane").add_turn("user", "I keep bees")
+    store.flush()
+    store.user("jane").add_turn("user", "I row")
+    assert store._engine.learner.retries.paused_until > time.monotonic() + 60
 
 
 def test_the_worker_gives_up_on_a_job_until_it_is_flushed(open_store, monkeypatch):

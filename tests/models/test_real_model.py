@@ -50,3 +50,27 @@ def test_a_session_is_analysed(complaint):
     assert analysis.chat_id == "s"
     assert "kettle" in str(analysis).lower() or "refund" in str(analysis).lower()
     assert analysis.embedding
+
+
+def test_a_real_replacement_can_be_restored_edited_and_forgotten(open_store, llm, clock):
+    store = open_store(llm=llm)
+    jane = store.user("jane")
+
+    def facts():
+        assert store.flush().failed == []
+        return jane.records(kinds=["fact"])
+
+    jane.add_turn("user", "I live in Leeds.", session_id="a")
+    [leeds] = facts()
+    clock.advance(days=1)
+    move = jane.add_turn("user", "I moved to York.", session_id="b")
+    [york] = facts()
+    assert ("York" in york.content, jane.get(leeds.id).superseded_by) == (True, york.id)
+
+    jane.restore(leeds.id)
+    assert [fact.id for fact in facts()] == [leeds.id]
+    edited = jane.update(leeds.id, "User lives in Otley")
+    assert facts() == [edited]
+    jane.forget(move.id)
+    assert facts() == [edited]
+    assert "York" not in str(jane.records(include_superseded=True))

@@ -21,12 +21,15 @@ _END = re.compile(
     r"|\b(?:until the end|for the rest) of (?:the|this)) (?P<rest>week|month)(?:end)?\b"
 )
 _PAST = re.compile(r"\b(?:was|were|did|had|(?:i|we) \w+[^e]ed)\b")
+_RECURRING = re.compile(
+    r"\b(?:every|each|usually|always|[a-z]+days|[a-z]+day (?:until|t[ih]\w+))\b"
+)
 
 
 def last_day(text: str, today: date) -> date | None:
     """Return the last day on which a lower-case statement, made today, holds."""
     found = _END.search(text)
-    if found and not _PAST.search(text, 0, found.start()):
+    if found and not _PAST.search(text, 0, found.start()) and not _RECURRING.search(text):
         with suppress(ValueError, OverflowError):  # Such as 31 February.
             return _day(found, today)
     return None

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.facts.prompt import TURN_BYTES
 from memory_plugins._learning.prompting import clipped
-from memory_plugins._learning.words import content, expanded, gist, is_foreign, stems
+from memory_plugins._learning.words import content, expanded, gist, is_foreign, stems, tokens
 from memory_plugins._text.passages import sentences
 from memory_plugins._text.statements import statements
+from memory_plugins._text.words import STOP_WORDS
 from memory_plugins._vocabulary.entry import Entry
 
 _ASIDE = re.compile(r"[,;:—]|\b(?:because|since|given)\b")
@@ -45,7 +46,7 @@ def joined(clauses: Iterable[Clause]) -> str:
 
 def may_state_indirectly(text: str) -> bool:
     """Whether a message with no plain statement could still hold a fact, for the model to judge."""
-    if is_foreign(text) or statements(text):
+    if is_foreign(text) or STOP_WORDS.isdisjoint(tokens(text)) or statements(text):
         return bool(content(text) - _FILLER)
     for sentence in map(expanded, sentences(text, TURN_BYTES)):
         parts = [part.strip() for part in _ASIDE.split(sentence)]

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,6 @@ from memory_plugins._vocabulary.entry import Change, Embedded, Entry, digest
 _TURNS_BEFORE = 2
 _TURNS_SEARCHED = 30
 _MOST_COMPARED = 200
-_SHARED_WORD, _AT_HAND = 0.3, 0.3  # What each adds to a cosine.
 _CLOCK_SLACK = 1_000_000
 
 
@@ -144,14 +143,17 @@ def _by_relevance(
     at_hand = {id for turn in exchange for id in (turn.id, *turn.shown)}
     newest = max(facts, key=ORDER, default=None)
 
-    def relevance(fact: Entry) -> float:
+    def meaning(fact: Entry) -> float:
         said_in = [id for id in fact.grounds[-2:] if id in held.entries]
-        meaning = max(float((held.vectors(id) @ said).max()) for id in (fact.id, *said_in))
-        rarest = max((1 / uses[word] for word in common[fact.id]), default=0)
-        is_at_hand = fact is newest or not at_hand.isdisjoint(fact.grounds)
-        return meaning + _SHARED_WORD * rarest + _AT_HAND * is_at_hand
+        return max(float((held.vectors(id) @ said).max()) for id in (fact.id, *said_in))
 
-    return sorted(facts, key=relevance, reverse=True)[:_MOST_COMPARED]
+    # The three orders take turns, so that no number of near misses crowds out a name.
+    close = sorted(facts, key=meaning, reverse=True)
+    rarity = {id: min(uses[word] for word in words) for id, words in common.items() if words}
+    named = sorted((f for f in close if f.id in rarity), key=lambda fact: rarity[fact.id])
+    recent = [f for f in close if f is newest or not at_hand.isdisjoint((f.id, *f.grounds))]
+    in_turn = filter(None, chain.from_iterable(zip_longest(close, named, recent)))
+    return list({fact.id: fact for fact in in_turn}.values())[:_MOST_COMPARED]
 
 
 class _Revision:
