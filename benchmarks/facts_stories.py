@@ -91,7 +91,7 @@ class Oracle:
 
     def _replaces(self, prompt):
         old = prompt.splitlines()[0]
-        return json.dumps({"replaces": any(old.endswith(f.text) for f in self.message.stale)})
+        return "yes" if any(old.endswith(label.text) for label in self.message.stale) else "no"
 
 
 def play(store, clock, name, messages, oracle=None, show=lambda *_: None):

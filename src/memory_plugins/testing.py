@@ -30,8 +30,8 @@ class ScriptedLLM:
             `{"text": "User keeps wasps", "replaces": [0]}`, with the prompt's numbers for old
             facts, and may have `said`, `kind` and `until`. The checks on a real model's facts
             apply to these too.
-        replaces: JSON, `'{"replaces": true}'` or false, that says whether a new fact ends an old
-            one. It is asked only in doubt. By default it is true if `facts` named the old one.
+        replaces: `"yes"` or `"no"`, or JSON with one boolean: whether a new fact ends an old
+            one. It is asked only in doubt. By default it is yes if `facts` named the old one.
         analysis: JSON with the fields of `GeneratedSummary`.
         duplicates: JSON that says whether two memories mean the same.
 

@@ -15,7 +15,7 @@ from memory_plugins._vocabulary.errors import LLMError
 # Some chat templates supply the opening tag themselves, and a cut-off reply has no closing one.
 _THINKING = re.compile(r"\A.*?</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)
 _ANSWER = re.compile(
-    r'(?:\A\W*|\{\s*"\w+"\s*:\s*"?|"replaces"\s*:\s*"?)(true|yes|false|no)\b', re.I
+    r'(?:\A\W*|\{\s*"\w+"\s*:\s*"?|"outdated"\s*:\s*"?)(true|yes|false|no)\b', re.I
 )
 _MAX_STARTS = 50
 

@@ -102,6 +102,13 @@ def is_foreign(text: str) -> bool:
     return 3 * in_other_scripts > len(letters) or bool(foreign_stop_terms(letters))
 
 
+def mentions_time(text: str) -> bool:
+    """Whether it could say when something ends. Text in another language always could."""
+    return bool(lexicon.TIMED.search(expanded(text)) or lexicon.DATE.search(text)) or is_foreign(
+        text
+    )
+
+
 def shared(words: set[str], others: set[str]) -> set[str]:
     """Return those of `words` that are in `others`, allowing for endings and compounds."""
     return {w for w in words if w in others or any(_alike(w, other) for other in others)}

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
-from memory_plugins._learning import lexicon
 from memory_plugins._learning.duplicates import same_words
 from memory_plugins._learning.facts.changes import NewFact
 from memory_plugins._learning.facts.checks import Evidence, Support
 from memory_plugins._learning.facts.prompt import NOTE_BYTES, TURN_BYTES, fact_request
 from memory_plugins._learning.prompting import local_day, packed, size
 from memory_plugins._learning.replies import json_object, storable
-from memory_plugins._learning.words import content, expanded, gist, is_foreign, shared
+from memory_plugins._learning.words import content, gist, mentions_time, shared
 from memory_plugins._models.chat import Complete, Reply
 from memory_plugins._text.endings import last_day
 from memory_plugins._text.statements import is_core, is_request
@@ -144,8 +143,8 @@ def _kind(proposal: _Proposal, support: Support, evidence: Evidence) -> str | No
 
 def _valid_until(proposal: _Proposal, support: Support) -> int | None:
     """Return the end of a fact's last day, in the user's time zone."""
-    turn, said, day = support.turns[-1], expanded(support.said), None
-    if lexicon.TIMED.search(said) or lexicon.DATE.search(said) or is_foreign(said):
+    turn, day = support.turns[-1], None
+    if mentions_time(support.said):
         with suppress(ValueError):
             day = date.fromisoformat(proposal.until[:10])
     if day is None:
