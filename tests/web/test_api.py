@@ -170,7 +170,9 @@ def test_bad_input_is_refused_with_its_cause_and_stores_nothing(serve, subtests)
         ("POST facts", '{"content": ', "JSON"),
         ("POST recall", '{"query": "Hi", "top_k": 0}', "top_k"),
         ("PATCH policy", '{"summarize_every": 0}', "summarize_every"),
-        ("PATCH policy", '{"self": 1}', "self"),
+        ("PATCH policy", '{"self": 1}', "self is not a known field"),
+        ("PATCH policy", r'{"user_roles": ["\ud83d"]}', "Unicode"),
+        ("PATCH policy", '{"decay": {"working": {"half_life": "soon"}}}', "must be a duration"),
         ("GET memory?days_ahead=99999999999999999999", "", "days_ahead"),
     ]:
         with subtests.test(f"{route}: {cause}"):
@@ -251,9 +253,7 @@ def test_each_list_states_a_limit_that_is_checked_before_its_items(serve, subtes
                         response = ann.request(method, path.removeprefix("/api/v1/"), json=given)
                         assert response.status_code == 422
                         assert "the limit is" in response.json()["detail"]
-                        assert name.startswith("Policy") or "maxItems" in json.dumps(
-                            schema["properties"][field]
-                        )
+                        assert "maxItems" in json.dumps(schema["properties"][field])
                         checked.add(field)
     assert checked >= {"turns", "tags", "history", "kinds", "ids", "user_roles"}
 

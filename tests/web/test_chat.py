@@ -266,7 +266,6 @@ def test_a_conversation_is_read_in_pages(ann):
     assert ann.ok("GET", "chat", session_id="s1", offset=6) == []
 
 
-@pytest.mark.xfail(reason="a conversation finds its turns by their words")
 @pytest.mark.parametrize("seed", [0, 3])
 def test_any_run_of_sends_edits_and_retries_leaves_what_the_person_saw(ann, llm_server, seed):
     """The words repeat on purpose, so that only ids can tell the turns apart."""

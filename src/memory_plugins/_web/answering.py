@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from itertools import dropwhile, groupby, takewhile
 from typing import Any
+from uuid import uuid4
 
 from fastapi import HTTPException
 
@@ -134,7 +135,7 @@ class Exchange:
         record = self._chat.record(
             reply.text.strip(),
             cut_off=not whole,
-            id=None if old or self._user.get(first) else first,
+            id=uuid4().hex if old or self._user.get(first) else first,
             metadata={_USED: list(map(_note, hits))},
         )
         if record is None:

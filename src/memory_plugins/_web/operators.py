@@ -1,17 +1,14 @@
 """The routes that reach all users, the shared memories or the policy."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query
 from fastapi.responses import FileResponse
 
 from memory_plugins._transcripts.exporting import export_history
-from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.limits import MAX_POLICY_BYTES
 from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._web import schemas
 from memory_plugins._web.callers import Served, WholeStore
@@ -79,34 +76,16 @@ def read_policy(store: WholeStore) -> Policy:
     return store.policy
 
 
-async def _policy_as_sent(request: Request, store: WholeStore) -> Any:
-    """A `Policy` fills in the defaults, after which nobody can tell what was left out."""
-    try:
-        sent = await request.json()
-    except (ValueError, RecursionError):
-        return None  # The check of the body reports it.
-    # This runs before that check, which would go through every item of a huge list.
-    if len(json.dumps(sent, ensure_ascii=False, separators=(",", ":"))) > MAX_POLICY_BYTES:
-        raise InvalidInputError(
-            f"The policy is too large: the limit is {MAX_POLICY_BYTES:,} bytes."
-        )
-    return sent
-
-
 @router.patch("/policy")
-def set_policy(
-    store: WholeStore,
-    policy: Annotated[Policy, Body(examples=[{"decay": {"episodic": {"half_life": "P7D"}}}])],
-    sent: Annotated[Any, Depends(_policy_as_sent)],
-) -> Policy:
+def set_policy(store: WholeStore, changes: schemas.PolicyChanges) -> Policy:
     """Change the fields that are given, and return the whole policy.
 
     Within `decay`, the types and fields that are left out stay as they are.
     """
-    changes = policy.model_dump(exclude_unset=True)
-    if sent.get("decay"):
-        changes["decay"] = {
-            name: decay.model_dump() | sent["decay"].get(name, {})
+    fields = changes.model_dump(exclude_unset=True)
+    if curves := fields.get("decay"):
+        fields["decay"] = {
+            name: decay.model_dump() | curves.get(name, {})
             for name, decay in store.policy.decay.items()
         }
-    return store.set_policy(Policy(**changes))
+    return store.set_policy(Policy(**fields))

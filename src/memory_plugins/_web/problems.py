@@ -119,6 +119,7 @@ async def invalid(request: Request, error: RequestValidationError) -> JSONRespon
 
 def _finding(item: Mapping[str, Any]) -> str:
     kind, (part, *inside) = item["type"], item["loc"]
+    inside = [step for step in inside if step != "[key]"]
     where = ".".join(map(str, inside))[:200] if inside and kind != "json_invalid" else f"The {part}"
     wording = _FINDINGS.get(kind) or _FINDINGS.get(kind.partition("_")[0], "is not valid")
     return f"{where} {wording.format_map(item.get('ctx', {}))}."

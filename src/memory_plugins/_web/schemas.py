@@ -5,17 +5,26 @@ from typing import Annotated, Any, Literal
 from unicodedata import category
 
 from fastapi import Query
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    create_model,
+    model_validator,
+)
 
 from memory_plugins._vocabulary.analysis import ConversationSummary
 from memory_plugins._vocabulary.browsing import Session
-from memory_plugins._vocabulary.limits import MAX_TAGS
-from memory_plugins._vocabulary.policy import Fraction
+from memory_plugins._vocabulary.limits import MAX_POLICY_BYTES, MAX_TAGS
+from memory_plugins._vocabulary.policy import Decay, Fraction, Policy, Span
 from memory_plugins._vocabulary.records import Failure, Kind, MemoryType, Record
 
 MAX_MESSAGE_CHARS = 20_000
 MAX_ITEMS = 100_000
 MAX_CHOICES = 100
+MAX_ROLES = MAX_POLICY_BYTES // 4  # No more can fit in a policy.
 _MAX_FIELDS = 100
 _UNSEEN = ("Cc", "Cf", "Mn", "Zl", "Zp", "Zs")
 _BLANK_LETTERS = "\u115f\u1160\u2800\u3164\uffa0"
@@ -23,10 +32,10 @@ _CONVERSATION = "ticket-52"
 
 
 def _at_most(limit: int) -> Any:
-    """Refuse a longer list before any of its items is looked at."""
+    """Refuse a longer list or mapping before any of its items is looked at."""
 
     def check(value: object) -> object:
-        if isinstance(value, list) and len(value) > limit:
+        if isinstance(value, list | dict) and len(value) > limit:
             raise ValueError(f"has {len(value):,} items, and the limit is {limit:,}")
         return value
 
@@ -47,6 +56,7 @@ def _visible(text: str) -> str:
 Limit = Annotated[int, Field(ge=1, le=1_000_000)]
 Offset = Annotated[int, Field(ge=0)]
 SessionParameter = Annotated[str, Query(examples=[_CONVERSATION])]
+_Role = Annotated[str, Field(max_length=MAX_POLICY_BYTES)]
 _Texts = Annotated[list[str], _listed(MAX_ITEMS), _at_most(MAX_ITEMS)]
 _Tags = Annotated[list[str], _listed(MAX_TAGS), _at_most(MAX_TAGS)]
 _Kinds = Annotated[list[Kind], _listed(MAX_CHOICES), _at_most(MAX_CHOICES)]
@@ -183,6 +193,29 @@ class NewMessage(SessionId):
 class MessageId(_Body):
     model_config = _example(id="message-1")
     id: str
+
+
+def _fields_of(settings: type[BaseModel]) -> Any:
+    """The library's settings fill in defaults, after which nobody can tell what was left out."""
+    fields: Any = {name: (field.annotation, field) for name, field in settings.model_fields.items()}
+    return create_model(settings.__name__, __base__=_Body, **fields)
+
+
+class DecayChanges(_fields_of(Decay)):  # type: ignore[misc]
+    """How one type of memory fades."""
+
+
+class PolicyChanges(_fields_of(Policy)):  # type: ignore[misc]
+    """Any of the fields of a `Policy`."""
+
+    model_config = _example(decay={"episodic": {"half_life": "P7D"}})
+    user_roles: Annotated[list[_Role], _listed(MAX_ROLES), _at_most(MAX_ROLES)] = Field(
+        default_factory=list
+    )
+    decay: Annotated[dict[MemoryType, DecayChanges], _at_most(MAX_CHOICES)] = Field(
+        default_factory=dict
+    )
+    lifetime: Annotated[dict[MemoryType, Span], _at_most(MAX_CHOICES)] = Field(default_factory=dict)
 
 
 class Problem(BaseModel):

@@ -5,7 +5,7 @@ import { openDialog, problem, waiting } from "./dialogs.js";
 import { h } from "./dom.js";
 import { changed, onErase } from "./views.js";
 
-const UNANSWERED = "The model gave no answer";
+const UNANSWERED = "Unknown: the model gave no readable answer";
 
 export const rating = (score) =>
   h("span", { class: "rating", "data-score": score }, score ? `${score} of 5` : "Not rated");
@@ -36,6 +36,7 @@ export function openAnalysis(owner, session_id) {
 
 function draw(analysis) {
   const errors = analysis.assistant_errors;
+  const none = errors && !analysis.problem ? "None noted" : UNANSWERED;
   const rows = {
     Topic: analysis.topic,
     Request: analysis.request,
@@ -43,7 +44,7 @@ function draw(analysis) {
     Languages: analysis.languages?.join(", "),
     Frustration: rating(analysis.user_frustration),
     "Safety concern": rating(analysis.concerning_score),
-    "Assistant errors": errors ? errors.join("\n") || "None noted" : UNANSWERED,
+    "Assistant errors": errors?.join("\n") || none,
   };
   return [
     analysis.outdated &&
