@@ -1,23 +1,30 @@
-"""The LoCoMo and BEAM conversations, read from their upstream formats."""
+"""The conversations of LoCoMo, BEAM, LongMemEval and PrefEval, read from their upstream formats."""
 
 import json
+import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from memory_plugins import Turn
+from memory_plugins._text.passages import sentences
 
 _LOCOMO_CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
+_POOLED_QUESTIONS, _PREFEVAL_USERS = 25, 20
 
 
 @dataclass(frozen=True)
 class Question:
+    """`sentence` is the part of the evidence that must reach a prompt, where that is known."""
+
     text: str
     category: str
     evidence: frozenset[str]
     answer: str = ""
+    at: datetime | None = None
+    sentence: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Chat:
 
     @property
     def asked_at(self) -> datetime:
+        """When the questions that have no time of their own are asked."""
         return self.turns[-1].at + timedelta(days=1)
 
 
@@ -71,7 +79,120 @@ def read_beam(folder: Path) -> list[Chat]:
     return chats
 
 
-def _chat(name: str, turns: Iterator[Turn], labels: list[Question]) -> Chat:
+def read_longmemeval(path: Path) -> list[Chat]:
+    """Read `longmemeval_oracle.json`, and pool the sessions of 25 questions into each user.
+
+    The sessions are then each other's distractors. This is not the paper's S or M setting.
+    """
+    if path.suffix == ".jsonl":
+        return read_users(path)
+    samples = [s for s in json.loads(path.read_bytes()) if not s["question_id"].endswith("_abs")]
+    random.Random(0).shuffle(samples)
+    chats = []
+    for first in range(0, len(samples), _POOLED_QUESTIONS):
+        turns, labels = [], []
+        for sample in samples[first : first + _POOLED_QUESTIONS]:
+            evidence = set()
+            for when, messages in zip(
+                sample["haystack_dates"], sample["haystack_sessions"], strict=True
+            ):
+                session = f"s{len(turns)}"  # The upstream ids would give the labels away.
+                said = _session(session, _longmemeval_time(when), messages)
+                evidence |= {
+                    f"{session}-{n}" for n, m in enumerate(messages) if m.get("has_answer")
+                }
+                turns += said
+            at = _longmemeval_time(sample["question_date"])
+            labels.append(
+                Question(sample["question"], sample["question_type"], frozenset(evidence), at=at)
+            )
+        chats.append(_chat(f"longmemeval-{first}", sorted(turns, key=lambda t: t.at), labels))
+    return chats
+
+
+def read_prefeval(path: Path) -> list[Chat]:
+    """Read the folder `implicit_preference/persona-driven`. A user gets a chat on each topic."""
+    if path.suffix == ".jsonl":
+        return read_users(path)
+    topics = [json.loads(file.read_bytes()) for file in sorted(path.glob("*.json"))]
+    start, chats = datetime(2025, 1, 6, 9, tzinfo=UTC), []
+    for user, samples in zip(range(_PREFEVAL_USERS), zip(*topics, strict=False), strict=False):
+        turns, labels = [], []
+        for number, sample in enumerate(samples):
+            messages = [
+                {"role": role, "content": exchange[role]}
+                for exchange in sample["conversation"].values()
+                for role in ("user", "assistant")
+            ]
+            turns += (said := _session(f"s{number}", start + timedelta(days=3 * number), messages))
+            wanted = set(words(sample["preference"]))
+            shared, sentence, id = max(
+                (len(wanted.intersection(words(sentence))), sentence, turn.id)
+                for turn in said
+                if turn.role == "user"
+                for sentence in sentences(turn.content)
+            )
+            if shared >= len(wanted) / 2:
+                at, evidence = start + timedelta(days=90), frozenset([id])
+                labels.append(
+                    Question(sample["question"], "preference", evidence, "", at, sentence)
+                )
+        chats.append(_chat(f"prefeval-{user}", turns, labels))
+    return chats
+
+
+def read_users(path: Path) -> list[Chat]:
+    """Read users that are already put together: one to a line, with `turns` and `questions`."""
+    chats = []
+    for number, user in enumerate(map(json.loads, path.read_bytes().splitlines())):
+        turns = (
+            Turn(
+                id=turn["id"],
+                role=turn["role"],
+                content=turn["text"],
+                session_id=turn["session"],
+                at=datetime.fromisoformat(turn["at"]),
+            )
+            for turn in user["turns"]
+            if turn["text"].strip()
+        )
+        labels = [
+            Question(
+                asked["q"],
+                asked["category"],
+                frozenset(asked["evidence"]),
+                at=datetime.fromisoformat(asked["at"]),
+                sentence=asked.get("sentence", ""),
+            )
+            for asked in user["questions"]
+        ]
+        chats.append(_chat(f"{path.parent.name}-{number}", turns, labels))
+    return chats
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def _session(session: str, start: datetime, messages: list[dict]) -> list[Turn]:
+    return [
+        Turn(
+            id=f"{session}-{number}",
+            role=message["role"],
+            content=message["content"],
+            session_id=session,
+            at=start + timedelta(seconds=number),
+        )
+        for number, message in enumerate(messages)
+        if message["content"].strip()
+    ]
+
+
+def _longmemeval_time(text: str) -> datetime:
+    return datetime.strptime(text, "%Y/%m/%d (%a) %H:%M").replace(tzinfo=UTC)
+
+
+def _chat(name: str, turns: Iterable[Turn], labels: list[Question]) -> Chat:
     by_id = {turn.id: turn for turn in turns}
     questions = [
         replace(question, evidence=evidence)

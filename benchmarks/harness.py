@@ -1,5 +1,7 @@
 """What the recall benchmarks share: one embedder for every system, progress bars and tables."""
 
+import sqlite3
+import threading
 from argparse import ArgumentParser
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -17,13 +19,23 @@ Item = TypeVar("Item")
 class RememberingEmbedder(LocalEmbedder):
     """The default embedder, run once for each text however many systems ask for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, cache: Path | None = None) -> None:
+        """`cache` is a file that keeps the vectors from one run to the next."""
         super().__init__()
         self.known: dict[str, np.ndarray] = {}
+        self._file = sqlite3.connect(cache or ":memory:", timeout=60, check_same_thread=False)
+        self._file.execute("create table if not exists vectors(text primary key, vector)")
+        self._lock = threading.Lock()
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        new = [text for text in dict.fromkeys(texts) if text not in self.known]
-        self.known.update(zip(new, super().embed(new), strict=True))
+        with self._lock, self._file as file:
+            for text in (text for text in texts if text not in self.known):
+                for (vector,) in file.execute("select vector from vectors where text = ?", [text]):
+                    self.known[text] = np.frombuffer(vector, np.float32)
+            if new := [text for text in dict.fromkeys(texts) if text not in self.known]:
+                self.known.update(zip(new, super().embed(new), strict=True))
+                rows = [(text, self.known[text].tobytes()) for text in new]
+                file.executemany("insert or ignore into vectors values (?, ?)", rows)
         return np.array([self.known[text] for text in texts])
 
 

@@ -70,3 +70,27 @@ def test_offline_with_no_cache_says_what_to_do(tmp_path):
         result = embed_with_hub_at(deaf.getsockname()[1], tmp_path)
     assert "EmbedderError" in result.stderr
     assert "pass embedder=LocalEmbedder(folder)" in result.stderr
+
+
+def test_a_model_run_from_safetensors_agrees_with_its_onnx_build(local_embedder):
+    texts = ["a dog", "The ferry to the island was late, and we missed our dinner."]
+    same = LocalEmbedder("sentence-transformers/all-MiniLM-L6-v2")
+    assert np.vecdot(same.embed(texts), local_embedder.embed(texts)).min() > 0.98
+    assert same.name != local_embedder.name
+
+
+def test_the_multilingual_model_recalls_across_languages(open_store):
+    embedder = LocalEmbedder("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
+    ana = open_store(embedder=embedder).user("ana")
+    asked = {
+        "Mi perro se llama Trufa.": "What is my dog called?",
+        "Ich fahre jeden Tag mit dem Fahrrad zur Arbeit.": "Как я добираюсь на работу?",
+        "我下个月要去东京出差。": "Où vais-je en voyage d'affaires ?",
+        "Моя сестра работает врачом.": "¿En qué trabaja mi hermana?",
+    }
+    for said in asked:
+        ana.add_turn("user", said, session_id=said)
+    for said, question in asked.items():
+        assert ana.recall(question)[0].passage == said
+        assert said in ana.context(question).text
+    assert ana.context("¿Quién inventó el cálculo?").text == ""

@@ -1,4 +1,4 @@
-"""The default embedder: a small ONNX model that runs on the CPU."""
+"""The default embedder: a small ONNX model that runs on the CPU. It runs others like it too."""
 
 import errno
 import hashlib
@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from memory_plugins._vocabulary.forking import fork_safe_lock
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _DEFAULT_SHA256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
+_SAFETENSORS = ("model.safetensors", "config.json")
 _DEFAULT_CHECKSUMS = {
     _TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     _WEIGHTS: _DEFAULT_SHA256,
@@ -31,12 +33,12 @@ _loading = fork_safe_lock()
 
 
 class LocalEmbedder:
-    """Embeds on this machine with a mean-pooled ONNX model. It loads at first use.
+    """Embeds on this machine with a mean-pooled model. It loads at first use.
 
     Args:
         model: A Hugging Face repository, or a folder that holds `tokenizer.json` and
-            `onnx/model_quantized.onnx`. A repository is downloaded once and then read from
-            Hugging Face's cache.
+            `onnx/model_quantized.onnx`, or else a BERT's `model.safetensors` and `config.json`.
+            A repository is downloaded once and then read from Hugging Face's cache.
     """
 
     def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL) -> None:
@@ -59,11 +61,10 @@ class LocalEmbedder:
             return np.array(list(pool.map(model.embed, texts)), np.float32)
 
 
-class _Model:
-    def __init__(self, tokenizer: Path, weights: Path) -> None:
+class _Onnx:
+    def __init__(self, weights: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read once, at import.
         import onnxruntime
-        from tokenizers import Tokenizer
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -71,6 +72,22 @@ class _Model:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
+
+    def __call__(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
+        ids = ids[None]
+        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        return np.asarray(
+            self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        )
+
+
+class _Model:
+    def __init__(self, tokenizer: Path, weights: Path, config: Path | None = None) -> None:
+        from tokenizers import Tokenizer
+
+        from memory_plugins._models.bert import Bert
+
+        self._encode = Bert(config, weights) if config else _Onnx(weights)
         truncation = {"max_length": _MAX_TOKENS, "strategy": "LongestFirst", "stride": 0}
         settings = json.loads(tokenizer.read_bytes()) | {"padding": None, "truncation": truncation}
         loaded: Any = Tokenizer.from_str(json.dumps(settings))
@@ -78,16 +95,14 @@ class _Model:
         self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
 
     def embed(self, text: str) -> NDArray[np.float32]:
-        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
-        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        tokens = self._encode(np.array(self._tokenizer.encode(text).ids, np.int64))
         vector: NDArray[np.float32] = tokens.sum(axis=0)
         return vector / np.linalg.norm(vector)
 
 
 @cache
 def _load(source: str | Path) -> _Model:
-    files = _find(source, _TOKENIZER), _find(source, _WEIGHTS)
+    files = [_find(source, file) for file in (_TOKENIZER, *_model_files(source))]
     if source == DEFAULT_MODEL and list(map(_checksum, files)) != [*_DEFAULT_CHECKSUMS.values()]:
         raise EmbedderError(
             f"The files in {files[0].parent} are not the {DEFAULT_MODEL} that stores are written "
@@ -103,8 +118,29 @@ def _load(source: str | Path) -> _Model:
 
 @cache
 def _identify(source: str | Path) -> str:
-    sha256 = _checksum(_find(source, _WEIGHTS))
+    sha256 = _checksum(_find(source, _model_files(source)[0]))
+    if _model_files(source) == _SAFETENSORS:
+        return f"bert-{sha256[:16]}"
     return DEFAULT_MODEL if sha256 == _DEFAULT_SHA256 else f"onnx-{sha256[:16]}"
+
+
+def _model_files(source: str | Path) -> tuple[str, ...]:
+    """Return the names of a model's files, the weights first. ONNX is used where there is any."""
+    if source == DEFAULT_MODEL:
+        return (_WEIGHTS,)
+    if isinstance(source, Path):
+        has_onnx = (source / _WEIGHTS).is_file() or not (source / _SAFETENSORS[0]).is_file()
+        return (_WEIGHTS,) if has_onnx else _SAFETENSORS
+
+    import huggingface_hub as hub
+
+    with suppress(Exception):  # Whatever else is wrong, `_find` reports.
+        for files in (_WEIGHTS,), _SAFETENSORS:
+            if isinstance(hub.try_to_load_from_cache(source, files[0]), str):
+                return files
+        if _WEIGHTS not in hub.list_repo_files(source):
+            return _SAFETENSORS
+    return (_WEIGHTS,)
 
 
 def _checksum(path: Path) -> str:

@@ -109,6 +109,12 @@ class Postings:
         places = np.arange(len(runs)).repeat([len(run) for run in runs])
         return Occurrences(places[firsts], keys[firsts] & _ROW_MASK, starts[1:] - firsts)
 
+    def counts(self, terms: Sequence[int]) -> NDArray[np.int64]:
+        """Return how often each term occurs."""
+        bounds = np.array([(term, term + 1) for term in terms], np.int64) << _ROW_BITS
+        places = self._settled.searchsorted(bounds) + self._recent.searchsorted(bounds)
+        return np.asarray(places[:, 1] - places[:, 0])
+
     def pairs(self, terms: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Like `find`, for many terms that have few rows each: return the places and the rows."""
         keys = self.keys if len(self._recent) else self._settled

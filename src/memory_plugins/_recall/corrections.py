@@ -1,6 +1,8 @@
 """What must be shown with a record, because it has corrected what the record says."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,19 +11,32 @@ from memory_plugins._recall.lines import Found
 from memory_plugins._recall.matching import Scores, usual_vector
 from memory_plugins._recall.ranking import Match
 from memory_plugins._recall.selecting import Mask, Rows, confirms, importance, overruled
-from memory_plugins._text.cues import GREETINGS
-from memory_plugins._text.passages import passage_span
+from memory_plugins._text.cues import GREETINGS, Cues, asks
+from memory_plugins._text.passages import Span, passage_span, sentence_spans
 from memory_plugins._text.words import terms
 from memory_plugins._vocabulary.entry import Vectors
 from memory_plugins._vocabulary.filters import Selection
 from memory_plugins._vocabulary.records import KINDS
 
-_MOST_LATER = 150
+Links = list[tuple[int, float]]
+
+_MOST_LATER = 100
 _MOST_STEPS = 3
-# How close in meaning a later turn must be: with a word in common and a cue, with a cue alone
-# after a guess, and with no cue at all.
-_WITH_A_WORD, _AFTER_A_GUESS, _SAME_SUBJECT = 0.3, 0.22, 0.62
-_LONG_TERMS = 12
+_SHORT_CHARS, _READ_CHARS = 170, 2000
+# How close in meaning a later turn must be: after a guess, with a cue of change, with neither, and
+# where it is long, since long messages on one topic are alike whatever they say.
+_AFTER_A_GUESS, _WITH_A_CUE, _SAME_SUBJECT, _LONG = 0.22, 0.3, 0.62, 0.35
+_FOR_A_WORD = 0.1
+_RARE_PASSAGES, _RARE_SHARE = 6, 0.01
+
+
+class _Told(NamedTuple):
+    """A sentence that tells something, as against one that asks."""
+
+    span: Span
+    terms: frozenset[int]
+    tentative: bool
+    revising: bool
 
 
 def unranked(
@@ -145,17 +160,22 @@ class Corrections:
             said.items(), self._links(rows, vectors, later, others), strict=True
         ):
             words = found[at].words if found[at].match.row == row else index.entries[row].content
-            chain: list[int] = []
-            while links and len(chain) < _MOST_STEPS:
-                if (row := self._settling(row, words, links)) < 0:
-                    break
-                chain.append(row)
-                words, vector = index.entries[row].content, others[later == row]
-                [links] = self._links(np.array([row]), vector, later, others)
-            if chain:
-                # Of a matter that changed more than once, how it ended is enough.
-                needs[at] = (unranked(index, chain[-1], self._selection, "corrects"),)
+            if links and (settled := self._followed(row, words, links, later, others)):
+                needs[at] = settled
         return needs
+
+    def _followed(
+        self, row: int, words: str, links: Links, later: Rows, others: Vectors
+    ) -> tuple[Found, ...]:
+        """Return a row's corrections. Of a matter that changed again, the last word comes too."""
+        first = last = self._settling(row, words, links)
+        for _ in range(_MOST_STEPS if first else 0):
+            row = last[0].match.row
+            [links] = self._links(np.array([row]), others[later == row], later, others)
+            if not (following := self._settling(row, last[0].words, links)):
+                break
+            last = following
+        return tuple({each.match.row: each for each in (*first, last[0])}.values()) if first else ()
 
     def _later(self, rows: Rows) -> Rows:
         """Return the turns that are worth comparing: all would take longer than the search."""
@@ -184,9 +204,7 @@ class Corrections:
         number = sum(cut <= start for cut in index.entries[row].cuts)
         return np.asarray(index["vector"][index["first_passage"][row] + number])
 
-    def _links(
-        self, rows: Rows, vectors: Vectors, later: Rows, others: Vectors
-    ) -> list[list[tuple[int, float]]]:
+    def _links(self, rows: Rows, vectors: Vectors, later: Rows, others: Vectors) -> list[Links]:
         """Return for each row the later turns that may have corrected it, with their closeness."""
         index = self._index
         usual = np.vecdot(vectors, usual_vector(index))[:, None]
@@ -195,36 +213,73 @@ class Corrections:
         is_after = (at[later] > at[rows, None]) | (
             (at[later] == at[rows, None]) & (seq[later] > seq[rows, None])
         )
-        least = np.where(index["revising"][later], _WITH_A_WORD - 0.1, _SAME_SUBJECT)
-        least = np.where(index["tentative"][rows, None], _AFTER_A_GUESS - 0.1, least)
+        is_short = index["chars"] <= _SHORT_CHARS
+        plain = is_short & index["personal"]
+        least = np.where(plain[later] & plain[rows, None], _SAME_SUBJECT, np.inf)
+        least = np.where(index["revising"][later], _WITH_A_CUE - _FOR_A_WORD, least)
+        least = np.where(index["tentative"][rows, None], _AFTER_A_GUESS - _FOR_A_WORD, least)
+        least = np.where(is_short[later], least, np.maximum(least, _LONG))
         fits = (
             is_after & (close > least) & (index["speaker"][later] == index["speaker"][rows, None])
         )
         fits &= index["wording"][later] != index["wording"][rows, None]
-        links: list[list[tuple[int, float]]] = [[] for _ in rows]
+        links: list[Links] = [[] for _ in rows]
         for one, other in zip(*fits.nonzero(), strict=True):
             links[one].append((later.item(other), close.item(one, other)))
         return links
 
-    def _settling(self, row: int, words: str, links: list[tuple[int, float]]) -> int:
-        """Return the later turn that most likely corrects a row's words, or -1."""
-        index, own = self._index, set(terms(words)) - GREETINGS
-        best, most = -1, 0.0
-        for later, close in sorted(links, key=lambda link: -link[1])[:_MOST_STEPS]:
+    def _settling(self, row: int, words: str, links: Links) -> list[Found]:
+        """Return the later turns that most likely correct a row's words: two for a guess."""
+        index, said = self._index, _told(words[:_READ_CHARS])
+        guesses = {at + step for at, each in enumerate(said) if each.tentative for step in (-1, 0)}
+        subject = frozenset[int]().union(
+            *(each.terms for at, each in enumerate(said) if at in guesses or not guesses)
+        )
+        found = []
+        for later, close in sorted(links, key=lambda link: -link[1])[: 2 * _MOST_STEPS]:
             entry = index.entries[later]
-            theirs = terms(entry.content[: passage_span(entry, 0)[1]])
-            shares_a_word, is_guess = not own.isdisjoint(theirs), index["tentative"][row]
-            # Long messages touch on much, and so are alike by chance.
-            close -= 0.1 * np.log2(max(min(len(own), len(theirs)) / _LONG_TERMS, 1))
-            if is_guess:
-                margin = close - _AFTER_A_GUESS + 0.1 * shares_a_word
-            elif index["revising"][later]:
-                margin = close - _WITH_A_WORD + 0.1 * shares_a_word
-            else:
-                margin = close - _SAME_SUBJECT
-            if margin > most and confirms(self._selection, entry):
-                best, most = later, margin
-        return best
+            is_later_session: bool = index["session"][later] != index["session"][row]
+            settles_a_guess = bool(guesses) and (len(words) <= _SHORT_CHARS or is_later_session)
+            margin, span = self._margin(subject, settles_a_guess, entry.content, close)
+            if margin > 0 and confirms(self._selection, entry):
+                found.append((margin, later, span))
+        return [
+            unranked(index, later, self._selection, "corrects")._replace(spans=(span,))
+            for _, later, span in sorted(found, reverse=True)[: 2 if guesses else 1]
+        ]
+
+    def _margin(
+        self, subject: frozenset[int], is_guess: bool, later: str, close: float
+    ) -> tuple[float, Span]:
+        """Return by how much a later text passes for a correction, and the part of it to show."""
+        told = _told(later[:_READ_CHARS])
+        if len(later) <= _SHORT_CHARS:
+            revises = any(each.revising for each in told)
+            least = _AFTER_A_GUESS if is_guess else _WITH_A_CUE if revises else _SAME_SUBJECT
+            shares_a_word = any(each.terms & subject for each in told)
+            bonus = _FOR_A_WORD * (shares_a_word and (revises or is_guess))
+            return (close - least + bonus) * (1 + revises) if told else 0, (0, len(later))
+        for at, each in enumerate(told):
+            # "Good news!" comes before the news.
+            near = told[at : at + 1 + (len(each.terms) < _MOST_STEPS)]
+            shared = [term for sentence in near for term in sentence.terms & subject]
+            if (is_guess or each.revising) and shared and self._has_a_rare_one(shared):
+                return close - _LONG, (each.span[0], near[-1].span[1])
+        return 0, (0, 0)
+
+    def _has_a_rare_one(self, some: list[int]) -> bool:
+        rare = max(_RARE_PASSAGES, _RARE_SHARE * len(self._index["row"]))
+        return bool(self._index.words.counts(some).min() <= rare)
+
+
+@lru_cache(maxsize=1024)
+def _told(text: str) -> list[_Told]:
+    sentences = ((span, text[slice(*span)]) for span in sentence_spans(text))
+    return [
+        _Told(span, frozenset(terms(words)) - GREETINGS, cues.tentative, cues.revising)
+        for span, words in sentences
+        if not asks(words) and (cues := Cues(words))
+    ]
 
 
 def _highest(rows: Rows, scores: np.ndarray, count: int) -> Rows:

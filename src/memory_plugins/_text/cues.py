@@ -47,14 +47,14 @@ _STANDING = re.compile(
 )
 _TENTATIVE = word_set(
     """fear fears feared afraid worried worry worries worrying scared suspect suspects suspected
-    might maybe perhaps possibly probably apparently awaiting unsure missing lost"""
+    might possibly probably apparently awaiting unsure missing lost"""
 )
 _OTHER_TENTATIVE = re.compile(
     r"\b(?:(?:could|may) (?:be|have|need|lose)|thinks|(?:i|we|they) think (?:it|i|we|he|she|my|the)"
     r"|waiting (?:for|on|to hear)|not sure|looks like)\b"
 )
 _REVISING = word_set(
-    """actually correction anymore instead cancelled canceled postponed rescheduled switched quit
+    """correction anymore cancelled canceled postponed rescheduled switched quit
     stopped sold moved changed misspoke mistaken scratch outgrew outgrown recovered resolved"""
 )
 _OTHER_REVISING = re.compile(
@@ -62,7 +62,7 @@ _OTHER_REVISING = re.compile(
     r"|g[ai]ven? up|(?:good|bad|great) news"
     r"|false alarm|came back|all clear|ruled out|was wrong|my mistake|i meant|called off|broke up"
     r"|split up|fell through|passed away|update:|(?:is|are|['’]s|am|['’]m) now|now (?:i|we|it))"
-    r"|\b(?:now|again)[.!]"
+    r"|\b(?:now|again|instead|actually)(?:[.!]|$)|(?:^|[.!?] )(?:actually|no|wait|sorry),? "
 )
 
 

@@ -180,7 +180,8 @@ _ASKING = frozenset(
 _CONDITIONAL = re.compile(r"\b(?:when|whenever|if|for|about)\b")
 _SPEAKER = re.compile(r"\b(?:i|i'm|im|me|my|we|our|as someone|as an?)\b")
 _PREFERENCE = re.compile(
-    r"\b(?:prefer\w*|avoid\w*|dislik\w+|hate[sd]?|detest|despise|loathe|refuse|aversion|averse"
+    r"\b(?:prefer\w*|avoid\w*|dislik\w+|hate[sd]?|detest|despise"
+    r"|loathe|disdain|refuse|aversion|averse"
     r"|(?:can'?t|cannot) (?:stand|bear|tolerate|handle|afford|have"
     r"|do)|steer clear|stay away|tend to"
     r"|(?:not|n't|never)(?: \w+){0,3} (?:fan|into|keen|fond|interested|comfortable)|no interest"
@@ -188,6 +189,7 @@ _PREFERENCE = re.compile(
     r"|i(?: \w+ly| also| do| just)? (?:love|like|enjoy|adore|value|insist|only|always|never|stick)"
     r"|i (?:usually|normally|typically|generally|rarely|exclusively|strictly)|i'd rather|favou?rite"
     r"|(?:big|huge) fan|uncomfortable|sensitive|sensitivity|afraid of|scared of|fear of|phobia"
+    r"|i find (?:\w+ ){1,4}(?:too|boring|annoying|overwhelming|stressful|distracting)"
     r"|opposed to|committed to|i learn best|(?:make|makes|give"
     r"|gives) me (?:sick|ill|anxious|a head))\b"
 )
@@ -195,6 +197,13 @@ _SUPPOSING = re.compile(
     r"^\W*(?:(?:what |even )?if|suppose|imagine|pretend|let's (?:say|pretend)|assum\w+|say|write"
     r"|act as|role.?play|am i|do i|could i|is it)\b"
     r"|\b(?:wish|wonder(?:ing)? (?:if|whether)|as if|not sure (?:if|whether)) i\b"
+)
+# What is said to set up a game or a story is not about the user, and ends with it.
+_ROLE_PLAY = re.compile(
+    r"\b(?:role.?play|let['’]s (?:play|pretend)|pretend (?:you|to be"
+    r"|that|i)|(?:stay|remain) in character"
+    r"|(?:you to|you will|please) (?:act|play) (?:as|the role)|^act as)\b",
+    re.IGNORECASE,
 )
 _NOT_PEOPLE = roles.ASSISTANT | roles.MACHINES
 _LONGEST = 400
@@ -257,6 +266,8 @@ def is_by_a_person(entry: Entry) -> bool:
 def statements(message: str) -> tuple[Statement, ...]:
     """Return the statements among a message's own words, in order."""
     own = own_words(message)
+    if _ROLE_PLAY.search(own):
+        return ()
     found = []
     for start, end in sentence_spans(message[: len(own.rstrip()) + _LONGEST], _LONGEST):
         standing = standing_of(own[start:end])

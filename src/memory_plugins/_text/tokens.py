@@ -1,27 +1,80 @@
 """A token count that needs no tokenizer."""
 
+import math
 import re
+from bisect import bisect
+from contextlib import suppress
+from functools import lru_cache
 
 from memory_plugins._text.words import STOP_WORDS
 
 # Consonants in a long row, like capitals in a row, are a code or noise and not a word.
 _WORD = re.compile(
-    r" ?(?<![^\W_])(?![a-zA-Z]{0,20}?[b-df-hj-np-tv-xz]{5})([A-Za-z][a-z]{0,19})(?![^\W_])"
+    r" ?(?<![A-Za-z0-9])(?![a-zA-Z]{0,20}?[b-df-hj-np-tv-xz]{5})([A-Za-z][a-z]{0,19})(?![A-Za-z0-9])"
 )
-_CHEAP = re.compile(r"[а-яА-Я]| (?=[A-Za-z])")
+_JOINS_A_WORD = re.compile(r" (?=[A-Za-zа-яА-Я\u0621-\u064a])|(?<=\.)\.|(?<=\*)\*")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _ENGLISH = frozenset(word for word in STOP_WORDS if len(word) > 1 or word in "ai")
-_ENGLISH_SHARE = 0.3
+_ENGLISH_SHARE = 0.25
+# By a word's length. Up to seven letters, nearly every English word is one token.
+_ENGLISH_COSTS = (0, 1, 1, 1, 1, 1.02, 1.1, 1.2, 1.4, 1.6, 1.9, 2.3, 2.7, 3.2, *[6] * 7)
+_OTHER_COSTS = tuple(max(0.42 * length + 0.3, 1) for length in range(21))
+# The tokens for each character, from a code point up to the next. With 0, each byte takes one.
+_STARTS, _COSTS = zip(
+    *[(0x80, 0), (0xC0, 1), (0x100, 0), (0x3AC, 1.2), (0x3CF, 0), (0x410, 1.2), (0x430, 0.62)],
+    *[
+        (0x450, 0),
+        (0x5D0, 1.35),
+        (0x5EB, 0),
+        (0x621, 1.05),
+        (0x64B, 0),
+        (0x900, 1.45),
+        (0x980, 1.7),
+    ],
+    *[(0xA00, 2.1), (0xE00, 1.2), (0xE80, 0), (0x1EA0, 2), (0x1F00, 0), (0x2013, 1), (0x2015, 0)],
+    *[(0x2018, 1), (0x201E, 0), (0x2026, 1), (0x2027, 0), (0x3001, 1), (0x3003, 0), (0x3041, 1.15)],
+    *[(0x3100, 0), (0xFF01, 1), (0xFF20, 0)],
+    strict=True,
+)
+# Each national standard lists its everyday characters first. Tokenizers know those, and no others.
+_EVERYDAY = (
+    ("gb2312", b"\xb0", b"\xd8", 1.45),
+    ("euc_kr", b"\xb0", b"\xc9", 1.45),
+    ("shift_jis", b"\x88", b"\x98", 2.2),
+    ("big5", b"\xa4", b"\xc7", 2.5),
+)
+_LONGEST_CACHED = 1000
 
 
 def estimate(text: str) -> int:
-    """Return a count that common tokenizers do not exceed, in any script.
+    """Return a count that is close to those of common tokenizers, and errs high.
 
-    No tokenizer makes more than one token of a byte. Only what they all pack better costs less:
-    English words, other words in the Latin alphabet, and Russian letters.
+    No tokenizer makes more than one token of a byte. Only what they all pack better costs less.
+    benchmarks/tokens.py checks it.
     """
+    return _cached(text) if len(text) <= _LONGEST_CACHED else _estimate(text)
+
+
+def _estimate(text: str) -> int:
     parts = _WORD.split(text)
     words, rest = parts[1::2], "".join(parts[::2])
     common = sum(map(_ENGLISH.__contains__, map(str.lower, words)))
-    letters_a_token = 6 if common >= _ENGLISH_SHARE * len(words) else 2
-    in_words = sum([1 + (len(word) - 1) // letters_a_token for word in words])
-    return in_words + len(rest.encode()) - len(_CHEAP.findall(rest))
+    costs = _ENGLISH_COSTS if common >= _ENGLISH_SHARE * len(words) else _OTHER_COSTS
+    total = sum(map(costs.__getitem__, map(len, words)))
+    others = [] if rest.isascii() else _NOT_ASCII.findall(rest)
+    total += len(rest) - len(others) - len(_JOINS_A_WORD.findall(rest))
+    return math.ceil(total + sum(map(_cost, others)))
+
+
+_cached = lru_cache(maxsize=4096)(_estimate)
+
+
+@lru_cache(maxsize=8192)
+def _cost(character: str) -> float:
+    if cost := _COSTS[bisect(_STARTS, ord(character)) - 1]:
+        return float(cost)
+    for encoding, first, end, cost in _EVERYDAY:
+        with suppress(UnicodeEncodeError):
+            if first <= character.encode(encoding) < end:
+                return cost
+    return len(character.encode(errors="surrogatepass"))
