@@ -3,16 +3,37 @@
 import json
 import random
 import re
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+from harness import data_parser
 
 from memory_plugins import Turn
 from memory_plugins._text.passages import sentences
 
 _LOCOMO_CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 _POOLED_QUESTIONS, _PREFEVAL_USERS = 25, 20
+UNRELATED = (
+    "Who invented calculus?",
+    "What is the capital of Mongolia?",
+    "Write a haiku about fog.",
+    "How do I reverse a linked list in Rust?",
+    "What is 17 times 23?",
+    "Explain how tides work.",
+    "Translate 'good luck' into Latin.",
+    "Why did the Roman Empire fall?",
+    "What's the boiling point of nitrogen?",
+    "Tell me a joke.",
+    "I need the formula for the volume of a cone.",
+    "My printer shows error 0x61. What does that mean?",
+    "Difference between TCP and UDP",
+    "thanks!",
+    "hi",
+)
+"""Messages that have nothing to do with any user."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +46,16 @@ class Question:
     answer: str = ""
     at: datetime | None = None
     sentence: str = ""
+
+    def share_in(self, ids: Iterable[str]) -> float:
+        return len(self.evidence.intersection(ids)) / len(self.evidence)
+
+    def share_reaching(self, ids: Iterable[str], text: str) -> float:
+        """A sentence has reached a prompt when 60% of its word triples are in the text."""
+        if not self.sentence:
+            return self.share_in(ids)
+        wanted = _triples(self.sentence)
+        return float(len(wanted & _triples(text)) >= 0.6 * len(wanted))
 
 
 @dataclass(frozen=True)
@@ -39,6 +70,23 @@ class Chat:
     def asked_at(self) -> datetime:
         """When the questions that have no time of their own are asked."""
         return self.turns[-1].at + timedelta(days=1)
+
+
+def sets_parser(description: str) -> ArgumentParser:
+    parser = data_parser(description)
+    parser.add_argument("--longmemeval", type=Path, required=True, help="longmemeval_oracle.json")
+    parser.add_argument("--prefeval", type=Path, required=True, help="PrefEval's persona-driven")
+    parser.add_argument("--cache", type=Path, help="a file that keeps the vectors between runs")
+    return parser
+
+
+def read_sets(options: Namespace) -> dict[str, list[Chat]]:
+    return {
+        "LoCoMo": read_locomo(options.locomo),
+        "BEAM": read_beam(options.beam),
+        "LongMemEval": read_longmemeval(options.longmemeval),
+        "PrefEval": read_prefeval(options.prefeval),
+    }
 
 
 def read_locomo(path: Path) -> list[Chat]:
@@ -172,6 +220,11 @@ def read_users(path: Path) -> list[Chat]:
 
 def words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
+
+
+def _triples(text: str) -> set[tuple[str, ...]]:
+    some = words(text)
+    return set(zip(some, some[1:], some[2:], strict=False))
 
 
 def _session(session: str, start: datetime, messages: list[dict]) -> list[Turn]:

@@ -5,33 +5,49 @@ Unlike the other benchmarks, this one reaches inside the package.
 
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC
 from functools import cached_property
 from unittest.mock import patch
 
 import numpy as np
-from chats import Chat, Question, read_beam, read_locomo
-from harness import RememberingEmbedder, data_parser, print_table, progress
+from chats import UNRELATED, Chat, Question, read_sets, sets_parser
+from harness import RememberingEmbedder, print_table, progress
 from scipy.optimize import minimize
 
 from memory_plugins import Policy
+from memory_plugins._recall import statements
+from memory_plugins._recall.choosing import Chooser
+from memory_plugins._recall.context import Page, profile_share
 from memory_plugins._recall.index import Index
+from memory_plugins._recall.lines import block
 from memory_plugins._recall.query import prepare
 from memory_plugins._recall.ranking import SHORTLIST, WEIGHTS, Search
+from memory_plugins._recall.selecting import importance
 from memory_plugins._text import passages
+from memory_plugins._text.tokens import estimate
 from memory_plugins._text.words import terms
 from memory_plugins._vocabulary.entry import Embedded, Entry, to_micros
 from memory_plugins._vocabulary.filters import Selection
 
 # Each set's share in the fit, and the k of its recall@k.
-SETS = {"LoCoMo": (1.0, 10), "BEAM": (1.0, 10), "Bursts": (0.5, 10), "Keywords": (0.2, 1)}
+SETS = {
+    "LoCoMo": (1.5, 10),
+    "BEAM": (0.8, 10),
+    "LongMemEval": (1.0, 5),
+    "PrefEval": (0.1, 10),
+    "Bursts": (0.4, 10),
+    "Keywords": (0.2, 1),
+}
+BUDGET = 1000
 NAMES = np.array(list(WEIGHTS))
 SHIPPED = np.array(list(WEIGHTS.values()))
 ABLATIONS = {"Only meaning": ["meaning"], "Only meaning and words": ["meaning", "words"]} | {
     f"Without {name}": NAMES[name != NAMES] for name in NAMES
 }
+WeightsFor = Callable[[str], np.ndarray]
 
 
 @dataclass
@@ -39,17 +55,27 @@ class Case:
     set: str
     chat: str
     question: Question
-    index: Index
     search: Search
 
     @cached_property
     def shortlist(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's signals, and its share of the evidence."""
-        rows = self.search.shortlist(SHORTLIST, self.search.admitted)
-        signals = self.search.signals(rows, np.zeros(len(rows)))
-        evidence = self.question.evidence
-        shares = [(self.index.entries[row].id in evidence) / len(evidence) for row in rows]
-        return np.column_stack([signals[name] for name in NAMES]), np.array(shares)
+        """The signals of each shortlisted row, and its share of the evidence."""
+        search, evidence = self.search, self.question.evidence
+        rows = search.shortlist(SHORTLIST, search.admitted)
+        signals = search.signals(rows, importance(search.index, rows, search.selection))
+        shares = [(search.index.entries[row].id in evidence) / len(evidence) for row in rows]
+        columns = np.column_stack([signals[name] for name in NAMES]).astype(np.float32)
+        missing = SHORTLIST - len(rows)
+        return np.pad(columns, [(0, missing), (0, 0)]), np.pad(shares, (0, missing))
+
+    def context(self) -> tuple[list[str], str]:
+        """Return the ids and the text that `context` would give."""
+        search, share = self.search, profile_share(BUDGET)
+        offer = Chooser(search.index, search.selection, search.query).offer(BUDGET, share)
+        page = Page(estimate, UTC, wanted=search.query.terms)
+        page.add_profile(offer, share, BUDGET, share)
+        page.add_matches(offer, BUDGET, None)
+        return [line.id for line in page.lines], block(page.lines)
 
 
 def fit(cases: list[Case], chats: set[str]) -> np.ndarray:
@@ -59,10 +85,10 @@ def fit(cases: list[Case], chats: set[str]) -> np.ndarray:
     sizes = Counter(case.set for case in cases)
     asked, row = evidence.nonzero()
     share = evidence[asked, row] * np.array([SETS[c.set][0] / sizes[c.set] for c in cases])[asked]
-    places = np.array([3 * SETS[case.set][1] for case in cases])
+    places = np.array([2 * SETS[case.set][1] for case in cases])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = np.exp(0.6 * (signals @ weights))
+        odds = np.exp(0.6 * (signals @ weights.astype(np.float32)))
         rivals = odds * (evidence == 0)
         chance = 1 / (1 + (rivals.sum(1) / places)[asked] / odds[asked, row])
         usual = (rivals[:, None] @ signals)[:, 0] / rivals.sum(1, keepdims=True)
@@ -71,7 +97,7 @@ def fit(cases: list[Case], chats: set[str]) -> np.ndarray:
 
     # The sets have nothing to say about importance: every turn is stored with the same.
     bounds = [(WEIGHTS[name],) * 2 if name == "importance" else (0, 10) for name in NAMES]
-    return minimize(loss, np.ones(len(NAMES)), jac=True, bounds=bounds, tol=1e-8).x
+    return minimize(loss, np.ones(len(NAMES)), jac=True, bounds=bounds, tol=1e-6).x
 
 
 def in_bursts(chat: Chat) -> Chat:
@@ -112,7 +138,7 @@ def by_keywords(chat: Chat) -> Chat:
     return Chat(chat.name, chat.turns, questions[:25])
 
 
-def searches(chat: Chat, embedder: RememberingEmbedder) -> Iterator[tuple[Index, Search]]:
+def searches(chat: Chat, embedder: RememberingEmbedder) -> Iterator[Search]:
     entries = [
         Entry(
             id=turn.id,
@@ -129,53 +155,82 @@ def searches(chat: Chat, embedder: RememberingEmbedder) -> Iterator[tuple[Index,
         for seq, turn in enumerate(chat.turns)
     ]
     index = Index()
-    index.put(Embedded(entry, embedder.embed(passages.texts_to_embed(entry))) for entry in entries)
-    selection = Selection(policy=Policy(), now=to_micros(chat.asked_at))
+    index.put(
+        Embedded(e, embedder.embed(passages.texts_to_embed(e) + statements.texts_to_embed(e)))
+        for e in entries
+    )
     for question in chat.questions:
+        selection = Selection(policy=Policy(), now=to_micros(question.at or chat.asked_at))
         query = prepare(question.text, [], index.names, selection.now, embedder.embed)
-        yield index, Search(index, query, selection)
+        yield Search(index, query, selection)
 
 
-def collect(locomo: list[Chat], beam: list[Chat], embedder: RememberingEmbedder) -> list[Case]:
-    groups = [locomo, beam, map(in_bursts, locomo), map(by_keywords, locomo + beam)]
-    chats = [(name, chat) for name, group in zip(SETS, groups, strict=True) for chat in group]
-    return [
-        Case(name, chat.name, question, index, search)
-        for name, chat in progress(chats, "Searching")
-        for question, (index, search) in zip(chat.questions, searches(chat, embedder), strict=True)
-    ]
+def collect(sets: dict[str, list[Chat]], embedder: RememberingEmbedder) -> list[Case]:
+    """Each user of the sets that have an assistant is also sent the unrelated messages."""
+    sets["Bursts"] = list(map(in_bursts, sets["LoCoMo"]))
+    sets["Keywords"] = list(map(by_keywords, sets["LoCoMo"] + sets["BEAM"]))
+    unrelated = [Question(text, "unrelated", frozenset()) for text in UNRELATED]
+    cases = []
+    chats = [(name, chat) for name, group in sets.items() for chat in group]
+    for name, chat in progress(chats, "Searching"):
+        if name in ("LongMemEval", "PrefEval"):
+            chat = replace(chat, questions=chat.questions + unrelated)
+        pairs = zip(chat.questions, searches(chat, embedder), strict=True)
+        cases += (Case(name, chat.name, *pair) for pair in pairs)
+    return cases
 
 
-def recall(cases: list[Case], weights_for: Callable[[str], np.ndarray]) -> list[float]:
+def using(weights: np.ndarray):
+    return patch.dict(WEIGHTS, zip(NAMES, weights, strict=True))
+
+
+def recall(cases: list[Case], weights_for: WeightsFor) -> list[float]:
     """Return each set's recall, when each chat is ranked with the weights given for it."""
     found = {name: [] for name in SETS}
     for case in cases:
-        with patch.dict(WEIGHTS, zip(NAMES, weights_for(case.chat), strict=True)):
-            ids = {match.entry.id for match in case.search.best(SETS[case.set][1])}
-        found[case.set].append(len(ids & case.question.evidence) / len(case.question.evidence))
+        with using(weights_for(case.chat)):
+            matches = case.search.best(SETS[case.set][1])
+        found[case.set].append(case.question.share_in(match.entry.id for match in matches))
     return [np.mean(shares) for shares in found.values()]
 
 
-def report(cases: list[Case]) -> None:
+def print_contexts(cases: list[Case], weights_for: WeightsFor) -> None:
+    reached, sizes = defaultdict(list), defaultdict(list)
+    for case in progress([c for c in cases if c.set not in ("Bursts", "Keywords")], "Writing"):
+        with using(weights_for(case.chat)):
+            ids, text = case.context()
+        if case.question.evidence:
+            reached[case.set].append(case.question.share_reaching(ids, text))
+        else:
+            sizes[case.set].append(len(text))
+    rows = [[s, np.mean(reached[s]), np.mean(sizes[s]) if sizes[s] else ""] for s in reached]
+    header = ["Set", "Evidence that reaches it", "Characters for an unrelated message"]
+    print_table(f"A context of {BUDGET} tokens, each chat left out of the fit", header, rows)
+
+
+def report(all_cases: list[Case], ablations: bool) -> None:
+    cases = [case for case in all_cases if case.question.evidence]
     chats = {case.chat for case in cases}
-    of_locomo = {case.chat for case in cases if case.set == "LoCoMo"}
+    fitted = zip(NAMES, SHIPPED, fit(cases, chats), strict=True)
+    print_table("Weights", ["Signal", "Shipped", "Fitted"], fitted)
     left_out = {chat: fit(cases, chats - {chat}) for chat in progress(chats, "Fitting")}
-    crossed = {False: fit(cases, of_locomo), True: fit(cases, chats - of_locomo)}
+    # A chat belongs to the first set that has it. The two sets that are made here reuse chats.
+    set_of = {case.chat: case.set for case in reversed(cases)}
+    crossed = {s: fit(cases, {c for c in chats if set_of[c] != s}) for s in set(set_of.values())}
     rankings = {
         "Shipped weights": lambda chat: SHIPPED,
         "Each chat left out of the fit": left_out.get,
-        "Fitted on the other data set alone": lambda chat: crossed[chat in of_locomo],
+        "Its whole data set left out": lambda chat: crossed[set_of[chat]],
     }
-    for name, signals in ABLATIONS.items():
+    for name, signals in ABLATIONS.items() if ablations else ():
         rankings[name] = lambda chat, signals=signals: SHIPPED * np.isin(NAMES, signals)
     rows = [[name, *recall(cases, rankings[name])] for name in progress(rankings, "Ranking")]
-    fitted = fit(cases, chats)
-    print_table(
-        "Weights", ["Signal", "Shipped", "Fitted"], zip(NAMES, SHIPPED, fitted, strict=True)
-    )
     print_table("Recall", ["Ranking", *(f"{name} @{k}" for name, (_, k) in SETS.items())], rows)
+    print_contexts(all_cases, left_out.get)
 
 
 if __name__ == "__main__":
-    options = data_parser(__doc__).parse_args()
-    report(collect(read_locomo(options.locomo), read_beam(options.beam), RememberingEmbedder()))
+    parser = sets_parser(__doc__)
+    parser.add_argument("--ablations", action="store_true", help="also rank without each signal")
+    options = parser.parse_args()
+    report(collect(read_sets(options), RememberingEmbedder(options.cache)), options.ablations)

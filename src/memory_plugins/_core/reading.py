@@ -67,7 +67,7 @@ def recall(
         with core.users.using():
             query = _query(reader, text, history, checked)
             for name, owner in reader.sources.items():
-                with core.users.read(owner) as held:
+                with _with_statements(core, owner) as held:
                     if held.index.entries:
                         search = Search(held.index, query, _selection(held, checked))
                         found += (Found(match, shared=name) for match in search.best(count))

@@ -26,7 +26,9 @@ from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
 LEAST_LINE_TOKENS = 16
 _USUAL_LINE_TOKENS = 32
 _WHOLE_CHARS = 1500
-_MOST_PREFERENCES, _LEAST_PREFERENCE = 8, 0.1
+_MOST_PREFERENCES = 8
+# A preference shares few words with the request that it should shape, so a faint match counts.
+_FAINT, _CLEAR, _CLEAR_FOR_ANYONE = 0.12, 0.22, 0.27
 _TURN, _SUMMARY, _FACT = map(KINDS.index, ("turn", "summary", "fact"))
 
 
@@ -109,6 +111,7 @@ class Chooser:
         """Return the places of the user's statements, newest first, with the last of each topic."""
         index, statements = self._index, self._index.statements
         places = (self._passing & self._of_user)[statements["row"]].nonzero()[0]
+        places = places[statements["standing"][places] != Standing.NEWS]
         rows = statements["row"][places]
         places = places[np.lexsort((places, index["seq"][rows], index["at"][rows]))[::-1]]
         topics = statements["topic"][places]
@@ -230,7 +233,12 @@ class Chooser:
             return
         close = closeness(self._index, query.vector, statements["vector"][places])
         best = np.argsort(-close, kind="stable")[:_MOST_PREFERENCES]
-        best = best[close[best] > _LEAST_PREFERENCE]
+        top = close[best[0]]
+        if query.is_personal:
+            least = max(_FAINT, top / 3) if offer.said or top > _CLEAR else _CLEAR
+        else:
+            least = _CLEAR if top > _CLEAR_FOR_ANYONE else _CLEAR_FOR_ANYONE
+        best = best[close[best] > least]
         scores = np.minimum(close[best], 1).tolist()
         offer.preferences = self._sentences(places[best], "statement", scores)
 

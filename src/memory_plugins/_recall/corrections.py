@@ -1,6 +1,6 @@
 """What must be shown with a record, because it has corrected what the record says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from memory_plugins._text.passages import Span, passage_span, sentence_spans
 from memory_plugins._text.words import terms
 from memory_plugins._vocabulary.entry import Vectors
 from memory_plugins._vocabulary.filters import Selection
+from memory_plugins._vocabulary.policy import HOUR
 from memory_plugins._vocabulary.records import KINDS
 
 Links = list[tuple[int, float]]
@@ -23,11 +24,17 @@ Links = list[tuple[int, float]]
 _MOST_LATER = 100
 _MOST_STEPS = 3
 _SHORT_CHARS, _READ_CHARS = 170, 2000
-# How close in meaning a later turn must be: after a guess, with a cue of change, with neither, and
-# where it is long, since long messages on one topic are alike whatever they say.
-_AFTER_A_GUESS, _WITH_A_CUE, _SAME_SUBJECT, _LONG = 0.22, 0.3, 0.62, 0.35
-_FOR_A_WORD = 0.1
-_RARE_PASSAGES, _RARE_SHARE = 6, 0.01
+# How close in meaning a later turn must be. The less its wording shows, the closer.
+_WITH_A_WORD, _AFTER_A_GUESS, _WITH_A_CUE, _LONG, _WITH_A_HINT, _SAME = (
+    0.12,
+    0.22,
+    0.27,
+    0.35,
+    0.4,
+    0.6,
+)
+_RARE_PASSAGES, _RARE_SHARE = 6, 0.005
+_SETTLED_WITHIN = 60 * 24 * HOUR
 
 
 class _Told(NamedTuple):
@@ -37,6 +44,7 @@ class _Told(NamedTuple):
     terms: frozenset[int]
     tentative: bool
     revising: bool
+    hints_at_change: bool
 
 
 def unranked(
@@ -153,8 +161,8 @@ class Corrections:
         later = self._later(rows)
         if not len(later):
             return {}
-        vectors = np.array([self._vector(found[at], row) for at, row in said.items()])
-        others = index["vector"][index["first_passage"][later]]
+        vectors = self._distinctive(np.array([self._vector(found[at], said[at]) for at in said]))
+        others = self._distinctive(index["vector"][index["first_passage"][later]])
         needs: dict[int, tuple[Found, ...]] = {}
         for (at, row), links in zip(
             said.items(), self._links(rows, vectors, later, others), strict=True
@@ -163,6 +171,12 @@ class Corrections:
             if links and (settled := self._followed(row, words, links, later, others)):
                 needs[at] = settled
         return needs
+
+    def _distinctive(self, vectors: Vectors) -> Vectors:
+        """Take out what all of a user's messages have in common."""
+        vectors -= usual_vector(self._index)
+        vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None] + 1e-6
+        return vectors
 
     def _followed(
         self, row: int, words: str, links: Links, later: Rows, others: Vectors
@@ -207,17 +221,16 @@ class Corrections:
     def _links(self, rows: Rows, vectors: Vectors, later: Rows, others: Vectors) -> list[Links]:
         """Return for each row the later turns that may have corrected it, with their closeness."""
         index = self._index
-        usual = np.vecdot(vectors, usual_vector(index))[:, None]
-        close = (np.vecdot(vectors[:, None], others) - usual) / (1 - usual)
+        close = np.vecdot(vectors[:, None], others)
         at, seq = index["at"], index["seq"]
         is_after = (at[later] > at[rows, None]) | (
             (at[later] == at[rows, None]) & (seq[later] > seq[rows, None])
         )
         is_short = index["chars"] <= _SHORT_CHARS
         plain = is_short & index["personal"]
-        least = np.where(plain[later] & plain[rows, None], _SAME_SUBJECT, np.inf)
-        least = np.where(index["revising"][later], _WITH_A_CUE - _FOR_A_WORD, least)
-        least = np.where(index["tentative"][rows, None], _AFTER_A_GUESS - _FOR_A_WORD, least)
+        least = np.where(plain[later] & plain[rows, None], _SAME, np.inf)
+        least = np.where(index["revising"][later], _WITH_A_WORD, least)
+        least = np.where(index["tentative"][rows, None], _WITH_A_WORD, least)
         least = np.where(is_short[later], least, np.maximum(least, _LONG))
         fits = (
             is_after & (close > least) & (index["speaker"][later] == index["speaker"][rows, None])
@@ -231,52 +244,66 @@ class Corrections:
     def _settling(self, row: int, words: str, links: Links) -> list[Found]:
         """Return the later turns that most likely correct a row's words: two for a guess."""
         index, said = self._index, _told(words[:_READ_CHARS])
-        guesses = {at + step for at, each in enumerate(said) if each.tentative for step in (-1, 0)}
-        subject = frozenset[int]().union(
-            *(each.terms for at, each in enumerate(said) if at in guesses or not guesses)
-        )
         found = []
         for later, close in sorted(links, key=lambda link: -link[1])[: 2 * _MOST_STEPS]:
-            entry = index.entries[later]
-            is_later_session: bool = index["session"][later] != index["session"][row]
-            settles_a_guess = bool(guesses) and (len(words) <= _SHORT_CHARS or is_later_session)
-            margin, span = self._margin(subject, settles_a_guess, entry.content, close)
-            if margin > 0 and confirms(self._selection, entry):
-                found.append((margin, later, span))
+            entry, is_short = index.entries[later], len(words) <= _SHORT_CHARS
+            # In a long conversation, the turns after a worry go on about it and settle nothing.
+            may_settle = is_short or index["session"][later] != index["session"][row]
+            may_settle &= entry.at - index["at"][row] < _SETTLED_WITHIN
+            least, span = self._least(said, is_short, may_settle, entry.content)
+            if close > least and confirms(self._selection, entry):
+                found.append((close - least, later, span))
+        most = 2 if any(each.tentative for each in said) else 1
         return [
             unranked(index, later, self._selection, "corrects")._replace(spans=(span,))
-            for _, later, span in sorted(found, reverse=True)[: 2 if guesses else 1]
+            for _, later, span in sorted(found, reverse=True)[:most]
         ]
 
-    def _margin(
-        self, subject: frozenset[int], is_guess: bool, later: str, close: float
+    def _least(
+        self, said: list[_Told], is_short: bool, may_settle: bool, later: str
     ) -> tuple[float, Span]:
-        """Return by how much a later text passes for a correction, and the part of it to show."""
+        """Return how close a later text must be to count as a correction, and the part to show."""
         told = _told(later[:_READ_CHARS])
-        if len(later) <= _SHORT_CHARS:
-            revises = any(each.revising for each in told)
-            least = _AFTER_A_GUESS if is_guess else _WITH_A_CUE if revises else _SAME_SUBJECT
-            shares_a_word = any(each.terms & subject for each in told)
-            bonus = _FOR_A_WORD * (shares_a_word and (revises or is_guess))
-            return (close - least + bonus) * (1 + revises) if told else 0, (0, len(later))
+        guesses = [at for at, each in enumerate(said) if each.tentative and may_settle]
+        guessed = _terms_of(each for at in guesses for each in said[max(at - 1, 0) : at + 1])
+        subject, are_short = _terms_of(said), is_short and len(later) <= _SHORT_CHARS
         for at, each in enumerate(told):
             # "Good news!" comes before the news.
             near = told[at : at + 1 + (len(each.terms) < _MOST_STEPS)]
-            shared = [term for sentence in near for term in sentence.terms & subject]
-            if (is_guess or each.revising) and shared and self._has_a_rare_one(shared):
-                return close - _LONG, (each.span[0], near[-1].span[1])
-        return 0, (0, 0)
+            shared = _terms_of(near) & (subject if each.revising else guessed)
+            if self._rare(shared) > (not is_short and not guesses):
+                span = (0, len(later)) if are_short else (each.span[0], near[-1].span[1])
+                return _WITH_A_WORD if are_short or guesses else _LONG, span
+        bars = [np.inf]
+        # With no telling word in common, only two short statements can be judged by their meaning.
+        if are_short and said and told and not asks(later):
+            bars += [_AFTER_A_GUESS] * bool(guesses)
+            bars += [_WITH_A_CUE for each in told if each.revising]
+            bars += [_WITH_A_HINT for each in told if each.hints_at_change]
+            bars += [_SAME] * (len(said) == len(told) == 1 and bool(subject & told[0].terms))
+        return min(bars), (0, len(later))
 
-    def _has_a_rare_one(self, some: list[int]) -> bool:
+    def _rare(self, some: frozenset[int]) -> int:
+        """Count the terms that few passages have."""
         rare = max(_RARE_PASSAGES, _RARE_SHARE * len(self._index["row"]))
-        return bool(self._index.words.counts(some).min() <= rare)
+        return int(np.count_nonzero(self._index.words.counts([*some]) <= rare)) if some else 0
+
+
+def _terms_of(told: Iterable[_Told]) -> frozenset[int]:
+    return frozenset[int]().union(*(each.terms for each in told))
 
 
 @lru_cache(maxsize=1024)
 def _told(text: str) -> list[_Told]:
     sentences = ((span, text[slice(*span)]) for span in sentence_spans(text))
     return [
-        _Told(span, frozenset(terms(words)) - GREETINGS, cues.tentative, cues.revising)
+        _Told(
+            span,
+            frozenset(terms(words)) - GREETINGS,
+            cues.tentative,
+            cues.revising,
+            cues.hints_at_change,
+        )
         for span, words in sentences
         if not asks(words) and (cues := Cues(words))
     ]

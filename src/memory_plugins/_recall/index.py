@@ -5,6 +5,7 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta, timezone
 from importlib.metadata import version
 from typing import Any, NamedTuple, Self
 
@@ -15,15 +16,25 @@ from xxhash import xxh3_64_intdigest
 from memory_plugins._recall.arrays import Column, Entries, Postings
 from memory_plugins._recall.speakers import proper_name
 from memory_plugins._recall.statements import Statements
-from memory_plugins._text.cues import Cues, asks, is_only_a_question
+from memory_plugins._text.cues import (
+    Cues,
+    asks,
+    count_names,
+    has_a_number,
+    is_aside,
+    is_only_a_question,
+)
+from memory_plugins._text.dates import Period, periods
 from memory_plugins._text.statements import is_by_a_person, standing_of
 from memory_plugins._text.words import stems, terms
 from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors
+from memory_plugins._vocabulary.policy import HOUR
 from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
 
 NEVER = np.iinfo(np.int64).max
 _FEW_ROWS = 16
 _CUE_CHARS = 2000
+_LONGEST_TOLD = 40 * 24 * HOUR
 _MARKS = re.compile(r"[\s!?'’]|[.,](?!\d)")
 _POLITE = frozenset(stems("hi hello hey please thanks now still yet"))
 _EMPTY_BYTES = 8000
@@ -38,6 +49,7 @@ class Features(NamedTuple):
         wording: The same for turns that say the same, whatever their case and punctuation.
         states: A fact's `Standing`, by its wording.
         amended: A person has edited it.
+        told_from: With `told_until`, the days that it tells of: "last Friday". Both are 0 if none.
     """
 
     id: int
@@ -70,14 +82,19 @@ class Features(NamedTuple):
     wording: int
     states: int
     amended: bool
+    aside: bool
+    numbered: bool
+    named: int
+    told_from: int
+    told_until: int
 
 
 _NARROW: dict[str, Any] = {
-    **dict.fromkeys(["kind", "memory_type", "states"], np.int8),
+    **dict.fromkeys(["kind", "memory_type", "states", "named"], np.int8),
     **dict.fromkeys(["strength", "chars", "passages"], np.int32),
 }
 
-LAYOUT = f"3 {Features._fields} {version('PyStemmer')}"
+LAYOUT = f"4 {Features._fields} {version('PyStemmer')}"
 """Snapshots with another layout are rebuilt. Raise the number when terms or cues change."""
 
 
@@ -320,10 +337,11 @@ def _names(entries: Iterable[Entry]) -> Counter[str]:
 
 
 def _features(entry: Entry) -> Features:
-    cues = Cues(entry.content[:_CUE_CHARS])
+    cues = Cues(start := entry.content[:_CUE_CHARS])
     role = (entry.role or "").casefold()
     by_a_person = is_by_a_person(entry)
     only_asks = entry.kind == "turn" and is_only_a_question(entry.content)
+    told = _told_of(entry) if cues.timed and (by_a_person or entry.kind == "fact") else (0, 0)
     return Features(
         id=code_of(entry.id),
         at=entry.at,
@@ -349,13 +367,24 @@ def _features(entry: Entry) -> Features:
         only_asks=only_asks,
         by_a_person=by_a_person,
         tentative=by_a_person and not only_asks and cues.tentative,
-        revising=by_a_person and not only_asks and cues.revising,
+        revising=by_a_person and not only_asks and (cues.revising or cues.hints_at_change),
         successor=code_of(entry.superseded_by),
         valid_until=NEVER if entry.valid_until is None else min(entry.valid_until, NEVER),
         wording=code_of(_wording(entry, only_asks)),
         states=standing_of(entry.content) if entry.kind == "fact" else 0,
         amended=entry.edited_at is not None,
+        aside=by_a_person and is_aside(start.lower()),
+        numbered=has_a_number(start),
+        named=min(count_names(start), 2),
+        told_from=told[0],
+        told_until=told[1],
     )
+
+
+def _told_of(entry: Entry) -> Period:
+    zone = timezone(timedelta(seconds=entry.utc_offset or 0))
+    told = periods(entry.content[:_CUE_CHARS].lower(), entry.at, zone)
+    return next(((start, end) for start, end in told if end - start < _LONGEST_TOLD), (0, 0))
 
 
 def _wording(entry: Entry, only_asks: bool) -> str:

@@ -18,6 +18,7 @@ _USUAL_TERMS = 25
 _FEW_PASSAGES = 10
 _COMMON_GROUND = 0.3
 _MOST_DILUTION = 0.1
+_BEST_FEW = 8
 _STRENGTH_OF_MEANING, _STRENGTH_OF_WORDS = 5.6, 0.4
 
 
@@ -34,7 +35,7 @@ class Matching:
     """
 
     def __init__(self, index: Index, query: Query, admitted: Mask) -> None:
-        self._index = index
+        self._index, self._vector = index, query.vector
         self._match_words(query)
         self.closeness = self.meaning = _closeness(index, query, admitted)
         self.strength = _STRENGTH_OF_MEANING * self.closeness + _STRENGTH_OF_WORDS * self.words
@@ -47,6 +48,28 @@ class Matching:
         if self._index["passages"][row] == 1:
             return 0
         return int(self._by_passage[self._index.passages_of(row)].argmax())
+
+    def sentences(self, rows: Rows) -> Scores:
+        """Return by how much each row's closest statement is closer than its best passage."""
+        statements, best = self._index.statements, np.zeros(len(self.closeness), np.float32)
+        best[rows] = 1
+        places = best[statements["row"]].nonzero()[0]
+        best[rows] = self.closeness[rows]
+        if len(places):
+            close = closeness(self._index, self._vector, statements["vector"][places])
+            np.maximum.at(best, statements["row"][places], close)
+        return best[rows] - self.closeness[rows]
+
+    def like_the_best(self, rows: Rows, scores: Scores) -> Scores:
+        """Return each row's likeness to the best few, since the parts of an answer are alike."""
+        index = self._index
+        vectors = index["vector"][index["first_passage"][rows]] - usual_vector(index)
+        best = vectors[np.lexsort((index["id"][rows], scores))[-_BEST_FEW:]].sum(axis=0)
+        return np.maximum(np.vecdot(vectors, best) / (np.linalg.norm(best) or 1), 0)
+
+    def share_of(self, held: Mask) -> Scores:
+        """Given by term and row which terms count, return each row's share of the query."""
+        return np.asarray((self._weights / (self._weights.sum() or 1)) @ held)
 
     def coverage(self, rows: Rows, *, of_all: bool = False) -> Scores:
         """Return the share that each row holds of the query's terms: all, or those ever used."""
@@ -149,11 +172,18 @@ class Surroundings:
         self._distance = np.maximum(-ahead, 2 * ahead)
         self._near = self._bearing(_WORDS_CARRY)
 
-    def missing_words(self, by_term: Scores) -> Scores:
-        """Return the score of the query's terms that the turn lacks and a neighbour has."""
+    def words(self, by_term: Scores) -> tuple[Scores, Mask]:
+        """Return the score of the query's terms that the turn lacks and a neighbour has.
+
+        With it comes, by term and row, whether the turn is the first there to use the term.
+        """
         scores = by_term.take(self._window, axis=1)
-        nearest = (scores * self._near).max(axis=1)
-        return np.asarray((nearest * (scores[:, _REACH] == 0)).sum(axis=0))
+        nearest, holds = (scores * self._near).max(axis=1), scores[:, _REACH] > 0
+        said_before = (scores[:, _BEFORE] * self._counted[_BEFORE]).any(axis=1)
+        return (nearest * ~holds).sum(axis=0), holds & ~said_before
+
+    def next_turn(self, scores: Scores) -> Scores:
+        return np.asarray(scores[self._window[_REACH + 1]] * self._counted[_REACH + 1])
 
     def topic(self, strength: Scores) -> Scores:
         """Return the best match in this part of the conversation, the turn itself included."""

@@ -10,7 +10,13 @@ import numpy as np
 from memory_plugins._recall.speakers import asked_about
 from memory_plugins._text.boilerplate import body
 from memory_plugins._text.cues import GREETINGS, asks
-from memory_plugins._text.dates import Period, is_past_tense, periods, without_periods
+from memory_plugins._text.dates import (
+    Period,
+    is_past_tense,
+    periods,
+    without_dates,
+    without_periods,
+)
 from memory_plugins._text.words import foreign_stop_terms, terms
 from memory_plugins._vocabulary.entry import Vectors
 
@@ -54,6 +60,20 @@ _ADDRESSES_ASSISTANT = re.compile(
     r"\b(?:did you|you (?:said|told|gave|wrote|recommended|suggested|mentioned|explained))\b"
 )
 _FIRST_PERSON = re.compile(r"\b(?:i|my|mine|our|for me)\b")
+_ASKS_HOW_MANY = re.compile(r"how (?:many|much|long|old|often)|total")
+_ASKS_FOR_A_NAME = re.compile(
+    r"^(?:where|who|which)|\b(?:names?|called|(?:what|which) (?:city|cities"
+    r"|countr|state|place|book|movie|band))"
+)
+_GENERAL = re.compile(
+    r"\W*(?:(?:please|can you|could you) )?(?:wh(?:at|o|y|ich|en|ere)"
+    r"|how|is|are|does|do|explain|write"
+    r"|tell|translate|give|list|define|describe|convert|calculate|solve|compare|show|name|create)\b"
+)
+_PERSONAL = re.compile(
+    r"\b(?:my|mine|our|we|us|(?<!how do )(?<!how can )i|(?<!tell )(?<!give )(?<!show )me|user"
+    r"|remember|remind|earlier|previous\w*|you (?:said|told|mentioned)|did you)\b"
+)
 _ASKS_WHEN = re.compile(
     r"(?:^|[.,?] )when\b|how long|how many (?:days|weeks|months|years)"
     r"|(?:what|which) (?:year|month|date|day)"
@@ -69,6 +89,7 @@ class Query:
         name: The speaker whom it names.
         role: A word that may be the role asked about, as in "what did my attorney say".
         about_user: From 0 to 1, how surely it asks about the user and not about a reply.
+        is_personal: It is not worded as a general question or task, which anyone might send.
         is_recent: It asks about the latest days, however long ago those were.
         about_past: It may be answered by a fact that has ended.
         boilerplate: The words of a header that it shares with the user's other messages.
@@ -82,6 +103,10 @@ class Query:
     about_user: float
     periods: list[Period]
     asks_when: bool
+    asks_how_many: bool
+    asks_for_a_name: bool
+    asks_assistant: bool
+    is_personal: bool
     is_open: bool
     is_pleasantry: bool
     is_recent: bool
@@ -114,11 +139,13 @@ def prepare(
     text = whole[slice(*body(whole, boilerplate))]
     lower = text.lower()
     name, spoken = asked_about(text, names)
+    undated = without_dates(spoken)
+    spoken = undated if _topic_terms(undated) else spoken
     weights = dict.fromkeys(_topic_terms(spoken) or terms(text), 1.0)
     foreign = foreign_stop_terms(text)
     weights |= dict.fromkeys(foreign.intersection(weights), _STOP_WORD_WEIGHT)
     spoken = _ends(spoken if terms(spoken) else text, _EMBEDDED_CHARS)
-    if before and is_follow_up(text):
+    if leans := bool(before) and is_follow_up(text):
         earlier = _topic_in_hand([said[slice(*body(said, boilerplate))] for said in before])
         # "What about the fence?" has a subject of its own. "And the second one?" has none.
         own = _own_terms(text)
@@ -143,6 +170,11 @@ def prepare(
         is_pleasantry=_is_pleasantry(text),
         periods=named,
         asks_when=bool(_ASKS_WHEN.search(lower)),
+        asks_how_many=bool(_ASKS_HOW_MANY.search(lower)),
+        asks_for_a_name=bool(_ASKS_FOR_A_NAME.search(lower)),
+        asks_assistant=bool(_ADDRESSES_ASSISTANT.search(lower)),
+        is_personal=bool(name or leans or foreign or _PERSONAL.search(lower))
+        or not _GENERAL.match(lower),
         is_open=bool(_LOOKS_BACK.search(lower)) and _VAGUE.issuperset(_topic_terms(timeless)),
         is_recent=not named and bool(_RECENTLY.search(lower)),
         # The tense of another language cannot be told.

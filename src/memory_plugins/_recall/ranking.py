@@ -26,24 +26,35 @@ from memory_plugins._vocabulary.records import KINDS
 
 # benchmarks/tuning.py fits these, but for importance, and checks them on chats left out.
 WEIGHTS = {
-    "meaning": 4.3,
-    "words": 1.3,
-    "all words": 1.3,
-    "nearby words": 1.4,
-    "topic": 1.0,
-    "reply": 0.4,
-    "date": 3.6,
-    "speaker": 2.9,
-    "says when": 2.1,
-    "personal": 1.1,
-    "preference": 1.3,
-    "opening": 1.2,
-    "detail": 0.7,
+    "meaning": 3.8,
+    "sentence": 7.0,
+    "words": 1.0,
+    "all words": 0.5,
+    "nearby words": 1.2,
+    "first mention": 0.9,
+    "taken up": 1.0,
+    "topic": 0.8,
+    "reply": 0.5,
+    "date": 3.1,
+    "tells of date": 1.6,
+    "speaker": 2.6,
+    "says when": 1.8,
+    "says how many": 1.3,
+    "says who": 2.1,
+    "like the best": 1.0,
+    "aside": 0.7,
+    "brief": 0.6,
+    "tells": 0.9,
+    "personal": 0.7,
+    "preference": 1.2,
+    "opening": 1.1,
+    "detail": 0.3,
     "importance": 2.0,
 }
 SHORTLIST = 150
 _PARTS = (*WEIGHTS, "corrects")
 _ABOVE, _ENDED_SHARE, _REPEAT_SHARE = 1.01, 0.6, 0.5
+_BY_SPEAKER = 1.5
 _MOST_COPIES, _MOST_BY_DATE, _RECENT_DAYS = 3, 5, 10
 _DAY = 86_400e6
 _HALF_SCORE_AT = 10
@@ -188,18 +199,30 @@ class Search:
         """Return each signal for each row. None is negative."""
         index, matching = self.index, self.matching
         near = Surroundings(index, rows, self.admitted)
+        query, (nearby, first) = self.query, near.words(matching.by_term)
+        by_itself = self._strength[rows] + _BY_SPEAKER * self._speaker[rows]
         relevance = {
             "meaning": np.maximum(matching.meaning[rows], 0),
+            "sentence": matching.sentences(rows),
             "words": matching.words[rows],
             "all words": matching.coverage(rows) ** 3,
-            "nearby words": near.missing_words(matching.by_term),
+            "nearby words": nearby,
+            "first mention": matching.share_of(first),
+            "taken up": np.maximum(near.next_turn(matching.closeness), 0),
             "topic": near.topic(self._strength),
             "reply": near.question_answered(self._strength),
             "date": self._date[rows],
+            "tells of date": self._tells_of_asked_period(rows),
         }
         promise = {
             "speaker": self._speaker[rows],
             "says when": index["timed"][rows] * self.query.asks_when,
+            "says how many": index["numbered"][rows] * query.asks_how_many,
+            "says who": index["named"][rows] * query.asks_for_a_name / 2,
+            "like the best": matching.like_the_best(rows, by_itself),
+            "aside": index["aside"][rows],
+            "brief": 1 / index["passages"][rows],
+            "tells": ~index["only_asks"][rows],
             "personal": (index["personal"][rows] & self._is_turn[rows]) | self._is_fact[rows],
             "preference": index["standing"][rows],
             "opening": near.opening() * self._is_turn[rows],
@@ -237,11 +260,14 @@ class Search:
             inside = [(start <= at) & (at < end) for start, end in query.periods]
             return np.asarray(np.any(inside, axis=0) if inside else signals["date"] > 0.9)
         coverage = self.matching.coverage(rows, of_all=True)
-        own = np.maximum(self.matching.closeness[rows], 0) + 0.4 * coverage**2
+        own = np.maximum(self.matching.closeness[rows] + signals["sentence"], 0)
+        own += 0.4 * coverage**2
         # The more there is in memory, the better the best match that is only chance.
         by_chance = min(0.17 + 0.025 * math.log(len(self.index["vector"])), 0.35)
         is_known = own.max() > by_chance and not self.query.is_pleasantry
-        related: Mask = ((own > 0.2) | (signals["reply"] > 1.5)) & is_known
+        # A question that anyone might ask is seldom about the user, so each record has to show it.
+        least = 0.2 if query.is_personal or own.max() > by_chance + 0.2 else by_chance
+        related: Mask = ((own > least) | (signals["reply"] > 7.5 * least)) & is_known
         if query.about_user == 1 and query.about_past:
             # "What worried me last week?" shares no word with the worry, but names its time.
             then = ((signals["date"] > 0.6) & (self._speaker[rows] > 0)).nonzero()[0]
@@ -258,8 +284,17 @@ class Search:
             return np.asarray(named, np.float32)
         if query.role and (by_role := index["role"] == code_of(query.role)).any():
             return np.asarray(by_role, np.float32)
+        if query.asks_assistant:
+            return np.asarray(self._is_turn & ~index["by_a_person"], np.float32)
         own = self._is_fact | of_user(index, self.selection)
         return np.asarray(own * np.float32(query.about_user))
+
+    def _tells_of_asked_period(self, rows: Rows) -> Mask:
+        tells = np.zeros(len(rows), bool)
+        for start, end in self.query.periods:
+            is_late_enough = self.index["told_until"][rows] > start - _DAY
+            tells |= is_late_enough & (self.index["told_from"][rows] < end + _DAY)
+        return tells
 
     def _in_asked_period(self) -> Scores:
         """People tell of a thing up to a week or so after it, and seldom long before."""

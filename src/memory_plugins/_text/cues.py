@@ -40,29 +40,33 @@ _OTHER_TIME = re.compile(r"(?:may \d|this (?:week|month|year|morning)|in (?:19|2
 _QUESTION = re.compile("[?？؟]")
 _ONE_QUESTION = re.compile(r"(?:\w+[,!.] )?[^.,;!?？؟。\n]+(?:, \w+)?[?？؟][?!]*")
 _SHORT_QUESTION_CHARS = 120
+_ASIDE = re.compile(r"\b(?:by the way|btw|speaking of|incidentally|also,|oh,? and)")
+_NUMBER = re.compile(r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice)\b")
+_NAME = re.compile(r"(?<=[a-z] )[\"“]?[A-Z][a-z]")
 _HABITS = word_set("always never prefer now")
 _STANDING = re.compile(
     r"(?:^|[.!] )(?:please )?(?:always|never)\b|from now on"
     r"|\bi(?:['’]ve)? (?:prefer|never|always)\b"
 )
-_TENTATIVE = word_set(
-    """fear fears feared afraid worried worry worries worrying scared suspect suspects suspected
-    might possibly probably apparently awaiting unsure missing lost"""
-)
+_TENTATIVE = word_set("fear fears feared afraid worried scared suspect suspects suspected awaiting")
 _OTHER_TENTATIVE = re.compile(
-    r"\b(?:(?:could|may) (?:be|have|need|lose)|thinks|(?:i|we|they) think (?:it|i|we|he|she|my|the)"
-    r"|waiting (?:for|on|to hear)|not sure|looks like)\b"
+    r"\b(?:(?:could|may|might) (?:be (?!a (?:good|great|nice|fun)|good|great|nice|fun|worth|help"
+    r"|useful|interest)|have|lose|need (?:surgery|an? op))|thinks (?:it|i|we|he|she|my|the)\b"
+    r"|think (?:i|we)(?:['’]ve| have)? (?:lost|broke|failed|have)|waiting (?:for|on|to hear)"
+    r"|(?:is|gone|went) missing|can['’]?t find)"
 )
 _REVISING = word_set(
-    """correction anymore cancelled canceled postponed rescheduled switched quit
-    stopped sold moved changed misspoke mistaken scratch outgrew outgrown recovered resolved"""
+    """correction anymore cancelled canceled postponed rescheduled switched quit stopped sold moved
+    changed misspoke mistaken outgrew outgrown recovered resolved"""
 )
 _OTHER_REVISING = re.compile(
-    r"\b(?:turn(?:s|ed) (?:out|up)|no longer|any more|after all"
-    r"|g[ai]ven? up|(?:good|bad|great) news"
-    r"|false alarm|came back|all clear|ruled out|was wrong|my mistake|i meant|called off|broke up"
-    r"|split up|fell through|passed away|update:|(?:is|are|['’]s|am|['’]m) now|now (?:i|we|it))"
-    r"|\b(?:now|again|instead|actually)(?:[.!]|$)|(?:^|[.!?] )(?:actually|no|wait|sorry),? "
+    r"\b(?:turn(?:s|ed) (?:out|up)|no longer|any more|after all|g(?:ave|iven) up|false alarm"
+    r"|came back|all clear|ruled out|was wrong|my mistake|i meant|called off|broke up|split up"
+    r"|fell through|passed away|scratch that|update:)"
+    r"|(?:^|[.!?] )(?:actually|no,|wait,|sorry,|(?:good|bad|great) news)"
+)
+_HINTS_AT_CHANGE = re.compile(
+    r"\b(?:is|are|['’]s|am|['’]m) now\b|\bnow (?:i|we|it)\b|\b(?:now|again|instead)(?:[.!]|$)"
 )
 
 
@@ -75,6 +79,7 @@ class Cues:
         standing: It states a rule or a preference: "always…", "I prefer…".
         tentative: It tells of a fear or a guess, which a later message may settle.
         revising: It says that something has changed, or was not as thought.
+        hints_at_change: It has a fainter sign of that, such as "now" or "again".
     """
 
     def __init__(self, text: str) -> None:
@@ -93,10 +98,28 @@ class Cues:
     def revising(self) -> bool:
         return not self.words.isdisjoint(_REVISING) or bool(_OTHER_REVISING.search(self._lower))
 
+    @property
+    def hints_at_change(self) -> bool:
+        return bool(_HINTS_AT_CHANGE.search(self._lower))
+
 
 def asks(text: str) -> bool:
     """Whether there is a question at or near the end."""
     return bool(_QUESTION.search(text[-200:]))
+
+
+def is_aside(lower: str) -> bool:
+    """Whether something is told in passing, which is how people often bring up their news."""
+    return bool(_ASIDE.search(lower))
+
+
+def has_a_number(text: str) -> bool:
+    return bool(_NUMBER.search(text))
+
+
+def count_names(text: str) -> int:
+    """Count the capitalised words inside sentences."""
+    return len(_NAME.findall(text))
 
 
 def is_only_a_question(text: str) -> bool:

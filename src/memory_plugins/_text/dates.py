@@ -43,6 +43,7 @@ _PAST_TENSE = re.compile(
 _AFTER_A_DATE = re.compile(
     r"\s*(?:$|[^\w\s]|(?:i|we|you|my|the|and|or|when|at|in|on|to|for|about|with|did|was|that)\b)"
 )
+_LEADS_TO_A_DATE = re.compile(r"(?: (?:on|in|as of|as|around|by))? $")
 _DAY = timedelta(days=1)
 
 
@@ -74,6 +75,16 @@ def names_a_time(text: str) -> bool:
 
 def is_past_tense(text: str) -> bool:
     return bool(_PAST_TENSE.search(text))
+
+
+def without_dates(text: str) -> str:
+    """Take out the dates that have a year. People seldom say those of the day that they are in."""
+    if len(lower := text.lower()) != len(text):
+        return text
+    dated = [m for m in _CALENDAR.finditer(lower) if m["year"] or m["whole"]]
+    for match in reversed(dated):
+        text = _LEADS_TO_A_DATE.sub("", text[: match.start()]) + text[match.end() :]
+    return text
 
 
 def without_periods(text: str) -> str:

@@ -8,20 +8,25 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from memory_plugins._text import roles
+from memory_plugins._text.cues import is_aside
 from memory_plugins._text.passages import sentence_spans
 from memory_plugins._text.pasted import own_words
-from memory_plugins._text.words import stems
+from memory_plugins._text.words import IRREGULAR, stems
 from memory_plugins._vocabulary.entry import Entry
 
 
 class Standing(IntEnum):
-    """What a sentence states. The higher, the more it matters whatever the question."""
+    """What a sentence states. The higher, the more it matters whatever the question.
+
+    News is something that the speaker did, told within a longer message.
+    """
 
     NOTHING = 0
-    PREFERENCE = 1
-    IDENTITY = 2
-    HEALTH = 3
-    REQUEST = 4
+    NEWS = 1
+    PREFERENCE = 2
+    IDENTITY = 3
+    HEALTH = 4
+    REQUEST = 5
 
 
 class Statement(NamedTuple):
@@ -193,6 +198,10 @@ _PREFERENCE = re.compile(
     r"|opposed to|committed to|i learn best|(?:make|makes|give"
     r"|gives) me (?:sick|ill|anxious|a head))\b"
 )
+_EVENT = re.compile(
+    r"\b(?:i|we)(?:'ve| have| had)?(?: (?:just|recently|also|actually|finally|even|already))* "
+    rf"(?:\w+[^e\W]ed|had|did|was|were|been|read|{'|'.join(IRREGULAR)})\b"
+)
 _SUPPOSING = re.compile(
     r"^\W*(?:(?:what |even )?if|suppose|imagine|pretend|let's (?:say|pretend)|assum\w+|say|write"
     r"|act as|role.?play|am i|do i|could i|is it)\b"
@@ -207,7 +216,8 @@ _ROLE_PLAY = re.compile(
 )
 _NOT_PEOPLE = roles.ASSISTANT | roles.MACHINES
 _LONGEST = 400
-_MOST = 12
+_MOST = 8
+_SHORT_MESSAGE, _SHORT_SENTENCE = 150, 30
 
 
 def standing_of(sentence: str) -> Standing:
@@ -271,10 +281,18 @@ def statements(message: str) -> tuple[Statement, ...]:
     found = []
     for start, end in sentence_spans(message[: len(own.rstrip()) + _LONGEST], _LONGEST):
         standing = standing_of(own[start:end])
+        if not standing and len(message) > _SHORT_MESSAGE and _is_news(own[start:end]):
+            standing = Standing.NEWS
         # A sentence is shown whole, so a quotation inside a request would pass for the user's wish.
         if standing and (standing != Standing.REQUEST or own[start:end] == message[start:end]):
             found.append(Statement(start, end, standing))
     return tuple(sorted(sorted(found, key=lambda each: -each.standing)[:_MOST]))
+
+
+def _is_news(sentence: str) -> bool:
+    text = _plain(sentence)
+    is_told = len(text) > _SHORT_SENTENCE and not text.endswith("?")
+    return is_told and bool(_SPEAKER.search(text) and (_EVENT.search(text) or is_aside(text)))
 
 
 def _plain(sentence: str) -> str:

@@ -10,7 +10,8 @@ from memory_plugins._text.words import STOP_WORDS
 
 # Consonants in a long row, like capitals in a row, are a code or noise and not a word.
 _WORD = re.compile(
-    r" ?(?<![A-Za-z0-9])(?![a-zA-Z]{0,20}?[b-df-hj-np-tv-xz]{5})([A-Za-z][a-z]{0,19})(?![A-Za-z0-9])"
+    r" ?(?<![A-Za-z0-9])(?![a-zA-Z]{0,20}?[b-df-hj-np-tv-xz]{5})"
+    r"([A-Za-z][a-z]{0,19})(?![A-Za-z0-9])"
 )
 _JOINS_A_WORD = re.compile(r" (?=[A-Za-zа-яА-Я\u0621-\u064a])|(?<=\.)\.|(?<=\*)\*")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")

@@ -40,6 +40,17 @@ STOP_WORDS = word_set(
     where which while who whom whose why will with would you your yours"""
 )
 
+_VERBS = """go went gone, get got gotten, take took taken, make made, buy bought, meet met,
+    see saw seen, find found, win won, run ran, spend spent, begin began begun, give gave given,
+    write wrote written, lose lost, sell sold, pay paid, eat ate eaten, drink drank, feel felt,
+    drive drove driven, fly flew flown, teach taught, bring brought, build built, catch caught,
+    choose chose chosen, break broke broken, draw drew drawn, grow grew grown, hear heard,
+    hold held, keep kept, lend lent, ride rode, send sent, sing sang sung, sleep slept, come came,
+    speak spoke spoken, steal stole stolen, swim swam, think thought, throw threw thrown,
+    wear wore worn, become became, forget forgot forgotten, shoot shot, lead led"""
+IRREGULAR = {past: verb for verb, *forms in map(str.split, _VERBS.split(",")) for past in forms}
+"""The past forms that a stemmer cannot trace, as in "What did I buy?" and "I bought a kite"."""
+
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = fork_safe_lock()  # A stemmer keeps its work in a buffer of its own.
 
@@ -55,7 +66,7 @@ def fold(text: str) -> str:
 def stem(word: str) -> str:
     """Return the English stem of a folded word."""
     with _stemming:
-        return str(_stemmer.stemWord(word))
+        return str(_stemmer.stemWord(IRREGULAR.get(word, word)))
 
 
 def stems(text: str) -> list[str]:
