@@ -20,7 +20,7 @@ from scipy.optimize import minimize
 from memory_plugins import Policy
 from memory_plugins._recall import statements
 from memory_plugins._recall.choosing import Chooser
-from memory_plugins._recall.context import Page, profile_share
+from memory_plugins._recall.context import Page, most_lines, profile_share
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.lines import block
 from memory_plugins._recall.query import prepare
@@ -42,6 +42,7 @@ SETS = {
     "Keywords": (0.2, 1),
 }
 BUDGET = 1000
+SHRINKING = 2e-4  # It keeps a signal that few questions test from getting a large weight.
 NAMES = np.array(list(WEIGHTS))
 SHIPPED = np.array(list(WEIGHTS.values()))
 ABLATIONS = {"Only meaning": ["meaning"], "Only meaning and words": ["meaning", "words"]} | {
@@ -71,7 +72,8 @@ class Case:
     def context(self) -> tuple[list[str], str]:
         """Return the ids and the text that `context` would give."""
         search, share = self.search, profile_share(BUDGET)
-        offer = Chooser(search.index, search.selection, search.query).offer(BUDGET, share)
+        places = most_lines(estimate, BUDGET, share)
+        offer = Chooser(search.index, search.selection, search.query).offer(*places)
         page = Page(estimate, UTC, wanted=search.query.terms)
         page.add_profile(offer, share, BUDGET, share)
         page.add_matches(offer, BUDGET, None)
@@ -93,7 +95,8 @@ def fit(cases: list[Case], chats: set[str]) -> np.ndarray:
         chance = 1 / (1 + (rivals.sum(1) / places)[asked] / odds[asked, row])
         usual = (rivals[:, None] @ signals)[:, 0] / rivals.sum(1, keepdims=True)
         slope = -0.6 * share * chance * (1 - chance) / (chance + 0.15)
-        return -share @ np.log(chance + 0.15), slope @ (signals[asked, row] - usual[asked])
+        gradient = slope @ (signals[asked, row] - usual[asked]) + 2 * SHRINKING * weights
+        return SHRINKING * weights @ weights - share @ np.log(chance + 0.15), gradient
 
     # The sets have nothing to say about importance: every turn is stored with the same.
     bounds = [(WEIGHTS[name],) * 2 if name == "importance" else (0, 10) for name in NAMES]

@@ -103,7 +103,6 @@ def test_the_end_of_a_chinese_message_is_embedded(store):
     assert scores["noor"] > scores["wei"] + 0.001
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_chat_message_works_as_the_query(store, noor):
     noor.add_turn("user", "My locker at the pool is number 212.", session_id="a")
     question = ChatMessage(role="user", content="Which locker is mine at the pool?")

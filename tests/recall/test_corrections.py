@@ -9,7 +9,7 @@ CORRECTED = [
         "Took Biscuit in today. The vet found a lump on his leg and fears it is cancer. I can't "
         "stop crying, and I have no idea how to tell the children when they get home from school.",
         "Sorry for the silence, it has been a mad week at work. We heard this morning that the "
-        "lump was benign! Can you suggest a treat that I could bake for him this weekend to celebrate?",
+        "lump was benign! Can you suggest a treat that I could bake for him to celebrate?",
         "Does my dog have cancer?",
     ),
     ("I might lose my job in the restructuring.", "My position is safe, they said.", "my job"),

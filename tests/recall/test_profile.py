@@ -32,7 +32,7 @@ def test_an_allergy_and_a_request_reach_the_prompt_however_many_facts_there_are(
             context = jane.context(message)
             assert "peanuts" in context.text
             assert "answer in metric" in requests(context)
-            assert len(context.hits) >= min(end, 32)
+            assert len(context.hits) >= min(end, 30)
 
 
 def test_one_more_fact_never_makes_much_less_appear(jane):

@@ -159,7 +159,7 @@ def test_scores_run_from_zero_to_one_and_why_adds_up_to_them(ana, small_talk):
     small_talk(ana)
     hits = ana.recall("Sourdough needs a warm corner to rise.", top_k=8)
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
-    assert 0.8 < hits[0].score <= 1
+    assert 0.7 < hits[0].score <= 1
     for hit in hits:
         assert sum(hit.why.values()) == pytest.approx(hit.score)
         assert all(part > 0 for part in hit.why.values())

@@ -11,7 +11,7 @@ from memory_plugins._core.core import Core
 from memory_plugins._core.tracing import traced
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._recall.choosing import Chooser, Offer
-from memory_plugins._recall.context import Page, profile_share
+from memory_plugins._recall.context import Page, most_lines, profile_share
 from memory_plugins._recall.lines import Found, Line, block
 from memory_plugins._recall.query import Query, is_follow_up, prepare
 from memory_plugins._recall.ranking import Search
@@ -107,7 +107,7 @@ def context(
     top_k = None if top_k is None else check_count(top_k, "top_k")
     history = _redacted_history(core, history)
     share = (max_tokens if text is None else profile_share(max_tokens)) if profile else 0
-    offer, query = Offer(), None
+    offer, query, places = Offer(), None, most_lines(core.hooks.count, max_tokens, share)
     call = "profile" if text is None else "context"
     with traced(core, reader.owner, "search_memory", call) as step:
         with core.users.using():
@@ -118,12 +118,12 @@ def context(
                 zone = reader.zone or _zone(held, selection)
                 if held.index.entries:
                     chooser = Chooser(held.index, selection, query, history, hidden)
-                    offer = chooser.offer(max_tokens, share)
+                    offer = chooser.offer(*places)
             for name in reader.shared:
                 with core.users.read(reader.sources[name]) as held:
                     if held.index.entries:
                         chooser = Chooser(held.index, _selection(held, checked), query)
-                        offer.add_shared(name, chooser.offer(max_tokens, share))
+                        offer.add_shared(name, chooser.offer(*places))
         if text is not None and (reranker := core.hooks.reranker):
             offer.said[:_RERANKED] = rerank(reranker, text, offer.said[:_RERANKED])
         wanted = query.terms if query else ()

@@ -172,6 +172,9 @@ class WorkingSet:
         else:
             live = list(change.put)
             self._later.append(change)
+        for gone in change.buried:
+            if gone.kind == "fact" and gone.reason == "forgotten":
+                self.index.dismissed.update(index.short_codes(gone.sources))
         self.index.put(item for item in live if item.entry.is_record)
         return dead
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
@@ -23,13 +25,11 @@ from memory_plugins._vocabulary.entry import Entry
 from memory_plugins._vocabulary.filters import Selection
 from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
 
-LEAST_LINE_TOKENS = 16
-_USUAL_LINE_TOKENS = 32
 _WHOLE_CHARS = 1500
 _MOST_PREFERENCES = 8
 # A preference shares few words with the request that it should shape, so a faint match counts.
 _FAINT, _CLEAR, _CLEAR_FOR_ANYONE = 0.12, 0.22, 0.27
-_TURN, _SUMMARY, _FACT = map(KINDS.index, ("turn", "summary", "fact"))
+_TURN, _FACT = KINDS.index("turn"), KINDS.index("fact")
 
 
 @dataclass
@@ -87,41 +87,61 @@ class Chooser:
         self._passing = admitted(index, selection)
         self._admitted = self._passing.copy()
         if history:
-            codes = [code_of(message.strip()) for message in history]
-            self._admitted &= ~(np.isin(index["content"], codes) & self._is_turn)
+            codes = np.sort([code_of(message.strip()) for message in history])
+            in_prompt = codes.take(codes.searchsorted(index["content"]), mode="clip")
+            self._admitted &= ~((in_prompt == index["content"]) & self._is_turn)
         if hidden:
             self._admitted[index.rows_of(hidden)] = False
         self._current = self._admitted & (index["valid_until"] > selection.moment)
         self._of_user = of_user(index, selection)
         self._search = query and Search(index, query, selection, among=self._admitted)
 
-    def offer(self, max_tokens: int, profile_tokens: int) -> Offer:
-        """Offer a little more than fits. With no `profile_tokens`, there is no profile."""
-        offer, most = Offer(), max_tokens // LEAST_LINE_TOKENS + 1
-        statements = self._statements()
-        if profile_tokens:
-            self._offer_profile(offer, statements, most, profile_tokens // LEAST_LINE_TOKENS + 1)
+    def offer(self, most: int, in_profile: int) -> Offer:
+        """Offer enough for the most lines that could fit, in all and in the profile."""
+        offer = Offer()
+        statements, replaced = self._statements()
+        if in_profile:
+            rows = (self._current & (self._index["pinned"] | self._is_fact)).nonzero()[0]
+            if len(rows):
+                self._offer_records(offer, rows, most, in_profile)
+            self._offer_statements(offer, statements, in_profile)
         if self._search:
-            self._offer_matches(offer, self._search, most, max_tokens // _USUAL_LINE_TOKENS + 4)
+            self._offer_matches(offer, self._search, most, most // 3 + 4)
             self._offer_preferences(offer, self._search.query, statements)
         self._attach_corrections(offer)
+        if replaced:
+            offer.said = [self._with_last_word(found, replaced) for found in offer.said]
         return offer
 
-    def _statements(self) -> Rows:
-        """Return the places of the user's statements, newest first, with the last of each topic."""
+    def _statements(self) -> tuple[Rows, dict[int, int]]:
+        """Return the places of the user's statements, newest first, with the last of each topic.
+
+        With them comes, for the row of each earlier one on a topic, the place of the last.
+        """
         index, statements = self._index, self._index.statements
-        places = (self._passing & self._of_user)[statements["row"]].nonzero()[0]
-        places = places[statements["standing"][places] != Standing.NEWS]
+        is_own = (self._passing & self._of_user)[statements["row"]]
+        places = (is_own & (statements["standing"] != Standing.NEWS)).nonzero()[0]
         rows = statements["row"][places]
         places = places[np.lexsort((places, index["seq"][rows], index["at"][rows]))[::-1]]
         topics = statements["topic"][places]
         is_last = topics == 0
-        is_last[np.unique(topics, return_index=True)[1]] = True
-        return np.asarray(places[is_last])
+        last: dict[int, int] = {}
+        replaced = {}
+        for at in topics.nonzero()[0].tolist():
+            is_last[at] = (place := last.setdefault(topics[at], places[at])) == places[at]
+            if not is_last[at]:
+                replaced[statements["row"].item(places[at])] = place
+        return places[is_last], replaced
 
-    def _offer_profile(self, offer: Offer, statements: Rows, most_pinned: int, most: int) -> None:
+    def _with_last_word(self, found: Found, replaced: dict[int, int]) -> Found:
+        if found.needs or (place := replaced.get(found.match.row)) is None:
+            return found
+        is_request = self._index.statements["standing"][place] == Standing.REQUEST
+        later = self._sentences(np.array([place]), "request" if is_request else "corrects")
+        return found._replace(needs=tuple(e for e in later if e.match.row != found.match.row))
+
+    def _offer_records(self, offer: Offer, rows: Rows, most_pinned: int, most: int) -> None:
         index, policy = self._index, self._selection.policy
-        rows = (self._current & (index["pinned"] | self._is_fact)).nonzero()[0]
         stored, states = index["importance"][rows], index["states"][rows]
         # A fact that was stored with no thought for its importance is judged by its wording.
         is_core = (states > Standing.PREFERENCE) & (stored >= policy.fact_importance)
@@ -138,8 +158,10 @@ class Chooser:
         offer.pinned = self._records(rows[pinned][:most_pinned])
         offer.requests = self._records(rows[asked & ~pinned][:most])
         offer.core = self._records(rows[is_core & ~asked & ~pinned][:most])
-        offer.known = self._records(rows[~is_core & ~asked & ~pinned][:most])
+        offer.known = self._records(rows[~is_core & ~asked & ~pinned][: most - len(offer.core)])
 
+    def _offer_statements(self, offer: Offer, statements: Rows, most: int) -> None:
+        index = self._index
         standing = index.statements["standing"][statements]
         requests = self._sentences(statements[standing == Standing.REQUEST][: 2 * most], "request")
         offer.requests += _not_withdrawn(requests)
@@ -167,12 +189,15 @@ class Chooser:
         rows = statements["row"][places]
         weights = importance(index, rows, self._selection).tolist()
         learned: dict[int, list[int]] = {}
-        for at, fact in zip(*index.grounds.pairs(index["id"][rows] >> 32), strict=True):
-            learned.setdefault(at, []).append(fact)
+        if len(index.grounds.keys):
+            for at, fact in zip(*index.grounds.pairs(index["id"][rows] >> 32), strict=True):
+                learned.setdefault(at, []).append(fact)
         columns = rows, statements["start"][places], statements["end"][places]
         for at, (row, start, end) in enumerate(zip(*(c.tolist() for c in columns), strict=True)):
             entry = index.entries[row]
             if not confirms(self._selection, entry) or not self._admitted[row]:
+                continue
+            if index.dismissed and index["id"].item(row) >> 32 in index.dismissed:
                 continue
             if any(
                 self._stands_for(fact, entry.content[start:end]) for fact in learned.get(at, ())
@@ -203,8 +228,9 @@ class Chooser:
             is_request = is_current and _is_request(match.entry)
             offer.facts.append(Found(match, (_shown(match),), is_request, not is_current))
         places = (~is_fact & ranking.related).nonzero()[0]
-        places = places[[not self._repeats_turns(row) for row in ranking.rows[places].tolist()]]
-        for match in search.matches(ranking, places[:most]):
+        pairs = zip(places.tolist(), ranking.rows[places].tolist(), strict=True)
+        new = (at for at, row in pairs if self._is_turn[row] or not self._repeats_turns(row))
+        for match in search.matches(ranking, np.fromiter(islice(new, most), np.intp)):
             start, end = _shown(match)
             if query.boilerplate and self._of_user[match.row]:
                 first, last = body(match.entry.content, query.boilerplate)
@@ -216,9 +242,9 @@ class Chooser:
     def _repeats_turns(self, row: int) -> bool:
         """Whether it is an extractive summary of turns that can be shown themselves."""
         index = self._index
-        if index["kind"][row] != _SUMMARY or not (entry := index.entries[row]).sources:
+        if not (entry := index.entries[row]).sources:
             return False
-        speaker = "".join(said.speaker for said in read_summary(entry.content[:100])[:1])
+        speaker = _first_speaker(entry.content[:100])
         known = (*self._selection.policy.user_roles, *roles.ASSISTANT)
         is_known = speaker in index.names or speaker.casefold() in known
         if not (is_known or (speaker and code_of(speaker.casefold()) in index["role"])):
@@ -251,6 +277,11 @@ class Chooser:
         checked = iter(corrections.attach([found for some in lists for found in some]))
         for some in lists:
             some[:] = [found for _ in range(len(some)) if (found := next(checked))]
+
+
+@lru_cache(maxsize=1024)
+def _first_speaker(summary: str) -> str:
+    return "".join(said.speaker for said in read_summary(summary)[:1])
 
 
 def _is_request(entry: Entry) -> bool:

@@ -4,20 +4,29 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 
 from memory_plugins._recall import lines
-from memory_plugins._recall.choosing import LEAST_LINE_TOKENS, Offer
+from memory_plugins._recall.choosing import Offer
 from memory_plugins._recall.lines import Found, Line
-from memory_plugins._text.passages import Span, sentence_spans
+from memory_plugins._text.passages import Span, passage_span, sentence_spans
 from memory_plugins._text.words import terms
 
 _PROFILE_TOKENS = 300
 _RECENT_MESSAGES = 30
 _CLIPPED_CHARS = (400, 80, 20)
-_MOST_MISSES = 4
+_MOST_MISSES, _SEARCHED = 4, 50
 
 
 def profile_share(max_tokens: int) -> int:
     """Return the part of a context's budget that its profile may take."""
     return max(min(_PROFILE_TOKENS, max_tokens * 3 // 4), max_tokens * 3 // 10, 1)
+
+
+def least_line(count: Callable[[str], int]) -> int:
+    return count("- [2000-01-01] fact: a") + 1
+
+
+def most_lines(count: Callable[[str], int], *budgets: int) -> list[int]:
+    """Return how many lines each budget could hold at the most."""
+    return [-(-tokens // least_line(count)) for tokens in budgets]
 
 
 class Page:
@@ -42,6 +51,7 @@ class Page:
         self._history = "\n".join(history[-_RECENT_MESSAGES:])
         self._frame = count(f"{lines.OPEN}\n{lines.DATA}\n{lines.CLOSE}") - count(lines.DATA) - 1
         self._headings = {heading: count(heading) + 1 for heading in lines.HEADINGS}
+        self._least = least_line(count)
         self._spans: dict[object, list[Span]] = {}
         self._told: set[tuple[str | None, str]] = set()
         self.lines: list[Line] = []
@@ -83,7 +93,7 @@ class Page:
         taken = misses = 0
         for found in offered:
             room = limit - self.used
-            if len(self.lines) == places or room < LEAST_LINE_TOKENS or misses == _MOST_MISSES:
+            if len(self.lines) == places or room < self._least or misses == _MOST_MISSES:
                 break
             if not (new := self._unsaid(found)):
                 continue
@@ -141,6 +151,13 @@ class Page:
     def _clipped(self, line: Line, needed: Sequence[Line], room: int) -> Line:
         """Return the longest stretch around the query's words that fits, or else the same line."""
         found, content = line.found, line.found.match.entry.content
+        if self._wanted.isdisjoint(terms(found.words)) and len(found.spans) == 1:
+            # With none of the query's words to cut around, a passage that has one serves better.
+            entry = found.match.entry
+            spans = (passage_span(entry, at) for at in range(min(len(entry.cuts) + 1, _SEARCHED)))
+            holding = (at for at in spans if self._wanted & set(terms(content[slice(*at)])))
+            if found.match.why.get("words"):
+                found = found._replace(spans=(next(holding, found.spans[0]),))
         for longest in () if found.request else _CLIPPED_CHARS:
             pieces = _sentences(found, longest)
             hits = [len(self._wanted.intersection(terms(content[a:b]))) for a, b in pieces]

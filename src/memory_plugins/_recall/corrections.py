@@ -25,15 +25,10 @@ _MOST_LATER = 100
 _MOST_STEPS = 3
 _SHORT_CHARS, _READ_CHARS = 170, 2000
 # How close in meaning a later turn must be. The less its wording shows, the closer.
-_WITH_A_WORD, _AFTER_A_GUESS, _WITH_A_CUE, _LONG, _WITH_A_HINT, _SAME = (
-    0.12,
-    0.22,
-    0.27,
-    0.35,
-    0.4,
-    0.6,
-)
+_WITH_A_WORD, _TERSE, _AFTER_A_GUESS, _WITH_A_CUE = 0.12, 0.2, 0.24, 0.28
+_LONG, _WITH_A_HINT, _SAME = 0.35, 0.4, 0.6
 _RARE_PASSAGES, _RARE_SHARE = 6, 0.005
+_FEW_PASSAGES = 60  # Among fewer, the two turns themselves would be much of what is usual.
 _SETTLED_WITHIN = 60 * 24 * HOUR
 
 
@@ -79,6 +74,7 @@ class Corrections:
         self._index, self._selection, self._admitted = index, selection, admitted
         self._people = people
         self._telling = admitted & people & ~index["only_asks"]
+        self._is_plain = (index["chars"] <= _SHORT_CHARS) & index["personal"]
         self._strength = strength
 
     def attach(self, found: Sequence[Found]) -> list[Found | None]:
@@ -174,7 +170,7 @@ class Corrections:
 
     def _distinctive(self, vectors: Vectors) -> Vectors:
         """Take out what all of a user's messages have in common."""
-        vectors -= usual_vector(self._index)
+        vectors -= usual_vector(self._index, _FEW_PASSAGES)
         vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None] + 1e-6
         return vectors
 
@@ -195,8 +191,11 @@ class Corrections:
         """Return the turns that are worth comparing: all would take longer than the search."""
         index = self._index
         at = index["at"]
-        later: Rows = (self._telling & (at >= at[rows].min())).nonzero()[0]
-        if len(later) <= 2 * _MOST_LATER:
+        is_later = self._telling & (at >= at[rows].min())
+        if not index["tentative"][rows].any():
+            is_later &= index["revising"] | self._is_plain
+        later: Rows = is_later.nonzero()[0]
+        if len(later) <= _MOST_LATER:
             return later
         revising = later[index["revising"][later]]
         chosen = [_highest(revising, at[revising], _MOST_LATER)]
@@ -226,12 +225,11 @@ class Corrections:
         is_after = (at[later] > at[rows, None]) | (
             (at[later] == at[rows, None]) & (seq[later] > seq[rows, None])
         )
-        is_short = index["chars"] <= _SHORT_CHARS
-        plain = is_short & index["personal"]
+        plain = self._is_plain
         least = np.where(plain[later] & plain[rows, None], _SAME, np.inf)
         least = np.where(index["revising"][later], _WITH_A_WORD, least)
         least = np.where(index["tentative"][rows, None], _WITH_A_WORD, least)
-        least = np.where(is_short[later], least, np.maximum(least, _LONG))
+        least = np.where(index["chars"][later] <= _SHORT_CHARS, least, np.maximum(least, _LONG))
         fits = (
             is_after & (close > least) & (index["speaker"][later] == index["speaker"][rows, None])
         )
@@ -278,7 +276,9 @@ class Corrections:
         # With no telling word in common, only two short statements can be judged by their meaning.
         if are_short and said and told and not asks(later):
             bars += [_AFTER_A_GUESS] * bool(guesses)
-            bars += [_WITH_A_CUE for each in told if each.revising]
+            # "They moved it to Thursday" has few words by which to be close.
+            is_terse = len(_terms_of(told)) <= _MOST_STEPS
+            bars += [_TERSE if is_terse else _WITH_A_CUE for each in told if each.revising]
             bars += [_WITH_A_HINT for each in told if each.hints_at_change]
             bars += [_SAME] * (len(said) == len(told) == 1 and bool(subject & told[0].terms))
         return min(bars), (0, len(later))

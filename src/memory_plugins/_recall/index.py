@@ -107,6 +107,7 @@ class Index:
         labels: The tags and metadata of each row.
         grounds: The turns in which each fact was said, by `short_codes` of their ids.
         statements: The requests, core statements and preferences in people's turns.
+        dismissed: The turns from which a fact was learned and then forgotten, by `short_codes`.
         names: The speakers who have a proper name, and how many turns each has.
     """
 
@@ -116,6 +117,7 @@ class Index:
         self.labels = Postings()
         self.grounds = Postings()
         self.statements = Statements()
+        self.dismissed: set[int] = set()
         self.names: Counter[str] = Counter()
         self._by_row = {
             n: Column(_NARROW.get(n) or kind) for n, kind in Features.__annotations__.items()
@@ -143,6 +145,7 @@ class Index:
         index.grounds.adopt(arrays["grounds"][: used["grounds"]])
         index._order = arrays["order"][: used["order"]]
         index.names, index._vector_sum = Counter(plain["names"]), np.array(plain["vector_sum"])
+        index.dismissed = set(plain["dismissed"])
         return index
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -153,7 +156,8 @@ class Index:
         arrays["grounds"] = self.grounds.keys
         used = {name: len(array) for name, array in arrays.items()}
         vector_sum = np.asarray(self._vector_sum).tolist()
-        return {"used": used, "names": self.names, "vector_sum": vector_sum}, arrays
+        plain = {"used": used, "names": self.names, "vector_sum": vector_sum}
+        return plain | {"dismissed": sorted(self.dismissed)}, arrays
 
     @property
     def nbytes(self) -> int:

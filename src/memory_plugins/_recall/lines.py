@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import tzinfo
+from functools import lru_cache
 from html import escape
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class Found(NamedTuple):
     @property
     def words(self) -> str:
         content = self.match.entry.content
-        return _GAP.join([" ".join(content[start:end].split()) for start, end in self.spans])
+        return _GAP.join([_on_one_line(content[start:end]) for start, end in self.spans])
 
 
 class Line(NamedTuple):
@@ -98,6 +99,8 @@ def written(found: Found, zone: tzinfo, *, with_id: bool = False) -> str:
         # An end at midnight closes the day before.
         day = local(entry.valid_until - 1, zone).date()
         notes.append(f"ended {day}" if found.ended else f"until {day}")
+    if later := [at for each in found.needs if (at := each.match.entry.at) > entry.at]:
+        notes.append(f"see update of {local(max(later), zone).date()}")
     if entry.cut_off:
         notes.append("cut off")
     if not found.request and _is_a_part(found):
@@ -119,6 +122,11 @@ def block(lines: Sequence[Line]) -> str:
         some.sort(key=_in_time if heading == REQUESTS else _place)
         parts += [heading, *(line.text for line in some)] if some else []
     return "\n".join([*parts, CLOSE])
+
+
+@lru_cache(maxsize=1024)
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _is_a_part(found: Found) -> bool:

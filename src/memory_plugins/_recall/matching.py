@@ -131,9 +131,9 @@ def closeness(index: Index, vector: Vectors, others: Vectors) -> Scores:
     return np.asarray((cosines - distinctive @ mean) / (1 - vector @ mean))
 
 
-def usual_vector(index: Index) -> Vectors:
+def usual_vector(index: Index, few: int = _FEW_PASSAGES) -> Vectors:
     count = len(index["vector"])
-    return index.mean_vector * np.float32(count / (count + _FEW_PASSAGES))
+    return index.mean_vector * np.float32(count / (count + few))
 
 
 def _closeness(index: Index, query: Query, admitted: Mask) -> Scores:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
+from functools import lru_cache
 
 import numpy as np
 
@@ -139,8 +140,9 @@ def prepare(
     text = whole[slice(*body(whole, boilerplate))]
     lower = text.lower()
     name, spoken = asked_about(text, names)
-    undated = without_dates(spoken)
-    spoken = undated if _topic_terms(undated) else spoken
+    named = periods(lower, now, zone)
+    if named and _topic_terms(undated := without_dates(spoken)):
+        spoken = undated
     weights = dict.fromkeys(_topic_terms(spoken) or terms(text), 1.0)
     foreign = foreign_stop_terms(text)
     weights |= dict.fromkeys(foreign.intersection(weights), _STOP_WORD_WEIGHT)
@@ -159,8 +161,7 @@ def prepare(
         vector /= np.linalg.norm(vector) or 1
     else:
         vector = embed([spoken])[0]
-    role, named = _ROLE.search(lower), periods(lower, now, zone)
-    timeless = _RECENTLY.sub(" ", without_periods(lower))
+    role = _ROLE.search(lower)
     return Query(
         vector=vector,
         terms=weights,
@@ -175,7 +176,8 @@ def prepare(
         asks_assistant=bool(_ADDRESSES_ASSISTANT.search(lower)),
         is_personal=bool(name or leans or foreign or _PERSONAL.search(lower))
         or not _GENERAL.match(lower),
-        is_open=bool(_LOOKS_BACK.search(lower)) and _VAGUE.issuperset(_topic_terms(timeless)),
+        is_open=bool(_LOOKS_BACK.search(lower))
+        and _VAGUE.issuperset(_topic_terms(_RECENTLY.sub(" ", without_periods(lower)))),
         is_recent=not named and bool(_RECENTLY.search(lower)),
         # The tense of another language cannot be told.
         about_past=bool(named or foreign or _ABOUT_THE_PAST.search(lower)) or is_past_tense(lower),
@@ -205,8 +207,9 @@ def _about_user(text: str) -> float:
     return 1 if _FIRST_PERSON.search(text) else 0.3
 
 
-def _topic_terms(text: str) -> list[int]:
-    return terms(_FRAMING.sub(" ", text))
+@lru_cache(maxsize=64)
+def _topic_terms(text: str) -> tuple[int, ...]:
+    return tuple(terms(_FRAMING.sub(" ", text)))
 
 
 def _own_terms(text: str) -> set[int]:

@@ -1,6 +1,7 @@
 """The order of recall: a weighted sum of signals that each have a reason."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,6 @@ WEIGHTS = {
     "says who": 2.1,
     "like the best": 1.0,
     "aside": 0.7,
-    "brief": 0.6,
     "tells": 0.9,
     "personal": 0.7,
     "preference": 1.2,
@@ -168,19 +168,7 @@ class Search:
         rows = among.nonzero()[0]
         if len(rows) <= count:
             return rows
-        index, matching = self.index, self.matching
-        in_order = self._strength[index.order]
-        around = in_order.copy()
-        for step in (1, 2):
-            np.maximum(around[step:], in_order[:-step], out=around[step:])
-            np.maximum(around[:-step], in_order[step:], out=around[:-step])
-        rough = WEIGHTS["meaning"] * matching.meaning + WEIGHTS["words"] * matching.words
-        rough[index.order] += WEIGHTS["topic"] * around
-        rough += WEIGHTS["speaker"] * self._speaker + WEIGHTS["date"] * self._date
-        rough += WEIGHTS["importance"] * index["importance"] ** 2
-        rough += WEIGHTS["personal"] * index["personal"]
-        if self.query.asks_when:
-            rough += WEIGHTS["says when"] * index["timed"]
+        rough = self._rough
         while True:
             scores = rough[rows]
             close = rows[scores >= np.partition(scores, -count)[-count]]
@@ -194,6 +182,23 @@ class Search:
             rows = np.union1d(others, best[~spare])
             if len(rows) <= count:
                 return np.concatenate([rows, best[spare]])[:count]
+
+    @cached_property
+    def _rough(self) -> Scores:
+        index, matching = self.index, self.matching
+        in_order = self._strength[index.order]
+        around = in_order.copy()
+        for step in (1, 2):
+            np.maximum(around[step:], in_order[:-step], out=around[step:])
+            np.maximum(around[:-step], in_order[step:], out=around[:-step])
+        rough = WEIGHTS["meaning"] * matching.meaning + WEIGHTS["words"] * matching.words
+        rough[index.order] += WEIGHTS["topic"] * around
+        rough += WEIGHTS["speaker"] * self._speaker + WEIGHTS["date"] * self._date
+        rough += WEIGHTS["importance"] * index["importance"] ** 2
+        rough += WEIGHTS["personal"] * index["personal"]
+        if self.query.asks_when:
+            rough += WEIGHTS["says when"] * index["timed"]
+        return np.asarray(rough)
 
     def signals(self, rows: Rows, importances: NDArray[np.float64]) -> Signals:
         """Return each signal for each row. None is negative."""
@@ -221,7 +226,6 @@ class Search:
             "says who": index["named"][rows] * query.asks_for_a_name / 2,
             "like the best": matching.like_the_best(rows, by_itself),
             "aside": index["aside"][rows],
-            "brief": 1 / index["passages"][rows],
             "tells": ~index["only_asks"][rows],
             "personal": (index["personal"][rows] & self._is_turn[rows]) | self._is_fact[rows],
             "preference": index["standing"][rows],
@@ -243,7 +247,8 @@ class Search:
                     index, self.query.vector, index["vector"][index["first_passage"][[old]]]
                 )
                 is_ended = index["valid_until"][live] <= self.selection.moment
-                if near > self.matching.closeness[turn] / 2 and not is_ended:
+                is_asked = self.matching.words[old] or near > self.matching.closeness[turn] / 2
+                if is_asked and not is_ended:
                     found[turn] = live
         return found
 

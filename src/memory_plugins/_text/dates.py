@@ -37,6 +37,7 @@ _RELATIVE = re.compile(
     rf"(?:(?P<count>\d{{1,3}}|an?|few|couple(?: of)?|{'|'.join(_COUNTS)}) )?"
     r"(?P<unit>day|week|month|year)s?(?(past)| ago))\b"
 )
+_MAY_BE_A_TIME = re.compile(rf"day|night|week|month|year|this |\d|\b(?:{_MONTH})\b")
 _PAST_TENSE = re.compile(
     r"\b(?:did|was|were|had|(?:have|has) (?:i|we|you)|said|told|went|took|got|made|\w+[^\We]ed)\b"
 )
@@ -49,6 +50,8 @@ _DAY = timedelta(days=1)
 
 def periods(text: str, now: int, zone: tzinfo = UTC) -> list[Period]:
     """Return the periods in lower-case text. Beside a date, "last week" is not counted from now."""
+    if not names_a_time(text):
+        return []
     today = local(now, zone).replace(hour=0, minute=0, second=0, microsecond=0)
     for pattern, read in ((_CALENDAR, _calendar), (_RELATIVE, _relative)):
         found: list[Period] = []
@@ -69,8 +72,8 @@ def local(moment: int, zone: tzinfo) -> datetime:
 
 
 def names_a_time(text: str) -> bool:
-    lower = text.lower()
-    return bool(_CALENDAR.search(lower) or _RELATIVE.search(lower))
+    """A quick test that is true at least wherever `periods` finds something."""
+    return bool(_MAY_BE_A_TIME.search(text.lower()))
 
 
 def is_past_tense(text: str) -> bool:

@@ -5,6 +5,7 @@ They are told by their wording, which is English but for the commonest forms in 
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from memory_plugins._text import roles
@@ -166,6 +167,7 @@ _IDENTITY = {
     "language": rf"\b(?:my|user's) (?:native|first|mother) (?:language|tongue)"
     rf"|\b{_I}(?: only| don't| do not)? ?speaks? (?:only )?{_LANGUAGES}",
 }
+_NAMED_FAMILY = re.compile(rf"^\W*(?:My|Our|User's) {_FAMILY},? (?:[A-Z][a-z]|(?:is|turns) \d)")
 _TOPICS = {topic: re.compile(pattern) for topic, pattern in _IDENTITY.items()}
 _REQUEST_TOPICS = {
     "language": re.compile(rf"\b(?:answer|repl|respon|speak|talk|writ).{{0,30}}\b{_LANGUAGES}"),
@@ -229,7 +231,7 @@ def standing_of(sentence: str) -> Standing:
         return Standing.NOTHING
     if _HEALTH.search(text):
         return Standing.HEALTH
-    if any(pattern.search(text) for pattern in _TOPICS.values()):
+    if _NAMED_FAMILY.search(sentence) or any(each.search(text) for each in _TOPICS.values()):
         return Standing.IDENTITY
     is_preference = _PREFERENCE.search(text) and _SPEAKER.search(text)
     return Standing.PREFERENCE if is_preference else Standing.NOTHING
@@ -253,10 +255,11 @@ def topic_of(sentence: str, standing: Standing) -> str | None:
         return f"request {' '.join(found)}" if found else None
     if standing == Standing.IDENTITY:
         found = [topic for topic, pattern in _TOPICS.items() if pattern.search(text)]
-        return " ".join(found) if found != ["household"] else None
+        return " ".join(found) if found and found != ["household"] else None
     return None
 
 
+@lru_cache(maxsize=4096)
 def withdraws(later: str, earlier: str) -> bool:
     """Whether a request takes back or repeats an earlier one on the same thing."""
     new, old = (set(stems(request)) - _ASKING for request in (later, earlier))

@@ -21,9 +21,10 @@ _TOKEN = re.compile(rf"([{_UNSPACED}]+)|{_PART}(?:[-_./:@#]{_PART})*")
 _JOINT = re.compile(r"[-_./:@#]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _ABBREVIATION = re.compile(r"\b[A-Z]{2,3}\b")
-_LETTERS = re.compile(r"[^\W\d]+")
+_LETTERS = re.compile(r"(?:[^\W\d]|[\u0900-\u0963\u0966-\u0dff])+")
 _LONGEST_CACHED = 32
-_ENGLISH_SHARE = 0.25
+_ENGLISH_SHARE = 0.2
+_READ_CHARS = 1000
 _LANGUAGES = "ar de es fa fr hi id it ja ko nl pl pt ru sv th tr uk vi zh"
 
 
@@ -79,25 +80,29 @@ def terms(text: str) -> list[int]:
     return list(chain.from_iterable(map(_terms_of_chunk, _chunks(text))))
 
 
+@lru_cache(maxsize=64)
+def _foreign_stop_terms(text: str) -> frozenset[int]:
+    words = _LETTERS.findall(text.lower())
+    english = sum(len(word) > 1 and word in STOP_WORDS for word in words)
+    if text.isascii() and (len(words) < 2 or english >= _ENGLISH_SHARE * len(words)):
+        return frozenset()
+    found = {*words, *(() if text.isascii() else stems(text))}
+    shared = max((found & stop_words for stop_words in _stop_words()), key=len)
+    # Some language has a stop word spelt like almost any short English word.
+    return frozenset(terms(" ".join(shared)) if len(shared) > english + text.isascii() else ())
+
+
 def foreign_stop_terms(text: str) -> frozenset[int]:
     """Return the stop words of the text's language as terms, or none if it reads as English."""
-    words = _LETTERS.findall(fold(text))
-    english = sum(len(word) > 1 and word in STOP_WORDS for word in words)
-    if text.isascii() and english >= _ENGLISH_SHARE * len(words):
-        return frozenset()
-    found = set(terms(text))
-    shared = max((found & stop_terms for stop_terms in _stop_terms()), key=len)
-    # Some language has a stop word spelt like almost any short English word.
-    return frozenset(shared if len(shared) > english + text.isascii() else ())
+    return _foreign_stop_terms(text[:_READ_CHARS])
 
 
 @cache
-def _stop_terms() -> list[set[int]]:
+def _stop_words() -> list[set[str]]:
     """The library's English list is not used: it holds words such as "buy" and "computer"."""
     import stopwordsiso
 
-    lists = map(stopwordsiso.stopwords, _LANGUAGES.split())
-    return [{found[-1] for word in words if (found := _hashes(word))} for words in lists]
+    return list(map(stopwordsiso.stopwords, _LANGUAGES.split()))
 
 
 def _chunks(text: str) -> list[str]:
