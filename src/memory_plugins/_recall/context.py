@@ -154,8 +154,8 @@ class Page:
         if self._wanted.isdisjoint(terms(found.words)) and len(found.spans) == 1:
             # With none of the query's words to cut around, a passage that has one serves better.
             entry = found.match.entry
-            spans = (passage_span(entry, at) for at in range(min(len(entry.cuts) + 1, _SEARCHED)))
-            holding = (at for at in spans if self._wanted & set(terms(content[slice(*at)])))
+            others = (passage_span(entry, at) for at in range(min(len(entry.cuts) + 1, _SEARCHED)))
+            holding = (at for at in others if self._wanted & set(terms(content[slice(*at)])))
             if found.match.why.get("words"):
                 found = found._replace(spans=(next(holding, found.spans[0]),))
         for longest in () if found.request else _CLIPPED_CHARS:

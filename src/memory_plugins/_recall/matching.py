@@ -18,7 +18,6 @@ _USUAL_TERMS = 25
 _FEW_PASSAGES = 10
 _COMMON_GROUND = 0.3
 _MOST_DILUTION = 0.1
-_BEST_FEW = 8
 _STRENGTH_OF_MEANING, _STRENGTH_OF_WORDS = 5.6, 0.4
 
 
@@ -58,14 +57,7 @@ class Matching:
         if len(places):
             close = closeness(self._index, self._vector, statements["vector"][places])
             np.maximum.at(best, statements["row"][places], close)
-        return best[rows] - self.closeness[rows]
-
-    def like_the_best(self, rows: Rows, scores: Scores) -> Scores:
-        """Return each row's likeness to the best few, since the parts of an answer are alike."""
-        index = self._index
-        vectors = index["vector"][index["first_passage"][rows]] - usual_vector(index)
-        best = vectors[np.lexsort((index["id"][rows], scores))[-_BEST_FEW:]].sum(axis=0)
-        return np.maximum(np.vecdot(vectors, best) / (np.linalg.norm(best) or 1), 0)
+        return np.asarray(best[rows] - self.closeness[rows])
 
     def share_of(self, held: Mask) -> Scores:
         """Given by term and row which terms count, return each row's share of the query."""

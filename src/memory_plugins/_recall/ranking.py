@@ -27,7 +27,7 @@ from memory_plugins._vocabulary.records import KINDS
 
 # benchmarks/tuning.py fits these, but for importance, and checks them on chats left out.
 WEIGHTS = {
-    "meaning": 3.8,
+    "meaning": 4.4,
     "sentence": 7.0,
     "words": 1.0,
     "all words": 0.5,
@@ -42,7 +42,6 @@ WEIGHTS = {
     "says when": 1.8,
     "says how many": 1.3,
     "says who": 2.1,
-    "like the best": 1.0,
     "aside": 0.7,
     "tells": 0.9,
     "personal": 0.7,
@@ -54,7 +53,6 @@ WEIGHTS = {
 SHORTLIST = 150
 _PARTS = (*WEIGHTS, "corrects")
 _ABOVE, _ENDED_SHARE, _REPEAT_SHARE = 1.01, 0.6, 0.5
-_BY_SPEAKER = 1.5
 _MOST_COPIES, _MOST_BY_DATE, _RECENT_DAYS = 3, 5, 10
 _DAY = 86_400e6
 _HALF_SCORE_AT = 10
@@ -168,7 +166,7 @@ class Search:
         rows = among.nonzero()[0]
         if len(rows) <= count:
             return rows
-        rough = self._rough
+        index, rough = self.index, self._rough
         while True:
             scores = rough[rows]
             close = rows[scores >= np.partition(scores, -count)[-count]]
@@ -205,7 +203,6 @@ class Search:
         index, matching = self.index, self.matching
         near = Surroundings(index, rows, self.admitted)
         query, (nearby, first) = self.query, near.words(matching.by_term)
-        by_itself = self._strength[rows] + _BY_SPEAKER * self._speaker[rows]
         relevance = {
             "meaning": np.maximum(matching.meaning[rows], 0),
             "sentence": matching.sentences(rows),
@@ -224,7 +221,6 @@ class Search:
             "says when": index["timed"][rows] * self.query.asks_when,
             "says how many": index["numbered"][rows] * query.asks_how_many,
             "says who": index["named"][rows] * query.asks_for_a_name / 2,
-            "like the best": matching.like_the_best(rows, by_itself),
             "aside": index["aside"][rows],
             "tells": ~index["only_asks"][rows],
             "personal": (index["personal"][rows] & self._is_turn[rows]) | self._is_fact[rows],
