@@ -119,6 +119,8 @@ def check_policy(policy: object) -> Policy:
     for name in ("summary_instructions", "fact_instructions"):
         if instructions := getattr(policy, name):
             check_text(instructions, name, MAX_POLICY_BYTES)
+    for role in policy.user_roles:
+        check_text(role, "A role in user_roles")
     if (size := len(policy.model_dump_json(exclude_unset=True).encode())) > MAX_POLICY_BYTES:
         raise InvalidInputError(
             f"The policy takes {size:,} bytes and the limit is {MAX_POLICY_BYTES:,}. "
