@@ -39,6 +39,7 @@ SHAPES = {
 ROUNDS = 100
 REPEATS = 3
 BULK_TURNS = 2000
+AS_A_GUEST = ("min_importance=0.2", "write")
 
 
 class Guest(Ours):
@@ -92,11 +93,14 @@ def bulk(home: Path, work: Workload, kind: type[System]) -> tuple[float, float]:
         return stored, stored + timed(it.settle)
 
 
-def taking_turns(home: Path, work: Workload, shape: str, how: str) -> list[list[float]]:
-    """Return the pooled timings of each system's runs, and then those of a guest."""
+def taking_turns(
+    home: Path, work: Workload, shape: str, how: str, repeats: int
+) -> list[list[float]]:
+    """Return the pooled timings of each system's runs, and for some calls those of a guest."""
+    kinds = (*SYSTEMS, Guest) if how in AS_A_GUEST else SYSTEMS
     runs = [
-        [in_new_process(live, home, work, kind, shape, how) for kind in (*SYSTEMS, Guest)]
-        for _ in range(REPEATS if prod(SHAPES[shape]) <= 10_000 else 1)
+        [in_new_process(live, home, work, kind, shape, how) for kind in kinds]
+        for _ in range(repeats if prod(SHAPES[shape]) <= 10_000 else 1)
     ]
     return [
         [ms for run in own for ms in (run.write if how == "write" else run.recall)]
@@ -104,12 +108,13 @@ def taking_turns(home: Path, work: Workload, shape: str, how: str) -> list[list[
     ]
 
 
-def report_live(home: Path, work: Workload, shapes: list[str]) -> None:
+def report_live(home: Path, work: Workload, shapes: list[str], repeats: int) -> None:
     def rows() -> Iterator[list[str]]:
         for shape in progress(shapes, "Chatting"):
             for how, call in calls.items():
-                ours, theirs, guest = taking_turns(home, work, shape, how)
-                yield [shape, *compared(call, ours, theirs), f"{p50(guest) / p50(ours):.2f}x"]
+                ours, theirs, *guest = taking_turns(home, work, shape, how, repeats)
+                as_a_guest = f"{p50(guest[0]) / p50(ours):.2f}x" if guest else ""
+                yield [shape, *compared(call, ours, theirs), as_a_guest]
             context = in_new_process(live, home, work, Ours, shape, "context")
             yield [shape, "context", spread(context.recall), "", "", ""]
 
@@ -136,12 +141,13 @@ def main() -> None:
     parser.add_argument("--locomo", type=Path, required=True, help="LoCoMo's locomo10.json")
     parser.add_argument("--folder", type=Path, required=True, help="keeps the stores between runs")
     parser.add_argument("--most-turns", type=int, default=100_000, help="skip larger stores")
+    parser.add_argument("--repeats", type=int, default=REPEATS, help="up to 10,000 turns")
     options = parser.parse_args()
     shapes = [name for name in SHAPES if prod(SHAPES[name]) <= options.most_turns]
     work = Workload(options.locomo)
     options.folder.mkdir(parents=True, exist_ok=True)
     build(options.folder, work, shapes)
-    report_live(options.folder, work, shapes)
+    report_live(options.folder, work, shapes, options.repeats)
     report_bulk(options.folder, work)
 
 
