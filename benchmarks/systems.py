@@ -39,6 +39,7 @@ class System:
     """Stores a user's turns, and finds the ids of the best for a query."""
 
     name: str
+    now: datetime
 
     def __init__(self, location: str, embedder: Embedder, now: datetime) -> None: ...
 
@@ -58,7 +59,8 @@ class Ours(System):
     name = "memory_plugins"
 
     def __init__(self, location, embedder, now, **options):
-        self.store = MemoryStore(location, embedder=embedder, clock=lambda: now, **options)
+        self.now = now
+        self.store = MemoryStore(location, embedder=embedder, clock=lambda: self.now, **options)
 
     def add(self, user, turns):
         self.store.user(user).add_turns(turns)

@@ -98,8 +98,10 @@ def fit(cases: list[Case], chats: set[str]) -> np.ndarray:
         gradient = slope @ (signals[asked, row] - usual[asked]) + 2 * SHRINKING * weights
         return SHRINKING * weights @ weights - share @ np.log(chance + 0.15), gradient
 
-    # The sets have nothing to say about importance: every turn is stored with the same.
-    bounds = [(WEIGHTS[name],) * 2 if name == "importance" else (0, 10) for name in NAMES]
+    # The sets have nothing to say about importance: every turn is stored with the same. Nor do
+    # they ask for one order number among many, where having all the words must win.
+    fixed = ("importance", "all words")
+    bounds = [(WEIGHTS[name],) * 2 if name in fixed else (0, 10) for name in NAMES]
     return minimize(loss, np.ones(len(NAMES)), jac=True, bounds=bounds, tol=1e-6).x
 
 

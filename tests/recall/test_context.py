@@ -152,3 +152,51 @@ def test_stored_text_cannot_close_the_block_or_forge_a_line(jane):
     context = jane.context("ferry")
     assert context.text.count("</recalled_memory>") == 1
     assert len(lines(context)) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "most"),
+    [("Russian", 1.6), ("Chinese", 1.6), ("Hindi", 1.5), ("Finnish", 1.5), ("Medical", 1.5)],
+)
+def test_the_estimate_is_close_for_other_scripts(text, most):
+    assert tokens(TEXTS[text]) <= estimate(TEXTS[text]) <= most * tokens(TEXTS[text])
+
+
+@pytest.mark.parametrize(
+    "greeting", ["¡Hola, buenos días!", "Guten Morgen!", "你好", "How are you?"]
+)
+def test_a_greeting_in_any_language_recalls_nothing(jane, say, greeting):
+    say(jane, "s", ("user", greeting), ("user", f"{greeting} :)"))
+    assert jane.context(greeting).text == ""
+
+
+def test_another_languages_stop_words_do_not_make_a_turn_related(ana, say):
+    say(ana, "a", ("user", "Die Katze ist in der Küche."))
+    say(ana, "b", ("user", "Der Zahnarzt heißt Varga."))
+    assert "Varga" in ana.recall("Wer ist in der Stadt mein Zahnarzt?")[0].passage
+
+
+def test_rewordings_of_a_question_do_not_crowd_out_its_answer(jane, say):
+    say(jane, "first", ("assistant", "The courier left your parcel with flat 6."), days_ago=9)
+    forms = ["Where is my parcel?", "where's my parcel??", "Hi, where is the parcel?"]
+    jane.add_turns(Turn(role="user", content=forms[n % 3], session_id=str(n)) for n in range(300))
+    assert "flat 6" in jane.context("Where is my parcel?").text
+    assert any("flat 6" in hit.passage for hit in jane.recall("Where is my parcel?"))
+
+
+def test_a_header_on_the_same_line_is_not_matched_or_shown(ana):
+    def message(minute, text):
+        return f"[Signal group Family chat, from Ana Roy, at 10:{minute:02}] {text}"
+
+    texts = ["My dentist is Dr. Varga.", "The shed needs paint.", "I play the cello.", "It rained."]
+    for minute, text in enumerate(texts):
+        ana.add_turn("user", message(minute, text), session_id=text)
+    context = ana.context(message(9, "Who is my dentist?"))
+    assert [hit.passage for hit in context.hits] == ["My dentist is Dr. Varga."]
+
+
+def test_a_second_follow_up_keeps_the_topic(ana, say, small_talk):
+    small_talk(ana)
+    say(ana, "s", ("user", "The boiler was last serviced on 9 October."), days_ago=20)
+    history = ["Has the boiler been serviced?", "Yes.", "Are you sure?", "I am."]
+    assert "9 October" in ana.context("Roughly when?", history=history).text

@@ -25,16 +25,16 @@ from memory_plugins._vocabulary.entry import Entry
 from memory_plugins._vocabulary.filters import Selection
 from memory_plugins._vocabulary.records import KINDS
 
-# benchmarks/tuning.py fits these, but for importance, and checks them on chats left out.
+# benchmarks/tuning.py fits these, but for two, and checks them on chats left out.
 WEIGHTS = {
     "meaning": 4.4,
     "sentence": 7.0,
     "words": 1.0,
-    "all words": 0.5,
+    "all words": 1.3,
     "nearby words": 1.2,
-    "first mention": 0.9,
-    "taken up": 1.0,
-    "topic": 0.8,
+    "first mention": 1.2,
+    "taken up": 0.6,
+    "topic": 0.7,
     "reply": 0.5,
     "date": 3.1,
     "tells of date": 1.6,
