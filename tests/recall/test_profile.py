@@ -180,3 +180,16 @@ def test_count_tokens_replaces_the_estimate(open_store):
 def test_a_counter_that_gives_no_count_is_named(open_store):
     with pytest.raises(InvalidInputError, match="count_tokens must return a whole number"):
         open_store(count_tokens=str.split).user("jane").profile()
+
+
+def test_much_that_is_pinned_leaves_room_in_a_context_for_an_allergy(jane):
+    jane.add_turn("user", "I'm allergic to peanuts. Always answer in metric.")
+    for n in range(20):
+        jane.remember(f"Holds account number {n}", pinned=True)
+    text = jane.context("hi").text
+    assert (text.count("account"), "peanuts" in text, "metric" in text) == (20, True, True)
+
+
+def test_a_long_pinned_record_also_gives_the_passage_that_matches(jane):
+    jane.remember(f"{'Rain fell all day. ' * 150}The locker code is 7731.", pinned=True)
+    assert "7731" in jane.context("locker code").text

@@ -1,6 +1,6 @@
 """The records that are offered to a prompt: the profile, and those that bear on a query."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
@@ -163,12 +163,21 @@ class Chooser:
     def _offer_statements(self, offer: Offer, statements: Rows, most: int) -> None:
         index = self._index
         standing = index.statements["standing"][statements]
-        requests = self._sentences(statements[standing == Standing.REQUEST][: 2 * most], "request")
-        offer.requests += _not_withdrawn(requests)
+        requests = self._not_withdrawn(statements[standing == Standing.REQUEST][: 2 * most])
+        offer.requests += self._sentences(requests, "request")
         health = self._sentences(statements[standing == Standing.HEALTH][:most], "profile")
         urgent = sum(index["states"][each.match.row] == Standing.HEALTH for each in offer.core)
         offer.core[urgent:urgent] = health
         offer.core += self._sentences(statements[standing == Standing.IDENTITY][:most], "profile")
+
+    def _not_withdrawn(self, newest_first: Rows) -> Rows:
+        index, kept = self._index, dict[int, tuple[str | None, str]]()
+        for place in newest_first.tolist():
+            entry = index.entries[index.statements["row"].item(place)]
+            words = entry.content[slice(*index.statements.at(place)[:2])]
+            if not any(who == entry.name and withdraws(new, words) for who, new in kept.values()):
+                kept[place] = entry.name, words
+        return np.array([*kept], np.intp)
 
     def _records(self, rows: Rows) -> list[Found]:
         index, found = self._index, []
@@ -294,12 +303,3 @@ def _shown(match: Match) -> Span:
     if entry.kind != "turn" and len(entry.content) <= _WHOLE_CHARS:
         return 0, len(entry.content)
     return match.span if match.span[1] - match.span[0] <= _WHOLE_CHARS else passage_span(entry, 0)
-
-
-def _not_withdrawn(newest_first: Iterable[Found]) -> list[Found]:
-    kept: list[Found] = []
-    for found in newest_first:
-        same_speaker = (each for each in kept if each.match.entry.name == found.match.entry.name)
-        if not any(withdraws(later.words, found.words) for later in same_speaker):
-            kept.append(found)
-    return kept

@@ -60,10 +60,11 @@ class Page:
     def add_profile(self, offer: Offer, limit: int, most: int, for_details: int) -> None:
         """Pinned records may take `most` tokens, and facts that are not core only `for_details`."""
         self.fill(offer.pinned, most, profile=True)
-        # However many requests there are, an allergy has room too.
+        # However much is pinned or requested, an allergy has room too.
+        share, limit = limit, min(max(limit, self.used + limit // 2), most)
         self.fill(offer.requests[:1], limit, profile=True)
         self.fill(offer.requests, (self.used + limit) // 2, profile=True, clip=False)
-        self.fill(offer.core, limit, profile=True)
+        self.fill(offer.core, min(max(limit, self.used + share // 3), most), profile=True)
         self.fill(offer.requests, limit, profile=True, clip=False)
         self.fill(offer.known, for_details, profile=True, clip=False)
 
@@ -132,7 +133,7 @@ class Page:
     def _unsaid(self, found: Found) -> Found | None:
         """Return what the page and the prompt do not hold of it yet."""
         entry, shown = found.match.entry, self._spans.get(found.key)
-        if shown and entry.kind != "turn":
+        if shown and (found.spans[0] in shown or not (entry.kind == "turn" or entry.cuts)):
             return None
         if shown or (entry.kind == "summary" and self._history):
             rest = [

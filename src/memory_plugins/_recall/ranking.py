@@ -141,8 +141,8 @@ class Search:
             totals[fact] = parts[:, fact].sum()
             related[fact] |= related[turn]
         order = self._ranked(rows, totals, len(rows))
-        if (again := _copies_before(index["wording"][rows[order]]) > 0).any():
-            parts[:, order[again]] *= _REPEAT_SHARE
+        if (copies := _copies_before(index["wording"][rows[order]])).any():
+            parts[:, order] *= _REPEAT_SHARE ** np.minimum(copies, 2 * _MOST_COPIES)
             totals = parts.sum(axis=0)
             order = self._ranked(rows, totals, len(rows))
         # From 0 to 1, with the parts scaled so that they add up to it.

@@ -18,7 +18,7 @@ _HANDLING = (
 )
 _ENCLOSED = re.compile(
     r"(```|~~~|\"\"\"|''').*?(?:\1|\Z)"
-    r"|<([A-Za-z][\w-]{0,30})(?: [^<>]{0,200})?>.{0,20000}?</\2>"
+    r"|<([A-Za-z][\w-]{0,30})(?: [^<>]{0,200})?>.*?(?:</\2>|\Z)"
     r"|<!--.*?(?:-->|\Z)"
     r"|^[ \t]*>[^\n]*",
     re.DOTALL | re.MULTILINE,
@@ -49,11 +49,10 @@ _POINTS_AT_TEXT = re.compile(
     r"|tl;?dr)\b",
     re.IGNORECASE,
 )
-_SIGNED_LETTER = re.compile(
-    r"^(?:hi|hello|hey|greetings)\b[^\n]{0,40}[,!:]?[ \t]*\n.{0,20000}?"
-    r"\n(?:(?:best|kind|warm) )?(?:regards|wishes|best|sincerely"
-    r"|cheers|thanks|yours)\b[^\n]{0,12}\n",
-    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+_GREETING = re.compile(r"^(?:hi|hello|hey|greetings)\b[^\n]{0,40}\n", re.IGNORECASE | re.MULTILINE)
+_SIGN_OFF = re.compile(
+    r"\n(?:(?:best|kind|warm) )?(?:regards|wishes|best|sincerely|cheers|thanks|yours)\b.{0,12}\n",
+    re.IGNORECASE,
 )
 _END = re.compile(r"[.!?:\n]|\Z")
 _NOT_A_BREAK = re.compile(r"[^\n]")
@@ -82,8 +81,8 @@ def _unmarked(text: str) -> Iterator[Span]:
     if begins and not text.startswith(" " * _NAME_WORDS * 3, begins.end()):
         opens_line = not text[: begins.start()].rpartition("\n")[2]
         yield begins.start() if opens_line else begins.end(), len(text)
-    if "\n" in text and (letter := _SIGNED_LETTER.search(text)):
-        yield letter.start(), len(text)
+    if (greeting := _GREETING.search(text)) and _SIGN_OFF.search(text, greeting.end()):
+        yield greeting.start(), len(text)
     if pointer := _POINTS_AT_TEXT.search(text):
         end = next(_END.finditer(text, pointer.end())).end()
         if text[end:].strip():
