@@ -367,3 +367,11 @@ def test_two_stores_on_a_chroma_client_see_each_others_changes(open_store, clock
         assert one.get(DOCS, "k").value == value
     other.delete(DOCS, "k")
     assert one.list_namespaces() == []
+
+
+def test_a_user_with_only_an_unindexed_item_has_no_records_to_show(items, store, jane):
+    items.put(JANE, "k", {"text": "ferry"}, index=False)
+    assert store.flush().failed == store.maintain().failed == []
+    assert jane.records(include_superseded=True) == store.search("ferry") == []
+    assert jane.context("ferry").text == jane.profile().text == ""
+    assert keys(items.search(JANE, query="ferry")) == ["k"]

@@ -1,8 +1,9 @@
 """A key-value item, as an entry holds it beside the text by which it is recalled."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic cannot check typing's.
 
 from memory_plugins._vocabulary.errors import InvalidInputError
@@ -19,11 +20,11 @@ class Item(TypedDict):
         ttl: How long it lives after it was last used.
     """
 
-    namespace: list[str | None]
+    namespace: Annotated[list[str | None], Field(min_length=1)]
     key: str
     value: dict[str, Any]
     created_at: int
-    order: list[int]
+    order: Annotated[list[int], Field(min_length=2, max_length=2)]
     ttl: int | None
 
 
