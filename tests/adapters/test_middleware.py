@@ -6,12 +6,15 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
+    ModelCallLimitMiddleware,
     ModelRetryMiddleware,
     PIIMiddleware,
     SummarizationMiddleware,
+    ToolCallLimitMiddleware,
+    wrap_model_call,
 )
 from langchain.agents.structured_output import ToolStrategy
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -265,3 +268,40 @@ def test_system_placement_makes_one_system_message(
     assert (role, question) == ("system", ("human", "Hello"))
     assert system.startswith("Be brief." if system_prompt or leading else "<recalled_memory>")
     assert "keeps bees" in system
+
+
+@either_order
+@pytest.mark.parametrize(
+    ("other", "steps"),
+    [
+        (ModelRetryMiddleware(max_retries=0), [RuntimeError("overloaded")]),
+        (ModelCallLimitMiddleware(run_limit=1), [Call()]),
+        (ToolCallLimitMiddleware(run_limit=1, exit_behavior="end"), [Call(), Call()]),
+    ],
+)
+def test_a_notice_of_an_error_or_a_limit_is_not_stored(
+    jane, script, agent_with, order, other, steps
+):
+    script.steps = list(steps)
+    assert agent_with(other, order=order).invoke(says("Look"), JANE)["messages"][-1].type == "ai"
+    assert turns(jane) == [("user", "Look")]
+
+
+@either_order
+def test_a_reply_that_middleware_rewrites_is_stored_as_the_user_saw_it(jane, agent_with, order):
+    shouting = wrap_model_call(
+        lambda request, handler: AIMessage(handler(request).result[0].text.upper())
+    )
+    agent_with(shouting, order=order).invoke(says("Hello"), JANE)
+    assert turns(jane) == [("user", "Hello"), ("assistant", "NOTED.")]
+
+
+def test_the_first_message_is_regenerated_and_edited_from_its_checkpoint(jane, script, agent_with):
+    script.steps = ["One.", "Two.", "Three."]
+    agent = agent_with()
+    agent.invoke(says("Ancona", id="first"), JANE)
+    before = {state.next: state.config for state in agent.get_state_history(JANE)}["model",]
+    agent.invoke(None, before)
+    assert turns(jane) == [("user", "Ancona"), ("assistant", "Two.")]
+    agent.invoke(None, agent.update_state(before, says("Bari", id="first")))
+    assert turns(jane) == [("user", "Bari"), ("assistant", "Three.")]

@@ -88,7 +88,7 @@ def test_a_retry_stores_the_question_once(store, jane, make, mode):
     assert turns(jane) == bot.history
 
 
-@pytest.mark.parametrize("make", WITH_HISTORY)
+@pytest.mark.parametrize("make", [bots.Sdk, bots.Resending, bots.PerRequest])
 @pytest.mark.parametrize(
     "shortened",
     [

@@ -157,7 +157,8 @@ class Request:
         scope = self._user._owner, settings.session_id, sorted(settings.tags or ())
         state, before, had_memory = digest(scope, settings.placement), "", False
         for place in self._asked:
-            state = before = digest(state, self._messages[place].text)[:16]
+            text = self._core.hooks.redacted_text(self._messages[place].text)
+            state = before = digest(state, text)[:16]
             is_newest = place == self._asked[-1]
             block = self._block(place, before, may_be_unstored=is_under_way or not is_newest)
             is_wanted = (is_newest or settings.placement == "user") and place not in self._voided

@@ -109,10 +109,10 @@ class Thread:
         """Return what was said in the session's last turns, oldest first."""
         with self.guarded():
             if count and (session_id := self.session()):
-                people = ("user", *self.user._core.settings.policy.user_roles)
                 turns = self.user.records(
                     last=count, session_id=session_id, kinds=["turn"], tags=self.settings.tags
                 )
+                people = ("user", *self.user._core.settings.policy.user_roles)
                 return [
                     Message("user" if role in people else "assistant", turn.content)
                     for turn in turns
