@@ -153,15 +153,26 @@ def test_an_end_is_the_close_of_its_day_where_the_user_is(learn, clock):
     stay = "I'm in Lisbon until Friday", "User is in Lisbon"
     saturday = datetime(2026, 1, 10, tzinfo=UTC)
     assert learn(*stay, until="2026-01-09")[0].valid_until == saturday
-    assert learn(*stay, until="soon")[0].valid_until == saturday
+    for wrong in ("soon", "2026-01-05"):
+        assert learn(*stay, until=wrong)[0].valid_until == saturday
     in_honolulu = clock.now.astimezone(timezone(timedelta(hours=-10)))
     assert learn(*stay, at=in_honolulu)[0].valid_until == saturday + timedelta(hours=10)
     assert "[2026-01-04]" in learn.calls[0].user
 
 
 def test_an_end_that_the_user_did_not_hint_at_is_ignored(learn):
-    [fact] = learn("I keep bees.", "User keeps bees", until="2026-01-09")
+    assert learn("I keep bees.", "User keeps bees", until="2026-01-09")[0].valid_until is None
+    [fact] = learn("I row on Tuesdays.", "User rows on Tuesdays", until="2026-01-05")
     assert fact.valid_until is None
+
+
+def test_a_model_that_takes_back_a_replacement_is_not_asked_about_every_unrelated_one(chat, reply):
+    known = [f"User collects {thing}" for thing in ("coins", "maps", "stamps", "hats", "pens")]
+    chat = chat(facts=reply("User rows", replacing=known), replaces="no")
+    for fact in known:
+        chat.user.remember(fact)
+    assert any("unrelated" in warning for warning in chat.say("I row.").warnings)
+    assert (len(chat.calls("replaces")), len(chat.facts())) == (2, 6)
 
 
 def test_a_stay_is_history_the_week_after_and_leaves_the_home_alone(chat, reply, clock):

@@ -190,6 +190,7 @@ LEAVING = re.compile(
     + _any("from left dropped swapped traded closed off out_of")
 )
 PAST = re.compile(_any(r"was were had did once former(?:ly)? previously user_\w+ed"))
+PAST_EVENT = re.compile(r"(?:the )?user (?:was|had|went|got)\b")
 CHANGE = re.compile(
     f"{ENDING.pattern}|"
     + _any(
@@ -232,6 +233,7 @@ TIMED = re.compile(
         r"summer winter spring autumn fall semester term temporar\w+ for_now \d+[a-z]+"
     )
 )
+ENDS_SOON = re.compile(_any("until till til today tonight"))
 MONTH = _any(
     "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? "
     "sept?(?:ember)? oct(?:ober)? nov(?:ember)? dec(?:ember)?"

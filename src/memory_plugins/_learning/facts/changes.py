@@ -17,6 +17,7 @@ from memory_plugins._learning.words import (
     numbers,
     shared,
     topics,
+    widened,
 )
 from memory_plugins._models.chat import Complete
 
@@ -42,6 +43,10 @@ class NewFact:
 
     def __post_init__(self) -> None:
         self._stated = joined(self.clauses)
+        left = (
+            rest for c in self.clauses if not c.about for rest in lexicon.LEAVING.split(c.text)[1:]
+        )
+        self._left = content(" ".join(left))
         self._adds = bool(self.temporary or lexicon.ADDING.search(self._stated))
         self._changes = bool(lexicon.CHANGE.search(self._stated)) and not self._adds
 
@@ -60,11 +65,17 @@ class NewFact:
         if len(doubted) > _MOST_NAMED:
             warnings.append(f"One fact can retire {_MOST_NAMED} others, so the rest were kept.")
         missed = [old for old in older if old not in (*sure, *claimed) and self._may_end(old)]
+        took_back = False
         for old in (*doubted[:_MOST_NAMED], *missed[:_MOST_SUSPECTED]):
+            # A model that takes back one of its numbers is guessing, so the rest need some sign.
+            if took_back and not (old in older[:_MOST_SUSPECTED] or self._touches(old)):
+                warnings.append("Ignored a replacement of an unrelated fact, after a wrong one.")
+                continue
             answer = yes_or_no(llm(replacement_request(old, self.text, self.said, old in named)))
             if answer is None:
                 warnings.append("The LLM did not say yes or no to a replacement.")
                 answer = old in named and self._may_end(old)
+            took_back |= old in named and not answer
             if answer:
                 sure.append(old)
         return sure
@@ -100,8 +111,15 @@ class NewFact:
         one, other = _ATTRIBUTE.match(old), _ATTRIBUTE.match(new)
         if one and other and content(one[1]) == content(other[1]):
             return not lexicon.RELATION.search(expanded(one[1])) or self._changes
+        thing = gist(old) - content(lexicon.DOING)
+        if self._changes and thing and thing <= self._left and not is_negative(old):
+            return True  # "I switched from coffee to tea."
+        new = re.sub(r"\b(?:has )?moved to\b", "lives in", new)  # Or it may be to another bank.
         recounted = numbers(old) and content(old) - numbers(old) == content(new) - numbers(new)
         return bool(_slot_values(old, new) or (recounted and not lexicon.LABELLED.search(new)))
+
+    def _touches(self, old: str) -> bool:
+        return bool(shared(gist(old), widened(content(f"{self.text} {self.said}"))))
 
     def _may_end(self, old: str) -> bool:
         if self._rivals(old):
@@ -109,8 +127,7 @@ class NewFact:
         if not self._changes or lexicon.ENDING.search(expanded(old)):
             return False
         before, subject = gist(old), _subject(old)
-        left = " ".join(rest for c in self.clauses for rest in lexicon.LEAVING.split(c.text)[1:])
-        if shared(before - subject, content(left)):
+        if shared(before - subject, self._left):
             return True
         if bool(subject) != bool(_subject(self.text)):
             return False

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
+from memory_plugins._learning import lexicon
 from memory_plugins._learning.duplicates import same_words
 from memory_plugins._learning.facts.changes import NewFact
 from memory_plugins._learning.facts.checks import Evidence, Support
 from memory_plugins._learning.facts.prompt import NOTE_BYTES, TURN_BYTES, fact_request
 from memory_plugins._learning.prompting import local_day, packed, size
 from memory_plugins._learning.replies import json_object, storable
-from memory_plugins._learning.words import content, gist, mentions_time, shared
+from memory_plugins._learning.words import content, expanded, gist, mentions_time, shared
 from memory_plugins._models.chat import Complete, Reply
 from memory_plugins._text.endings import last_day
 from memory_plugins._text.statements import is_core, is_request
@@ -138,18 +139,22 @@ def _kind(proposal: _Proposal, support: Support, evidence: Evidence) -> str | No
         return None if kind == "request" or asks or is_request(proposal.text) else "detail"
     if kind not in _KINDS:
         kind = "request" if asks else "core" if is_core(proposal.text) else "detail"
-    return "detail" if kind == "request" and voice != "own" else kind
+    is_an_event = not asks and lexicon.PAST_EVENT.match(expanded(support.text))
+    return "detail" if kind == "request" and (voice != "own" or is_an_event) else kind
 
 
 def _valid_until(proposal: _Proposal, support: Support) -> int | None:
     """Return the end of a fact's last day, in the user's time zone."""
-    turn, day = support.turns[-1], None
-    if mentions_time(support.said):
-        with suppress(ValueError):
-            day = date.fromisoformat(proposal.until[:10])
-    if day is None:
-        about_it = (c.text for c in support.clauses if shared(gist(support.text), content(c.text)))
-        day = next(filter(None, (last_day(text, local_day(turn)) for text in about_it)), None)
+    turn, said = support.turns[-1], expanded(support.said)
+    today = local_day(turn)
+    about_it = (c.text for c in support.clauses if shared(gist(support.text), content(c.text)))
+    day = next(filter(None, (last_day(text, today) for text in about_it)), None)
+    with suppress(ValueError):
+        given = date.fromisoformat(proposal.until[:10])
+        # A small model copies the turn's own date, which would end a lasting fact at once.
+        ends_soon = day is None and lexicon.ENDS_SOON.search(said) and not is_core(support.text)
+        if mentions_time(support.said) and (given > today or ends_soon):
+            day = given
     if day is None:
         return None
     midnight = to_micros(datetime.combine(day, time(), UTC))
