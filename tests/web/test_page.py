@@ -207,7 +207,7 @@ def test_a_phone_shows_one_pane_at_a_time_and_never_scrolls_sideways(site, visit
     assert not page.evaluate(overflow)
 
 
-def test_the_keyboard_alone_sends_a_message_and_pins_a_fact(serve, visit):
+def test_the_keyboard_alone_sends_a_message_and_pins_and_edits_a_fact(serve, visit):
     page = visit(serve(background=True))
     expect(page.locator("#message")).to_be_focused()
     for key in (*ORDER, "Shift+Enter", *"Why?", "Enter"):
@@ -222,5 +222,10 @@ def test_the_keyboard_alone_sends_a_message_and_pins_a_fact(serve, visit):
     expect(page.get_by_role("button", name="Pin", exact=True)).to_be_focused()
     page.keyboard.press("Enter")
     expect(fact).to_contain_text("Pinned")
+    expect(page.get_by_role("button", name="Unpin")).to_be_focused()
+    for key in ("Shift+Tab", "Shift+Tab", "End", "!", "Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(fact).to_contain_text(f"{ORDER_FACT}!")
+    expect(page.get_by_role("list", name="Earlier versions")).to_be_visible()
     page.keyboard.press("Escape")
     expect(fact).to_be_focused()

@@ -72,6 +72,14 @@ def test_a_message_whose_answer_was_lost_is_stored_once(site, visit, llm_server,
     assert (said(site), len(prompts(llm_server))) == ([ORDER, REPLY], 1)
 
 
+def test_a_connection_that_goes_silent_does_not_lock_the_page(site, visit):
+    page = visit(site)
+    page.route(CHAT, lambda route: route.fetch() if route.request.post_data else route.continue_())
+    send(page, ORDER)
+    expect(page.get_by_role("button", name="Send")).to_be_visible()
+    expect(page.locator("#draft")).to_be_empty()
+
+
 def test_a_reload_during_a_reply_joins_it(slow_site, slow_model, visit):
     page = visit(slow_site)
     write(page, ORDER)

@@ -128,5 +128,5 @@ async def consolidate(memory: Memory) -> schemas.Count:
 
 @router.delete("/memory")
 def forget_all(memory: Memory) -> schemas.Count:
-    """Delete everything of this user's, and nobody else's."""
+    """Delete everything of this user's. Erasing it from the disk as well takes `compact`."""
     return schemas.Count(count=memory.forget_all())

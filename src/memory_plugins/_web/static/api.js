@@ -32,7 +32,7 @@ function send(token, method, path, { query, body, signal } = {}) {
   }).catch(unreachable);
 }
 
-/** An error has a `status` only if the server itself refused, and so stored nothing. */
+/** An error has a `status` only if the server itself answered. */
 export async function request(method, path, options) {
   const token = saved.get("token");
   const response = await send(token, method, path, options);

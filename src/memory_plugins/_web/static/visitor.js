@@ -17,6 +17,7 @@ import {
 import { changed, onErase } from "./views.js";
 
 const MAX_MESSAGE_CHARS = 20_000;
+const LAST_WAIT_MS = 5000;
 const BUTTONS = { Edit: startEditing, Regenerate: regenerate, "Try again": regenerate };
 
 let messages = [];
@@ -95,8 +96,15 @@ function receive(loaded) {
     unsure = null;
   }
   if (editing && !isStored(editing.id)) stopEditing();
+  const last = messages.at(-1);
+  const isAnswered =
+    live && isStored(live.id) && ![live.id, live.replaces].includes(last.record.id);
+  if (isAnswered && !messages.some(({ answering }) => answering)) giveUpSoon(live);
   if (!join()) draw();
 }
+
+/** A stream can die without an error, so one that should be about to end gets a time limit. */
+const giveUpSoon = (exchange) => setTimeout(() => exchange.leaving.abort(), LAST_WAIT_MS);
 
 /** Join a reply that is being written: after a reload or a lost connection, or in another tab. */
 function join() {
@@ -199,7 +207,7 @@ async function send(message) {
   if (message.replaces && isStored(message.replaces))
     startEditing({ ...message, id: message.replaces });
   else $("message").value = [message.content, $("message").value].filter(Boolean).join("\n");
-  if (error.status) return toast(`Not sent. ${error.message}`);
+  if (error.status < 500) return toast(`Not sent. ${error.message}`);
   unsure = body;
   toast(`Your message may not have arrived. It is safe to send it again. ${error.message}`);
 }
@@ -257,7 +265,9 @@ async function stop() {
   if (!live) return;
   live.stopped = true;
   // Until the message is stored, the server has nothing to stop.
-  if (live.record) await call("POST", "chat/stop", {}, { id: live.id });
+  const exchange = live;
+  if (exchange.record) await call("POST", "chat/stop", {}, { id: exchange.id });
+  giveUpSoon(exchange);
 }
 
 function startEditing({ id, content }) {
