@@ -15,7 +15,7 @@ def test_a_huge_value_is_refused_by_its_size_before_it_is_read(jane):
         def __iter__(self):
             raise AssertionError("its items were read")
 
-    with pytest.raises(InvalidInputError, match="limit of 65,536"):
+    with pytest.raises(InvalidInputError, match="limit is 65,536"):
         jane.add_turn("user", "Hello", metadata={"deep": {"items": Unread([0] * 100_000)}})
     assert jane.records() == []
 

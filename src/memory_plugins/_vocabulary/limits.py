@@ -96,7 +96,7 @@ def check_json(value: object, what: str, limit: int, advice: str) -> dict[str, A
     if not isinstance(value, Mapping):
         raise InvalidInputError(f"{what} must be a mapping, not {type(value).__name__}.")
     if not _may_fit(value, limit):
-        raise InvalidInputError(f"{what} takes more bytes than the limit of {limit:,}. {advice}")
+        raise InvalidInputError(f"{what} takes too many bytes: the limit is {limit:,}. {advice}")
     try:
         encoded = json.dumps(_plain(value, 1), allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError) as error:
