@@ -184,6 +184,7 @@ async def test_a_stream_raises_its_error_and_can_be_cancelled_while_silent(serve
         ("<thinking>Hmm.</thinking><think></think>Yes.", "Yes."),
         ("[THINK]Hmm.[/THINK]Yes.", "Yes."),
         ("Hmm.\n</think>\nYes.", "Yes."),
+        ("<recalled_memory>\n- Bees\n</recalled_memory>\n\nYes.", "Yes."),
         ("<think>Hmm, and", ""),
         ("Models write <think>notes</think>\nfirst.", "Models write <think>notes</think>\nfirst."),
         ("It ends with </think> always.", "It ends with </think> always."),

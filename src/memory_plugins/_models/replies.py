@@ -6,7 +6,8 @@ from memory_plugins._models.chat import field
 
 TEXT_PARTS = ("text", "input_text", "output_text")
 
-_TAGS = ("think", "thinking", "thought", "reasoning")
+# A small model may also open its reply by echoing the memory that it was given.
+_TAGS = ("think", "thinking", "thought", "reasoning", "recalled_memory")
 _OPENINGS = (*(f"<{tag}>" for tag in _TAGS), "[THINK]")
 _LEADING = re.compile(
     rf"\s*(?:<({'|'.join(_TAGS)})>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))\s*", re.DOTALL
