@@ -73,8 +73,9 @@ class NewFact:
                 continue
             answer = yes_or_no(llm(replacement_request(old, self.text, self.said, old in named)))
             if answer is None:
-                warnings.append("The LLM did not say yes or no to a replacement.")
-                answer = old in named and self._may_end(old)
+                warnings.append(
+                    "The LLM did not say yes or no to a replacement, so both were kept."
+                )
             took_back |= old in named and not answer
             if answer:
                 sure.append(old)

@@ -1,6 +1,7 @@
 """What the LLM is asked, to extract facts."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from memory_plugins._learning.prompting import flat, line, local_day
@@ -102,7 +103,8 @@ def fact_request(
     # An end is asked for only where the wording allows one, since small models always give one.
     timed = any(mentions_time(flat(turn.content, TURN_BYTES)) for turn in turns)
     fact = strict_object(**_FIELDS | _UNTIL if timed else _FIELDS)
-    today = [f"{local_day(turns[-1]):%Y-%m-%d is a %A}."] if timed else []
+    names_a_day = any(re.search(r"\wday\b|week", turn.content, re.IGNORECASE) for turn in turns)
+    today = [f"{local_day(turns[-1]):%Y-%m-%d is a %A}."] if names_a_day else []
     own = f"\n\nThese instructions decide what is worth noting:\n{instructions}"
     return Request(
         task="facts",
