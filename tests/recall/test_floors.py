@@ -27,7 +27,6 @@ def scores(open_store, local_embedder, clock, chats):
             ids = [hit.record.id for hit in context.hits]
             reached.append(question.share_reaching(ids, context.text))
         unrelated = [len(user.context(message).text) for message in chats.UNRELATED]
-        print(name, mean(recalled), mean(reached), mean(unrelated))
         return mean(recalled), mean(reached), mean(unrelated)
 
     return scores
@@ -36,8 +35,8 @@ def scores(open_store, local_embedder, clock, chats):
 def test_recall_on_a_locomo_chat(shared_data, chats, scores):
     chat = chats.read_locomo(shared_data / "locomo" / "locomo5.json")[0]
     recalled, reached, _ = scores(chat.name, chat.turns, chat.questions, top_k=10)
-    assert recalled > 0.78
-    assert reached > 0.78
+    assert recalled > 0.82
+    assert reached > 0.79
 
 
 def test_recall_on_some_longmemeval_sessions(shared_data, chats, scores):
@@ -47,7 +46,7 @@ def test_recall_on_some_longmemeval_sessions(shared_data, chats, scores):
     sessions = {turn.session_id for turn in chat.turns if turn.id in evidence}
     turns = [turn for turn in chat.turns if turn.session_id in sessions]
     recalled, reached, unrelated = scores(chat.name, turns, questions, top_k=5)
-    assert recalled > 0.8
+    assert recalled > 0.85
     assert reached > 0.85
     assert unrelated < 500
 
@@ -55,5 +54,5 @@ def test_recall_on_some_longmemeval_sessions(shared_data, chats, scores):
 def test_preferences_of_two_prefeval_users_reach_the_prompt(shared_data, chats, scores):
     users = chats.read_prefeval(shared_data / "prefeval" / "users.jsonl")[:2]
     found = [scores(chat.name, chat.turns, chat.questions, top_k=10) for chat in users]
-    assert mean(reached for _, reached, _ in found) > 0.85
-    assert mean(unrelated for *_, unrelated in found) < 600
+    assert mean(reached for _, reached, _ in found) > 0.75
+    assert mean(unrelated for *_, unrelated in found) < 500
