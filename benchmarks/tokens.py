@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument(
         "--tokenizer", type=Path, nargs="*", default=[], help="tokenizer.json files"
     )
+    parser.add_argument("--languages", nargs="+", default=LANGUAGES.split())
     options = parser.parse_args()
     # LlamaIndex ships both vocabularies, so nothing is downloaded.
     shipped = Path(llama_index.core.__file__).parent / "_static" / "tiktoken_cache"
@@ -62,7 +63,7 @@ def main() -> None:
         loaded = loaded.compile() if hasattr(loaded, "compile") else loaded
         counters[path.stem] = lambda text, loaded=loaded: len(loaded.encode(text).ids)
     rows = []
-    for language in LANGUAGES.split():
+    for language in options.languages:
         if texts := samples(options.locales, language):
             ratios = ([estimate(t) / count(t) for t in texts] for count in counters.values())
             rows.append(

@@ -11,6 +11,8 @@ chance = random.Random(0)
 TEXTS = {
     "English": "I told them that the ferry to the island was late, and we missed our dinner. ",
     "Medical": "The patient is on hydrochlorothiazide and has had a cholecystectomy for it. ",
+    "German": "Ich habe die Fähre verpasst, und das Abendessen mit Oma ist ausgefallen. ",
+    "Spanish": "El ferri llegó tardísimo, por lo que nos perdimos la cena con los abuelos. ",
     "Finnish": "Lautta saarelle oli myöhässä, joten emme ehtineet illalliselle ajoissa. ",
     "Swahili": "Kivuko cha kwenda kisiwani kilichelewa na tukakosa chakula cha jioni. ",
     "Russian": "Паром на остров опоздал, и мы пропустили ужин с друзьями. ",

@@ -6,7 +6,7 @@ from bisect import bisect
 from contextlib import suppress
 from functools import lru_cache
 
-from memory_plugins._text.words import STOP_WORDS
+from memory_plugins._text.words import STOP_WORDS, word_set
 
 # Consonants in a long row, like capitals in a row, are a code or noise and not a word.
 _WORD = re.compile(
@@ -17,6 +17,11 @@ _JOINS_A_WORD = re.compile(r" (?=[A-Za-zа-яА-Я\u0621-\u064a])|(?<=\.)\.|(?<=
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _ENGLISH = frozenset(word for word in STOP_WORDS if len(word) > 1 or word in "ai")
 _ENGLISH_SHARE = 0.25
+# These mark German, Spanish, French and Portuguese, which tokenizers pack better than the rest.
+_WELL_KNOWN = word_set(
+    """der die das und nicht ich ist ein eine mit zu von werden el los las que por para con del
+    les des est pas pour une je dans uma com os"""
+)
 # By a word's length. Up to seven letters, nearly every English word is one token.
 _ENGLISH_COSTS = (0, 1, 1, 1, 1, 1.02, 1.1, 1.2, 1.4, 1.6, 1.9, 2.3, 2.7, 3.2, *[6] * 7)
 _OTHER_COSTS = tuple(max(0.42 * length + 0.3, 1) for length in range(21))
@@ -62,6 +67,8 @@ def _estimate(text: str) -> int:
     common = sum(map(_ENGLISH.__contains__, map(str.lower, words)))
     costs = _ENGLISH_COSTS if common >= _ENGLISH_SHARE * len(words) else _OTHER_COSTS
     total = sum(map(costs.__getitem__, map(len, words)))
+    if costs is _OTHER_COSTS and sum(map(_WELL_KNOWN.__contains__, words)) > len(words) / 10:
+        total *= 0.8
     others = [] if rest.isascii() else _NOT_ASCII.findall(rest)
     total += len(rest) - len(others) - len(_JOINS_A_WORD.findall(rest))
     return math.ceil(total + sum(map(_cost, others)))
