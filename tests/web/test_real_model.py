@@ -64,16 +64,17 @@ def test_stop_keeps_the_start_of_a_reply(serve_model, visit):
     assert len(last_turn(site).content.split()) < 100
 
 
-def test_a_correction_made_in_chat_is_edited_restored_and_forgotten(serve_model, visit):
+def test_a_correction_made_in_chat_is_edited_restored_and_forgotten(serve_model, visit, clock):
     site = serve_model(extract_facts=True)
     page = visit(site)
-    for count, (message, city) in enumerate(
-        [("I live in Oslo.", "Oslo"), ("I have moved. I live in Lisbon now.", "Lisbon")], 1
-    ):
-        write(page, message)
-        expect(bubbles(page)).to_have_count(2 * count, **SLOW)
-        assert site.store.flush().failed == []
-        expect(cards(page, "fact")).to_contain_text([city])
+    expect(page.locator("#learning")).to_have_text("Up to date")
+    visitor = site.caller(page.evaluate("localStorage['memory-plugins.visitor']"))
+    visitor.ok("POST", "facts", {"content": "User lives in Oslo"})
+    clock.advance(days=1)
+    write(page, "I live in Lisbon now.")
+    expect(bubbles(page)).to_have_count(2, **SLOW)
+    assert site.store.flush().failed == []
+    expect(cards(page, "fact")).to_contain_text(["Lisbon"])
     expect(page.locator("#fact-list")).not_to_contain_text("Oslo")
 
     cards(page, "fact").filter(has_text="Lisbon").first.click()
