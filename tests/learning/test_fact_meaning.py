@@ -69,6 +69,15 @@ def test_a_true_quotation_does_not_excuse_another_name_number_negation_or_person
     assert learn("I don't drink alcohol.", "User drinks alcohol", said="drink alcohol") == []
 
 
+def test_a_name_from_an_old_note_cannot_stand_in_for_the_quoted_one(learn):
+    old = "User lives in Leeds"
+    assert texts(learn("I moved to York", "User moved to Leeds", known=[old], replaces=[0])) == [
+        old
+    ]
+    ended = "User no longer lives in Leeds"
+    assert texts(learn("I moved to York", ended, known=[old], replaces=[0])) == [ended]
+
+
 def test_a_correction_that_the_model_names_lands_whatever_its_wording(learn):
     for old, message, new in [
         ("User's partner is Tom", "Tom and I split up", "User and Tom have split up"),

@@ -35,6 +35,7 @@ from memory_plugins._vocabulary.entry import Entry
 
 _MOODS = stems(lexicon.MOODS | lexicon.FILLER)
 _DENIAL = re.compile(f"{lexicon.ENDING.pattern}|{lexicon.NEGATION.pattern}")
+_ABBREVIATION = re.compile(r"\b[A-Z]{2,4}\b")  # NYC may become New York.
 _LIKING = stems(("like", "love", "enjoy", "prefer"))
 
 
@@ -112,6 +113,7 @@ class Evidence:
             enough
             and not self._invents_a_name(fact, turns)
             and not _changes_a_number(fact, [*relevant, Clause(expanded(quote if quoted else ""))])
+            and not (quoted and _swaps_a_name(undated, quote, _text(turns)))
             and not _drops_a_negation(fact, clauses)
             and not _is_someone_elses(fact, claim, clauses, self._speakers)
         )
@@ -170,7 +172,7 @@ class Evidence:
 
     def _invents_a_name(self, fact: str, turns: Sequence[Entry]) -> bool:
         named = names(lexicon.DATE.sub("x", fact))
-        abbreviates = re.search(r"\b[A-Z]{2,4}\b", _text(turns))  # NYC may become New York.
+        abbreviates = _ABBREVIATION.search(_text(turns))
         return bool(named and not abbreviates and not shared(named, self._shown | self._speakers))
 
 
@@ -181,6 +183,15 @@ def _text(entries: Sequence[Entry]) -> str:
 def _bare(text: str) -> str:
     """Models tidy the case, accents and punctuation of what they quote."""
     return re.sub(r"[\W_]+", "", fold(text))
+
+
+def _swaps_a_name(fact: str, quote: str, message: str) -> bool:
+    """Whether a name from an old note stands in for the quoted one. An ending may name either."""
+    quoted = names(lexicon.DATE.sub("x", quote))
+    if not quoted or _DENIAL.search(expanded(fact)) or _ABBREVIATION.search(quote):
+        return False
+    unsaid = names(fact) - shared(names(fact), content(message))
+    return bool(unsaid) and not shared(quoted, content(fact)) and not is_foreign(quote)
 
 
 def _changes_a_number(fact: str, clauses: Sequence[Clause]) -> bool:
