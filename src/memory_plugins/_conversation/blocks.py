@@ -29,8 +29,9 @@ if TYPE_CHECKING:
     from memory_plugins._user import UserMemory
 
 _UNSTORED_BLOCKS = 10_000
-# Chosen on LoCoMo, as the least that keeps the evidence of a whole block in the request.
-_MOST_NEW, _ALWAYS_WORTH_IT, _SHARE_OF_BEST = 6, 2, 0.8
+# Chosen on LoCoMo, where smaller blocks soon lose evidence. See benchmarks/caching.py.
+_MOST_NEW = {"said": 5, "fact": 5, "statement": 2}
+_ALWAYS_WORTH_IT, _SHARE_OF_BEST = 2, 0.85
 
 
 @dataclass
@@ -320,7 +321,8 @@ def _what_is_new(lines: Sequence[Line], earlier: set[str], latest: int) -> list[
     """
     new = [line for line in lines if line.text not in earlier]
     chosen = [line for line in new if line.profile]
-    chosen += [line for line in new if line.kind == "fact" and _arrival(line) > latest][:_MOST_NEW]
+    learned = [line for line in new if line.kind == "fact" and _arrival(line) > latest]
+    chosen += learned[: _MOST_NEW["fact"]]
     for sort in dict.fromkeys(map(_sort, lines)):
         matches = [line for line in lines if _sort(line) == sort and not line.profile]
         matches.sort(key=lambda line: -line.score)
@@ -330,7 +332,7 @@ def _what_is_new(lines: Sequence[Line], earlier: set[str], latest: int) -> list[
             if (line.related or sort == "statement")
             and (rank < _ALWAYS_WORTH_IT or line.score >= _SHARE_OF_BEST * matches[0].score)
         ]
-        chosen += [line for line in best if line.text not in earlier][:_MOST_NEW]
+        chosen += [line for line in best if line.text not in earlier][: _MOST_NEW[sort]]
     texts, corrections = {line.text for line in chosen}, {id for c in chosen for id in c.needs}
     return [line for line in new if line.text in texts or line.id in corrections]
 
