@@ -135,6 +135,11 @@ class Page:
         entry, shown = found.match.entry, self._spans.get(found.key)
         if shown and (found.spans[0] in shown or not (entry.kind == "turn" or entry.cuts)):
             return None
+        if shown and entry.kind != "turn":
+            # A long fact gets a second line only for words of the query that its first one lacks.
+            said = terms(found._replace(spans=tuple(shown)).words)
+            if not self._wanted.intersection(terms(found.words)).difference(said):
+                return None
         if shown or (entry.kind == "summary" and self._history):
             rest = [
                 (start, end)
