@@ -56,13 +56,13 @@ def first_recall(folder: str, question: str, kind: type[System]) -> tuple[float,
         return (time.perf_counter() - start) * 1000, (resident() - before) / MEGABYTE
 
 
-def measure(home: Path, work: Workload, shape: str, before: str) -> list[float]:
+def measure(home: Path, work: Workload, shape: str, before: str, repeats: int) -> list[float]:
     runs = []
     with TemporaryDirectory(dir=home) as scratch:
         folders = {kind: f"{scratch}/{kind.name}" for kind in SYSTEMS}
         for kind, folder in folders.items():
             shutil.copytree(folder_of(home, kind, shape), folder)
-        for repeat in range(REPEATS):
+        for repeat in range(repeats):
             for kind, folder in folders.items():
                 arguments = folder, work, kind, *BEFORE[before]
                 (earlier := get_context("spawn").Process(target=use, args=arguments)).start()
@@ -80,13 +80,14 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--locomo", type=Path, required=True, help="LoCoMo's locomo10.json")
     parser.add_argument("--folder", type=Path, required=True, help="keeps the stores between runs")
+    parser.add_argument("--repeats", type=int, default=REPEATS)
     options = parser.parse_args()
     work = Workload(options.locomo)
     options.folder.mkdir(parents=True, exist_ok=True)
     build(options.folder, work, SHAPES)
     cases = progress([(shape, before) for shape in SHAPES for before in BEFORE], "Opening")
     header = ["Store", "After", "ms", "Peer's ms", "Ratio", "RSS (MB)", "Peer's RSS (MB)"]
-    rows = ([*case, *measure(options.folder, work, *case)] for case in cases)
+    rows = ([*case, *measure(options.folder, work, *case, options.repeats)] for case in cases)
     print_table("Open and first recall", header, rows)
 
 

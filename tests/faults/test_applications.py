@@ -6,7 +6,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import chromadb
-from chromadb.config import Settings
 from langchain_classic.chains import ConversationChain
 
 from memory_plugins.langchain import LongTermMemory
@@ -55,7 +54,7 @@ def test_an_edit_keeps_a_pin_set_meanwhile_by_another_store(open_store, tmp_path
             return super().embed(texts)
 
     def worker(embedder):
-        client = chromadb.EphemeralClient(Settings(anonymized_telemetry=False))
+        client = chromadb.EphemeralClient()
         return open_store(client, agent_id=tmp_path.name, embedder=embedder).user("noor")
 
     one, other = worker(HashEmbedder()), worker(SlowOnTheEdit())

@@ -1,4 +1,4 @@
-"""format_1/ was written by the first release. It must never be regenerated."""
+"""Each format_*/ was written by the release that brought it in, and is never regenerated."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.chroma_server import ChromaServer
 from memory_plugins import StorageError, compact
+from memory_plugins.langchain import LangGraphStore
 from memory_plugins.testing import HashEmbedder, ScriptedLLM
 
 FIXTURE = Path(__file__).parent / "format_1"
@@ -92,3 +93,26 @@ def test_a_newer_format_is_refused_untouched(open_old, folder):
         with pytest.raises(StorageError, match=r"format 3.*Upgrade"):
             attempt()
     assert rows() == before
+
+
+def test_a_format_2_store_opens_whole(open_store, folder, clock):
+    fixture = FIXTURE.with_name("format_2")
+    shutil.copytree(fixture / "store", folder)
+    clock.now = datetime(2026, 1, 7, 9, tzinfo=UTC)
+    llm = ScriptedLLM()
+    store = open_store(agent_id="guide", embedder=HashEmbedder(16), llm=llm)
+    jane = store.user("jane", shared=["team"])
+    records = [*jane.records(include_superseded=True), *store.shared("team").records()]
+    lines = (fixture / "records.jsonl").read_text("utf-8").splitlines()
+    for record, line in zip(records, lines, strict=True):
+        assert record.model_dump(mode="json").items() >= json.loads(line).items()
+    assert (store.users(), store.policy.retention.days) == (["jane"], 3650)
+    assert [old.content for old in jane.versions("home")] == ["Lives in Leeds"]
+    assert jane.add_turn("user", "Forgotten", id="gone") is None
+    assert "sesame" in jane.profile().text
+    assert LangGraphStore(store).get(("files", "a"), "k").value == {"n": [1, None]}
+    assert LangGraphStore(store).get(("memories", "jane"), "k").value == {"content": "Keeps bees"}
+    assert (store.flush().pending, llm.calls) == (0, [])
+    thread = json.loads((fixture / "thread.json").read_text("utf-8"))
+    request = jane.conversation("chat").prepare(thread["messages"])
+    assert request == thread["request"]
