@@ -143,14 +143,12 @@ class MemoryStore:
 
         Users recall it through `user(..., shared=[name])`. Only calls on this handle change it.
         """
-        return self._hidden(SHARED, check_text(name, "A shared memory's name"))
+        owner = hidden_owner(SHARED, check_text(name, "A shared memory's name"))
+        return UserMemory(lambda: self._engine, owner, self._zone)
 
     def shared_names(self) -> list[str]:
         """List the names of the shared memories that have records, sorted."""
         return self._core.hidden_names(SHARED)
-
-    def _hidden(self, space: str, name: str) -> UserMemory:
-        return UserMemory(lambda: self._engine, hidden_owner(space, name), self._zone)
 
     def users(self) -> list[str]:
         """List the ids of the users who have records, sorted."""

@@ -1,29 +1,24 @@
 """One open agent: its users, its embedder and its settings."""
 
 import threading
-import time
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import accumulate, pairwise
-from typing import Protocol
-from uuid import uuid4
 
+from memory_plugins._core.embedding import EntryEmbedder
 from memory_plugins._core.hooks import Hooks
+from memory_plugins._core.unconfirmed import Unconfirmed
 from memory_plugins._core.users import Users
 from memory_plugins._core.working_set import LAYOUT
 from memory_plugins._models.embedders import CheckedEmbedder
-from memory_plugins._recall import statements
 from memory_plugins._storage.backup import back_up
 from memory_plugins._storage.connection import Location
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.opening import open_repository
 from memory_plugins._storage.settings import Settings
 from memory_plugins._text import passages
-from memory_plugins._text.passages import texts_to_embed
-from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors, digest
-from memory_plugins._vocabulary.errors import EmbedderError, StorageError
+from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors
+from memory_plugins._vocabulary.errors import EmbedderError
 from memory_plugins._vocabulary.owners import is_user, name_in
 from memory_plugins._vocabulary.policy import Policy, merged
 
@@ -143,53 +138,3 @@ class Core:
                 f"store has {stored}. Use the model that wrote it, or call store.reembed(embedder)."
             )
         return vectors
-
-
-class EntryEmbedder:
-    def __init__(self, embedder: CheckedEmbedder) -> None:
-        self.name = embedder.name
-        self.queries = embedder.queries
-        self.documents = embedder.documents
-
-    def dimensions(self) -> int:
-        return int(self.documents(["memory"]).shape[1])
-
-    def vectors(self, entries: Sequence[Entry], *, with_statements: bool = False) -> list[Vectors]:
-        """Return one vector for each passage of each entry. A mark has none."""
-        texts = [texts_to_embed(entry) if entry.content else [] for entry in entries]
-        if with_statements:
-            texts = [
-                own + statements.texts_to_embed(e) for own, e in zip(texts, entries, strict=True)
-            ]
-        rows = self.documents([text for some in texts for text in some])
-        return [rows[a:b] for a, b in pairwise(accumulate(map(len, texts), initial=0))]
-
-
-_SECONDS = 600  # Later than this, the same words are more likely being said again.
-_MOST = 10_000
-
-
-class _Given(Protocol):
-    @property
-    def id(self) -> str | None: ...
-
-
-class Unconfirmed:
-    """The ids of writes that failed and yet may have landed, for the calls that repeat them."""
-
-    def __init__(self) -> None:
-        self._failed: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
-
-    @contextmanager
-    def ids(self, user_id: str, given: Sequence[_Given]) -> Iterator[list[str]]:
-        """Yield an id for each turn or fact: its own, that of a failed attempt, or a new one."""
-        failed = self._failed.pop(digest(user_id, repr(given)), None) if self._failed else None
-        repeated = failed[1] if failed and time.monotonic() < failed[0] else None
-        ids = repeated or [each.id or uuid4().hex for each in given]
-        try:
-            yield ids
-        except StorageError:
-            self._failed[digest(user_id, repr(given))] = time.monotonic() + _SECONDS, ids
-            if len(self._failed) > _MOST:
-                self._failed.popitem(last=False)
-            raise

@@ -18,7 +18,7 @@ from memory_plugins._core import lineage
 from memory_plugins._core.core import Core
 from memory_plugins._core.tracing import traced
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._recall.index import code_of
+from memory_plugins._recall.features import code_of
 from memory_plugins._recall.query import Query, prepare
 from memory_plugins._recall.ranking import SHORTLIST, Search
 from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Reason, digest

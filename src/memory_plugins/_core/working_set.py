@@ -11,6 +11,7 @@ import numpy as np
 from memory_plugins._core.backlog import Backlog, analysis_id, is_learnable
 from memory_plugins._core.timeline import ORDER, Timeline
 from memory_plugins._recall import index
+from memory_plugins._recall.features import short_codes
 from memory_plugins._recall.index import Index
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Version
@@ -174,7 +175,7 @@ class WorkingSet:
             self._later.append(change)
         for gone in change.buried:
             if gone.kind == "fact" and gone.reason == "forgotten":
-                self.index.dismissed.update(index.short_codes(gone.sources))
+                self.index.dismissed.update(short_codes(gone.sources))
         self.index.put(item for item in live if item.entry.is_record)
         return dead
 

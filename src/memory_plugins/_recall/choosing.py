@@ -8,7 +8,8 @@ from itertools import islice
 import numpy as np
 
 from memory_plugins._recall.corrections import Corrections, unranked
-from memory_plugins._recall.index import Index, code_of
+from memory_plugins._recall.features import code_of
+from memory_plugins._recall.index import Index
 from memory_plugins._recall.lines import Found
 from memory_plugins._recall.matching import closeness
 from memory_plugins._recall.query import Query

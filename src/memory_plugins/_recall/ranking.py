@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._recall.index import Index, code_of
+from memory_plugins._recall.features import code_of
+from memory_plugins._recall.index import Index
 from memory_plugins._recall.matching import Matching, Scores, Surroundings, closeness
 from memory_plugins._recall.query import Query
 from memory_plugins._recall.selecting import (

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._recall.index import NEVER, Index, code_of, labels
+from memory_plugins._recall.features import NEVER, code_of, labels
+from memory_plugins._recall.index import Index
 from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.filters import Selection
 from memory_plugins._vocabulary.policy import retained
