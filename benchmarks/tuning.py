@@ -65,7 +65,7 @@ class Case:
         rows = search.shortlist(SHORTLIST, search.admitted)
         signals = search.signals(rows, importance(search.index, rows, search.selection))
         shares = [(search.index.entries[row].id in evidence) / len(evidence) for row in rows]
-        columns = np.column_stack([signals[name] for name in NAMES]).astype(np.float32)
+        columns = signals.T.astype(np.float32)
         missing = SHORTLIST - len(rows)
         return np.pad(columns, [(0, missing), (0, 0)]), np.pad(shares, (0, missing))
 

@@ -59,7 +59,7 @@ def chosen(
         return memory.user(user_id, timezone=timezone, shared=shared)
     if len(shared) != 1:
         raise BadParameter("give --user, or else one --shared.")
-    return memory.shared(shared[0])
+    return memory.shared(shared[0])._with(timezone=timezone)
 
 
 def known(

@@ -72,6 +72,8 @@ class Hooks:
         return self.redacted_text(value) if isinstance(value, str) else value
 
     def redacted(self, entry: Entry) -> Entry:
+        if self.redact is None:
+            return entry
         content, metadata = self.redacted_text(entry.content), self.redacted_json(entry.metadata)
         item = entry.item
         if item:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Protocol
 
 import numpy as np
@@ -54,8 +55,8 @@ class CheckedEmbedder:
                 f"The embedder {self.name} returned shape {rows.shape} for {len(texts)} text(s). "
                 "It must return one vector for each text."
             )
-        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-        if not (np.isfinite(lengths).all() and lengths.all()):
+        lengths = np.sqrt(np.vecdot(rows, rows))[:, None]
+        if not all(0 < length < inf for length in lengths.flat):
             raise EmbedderError(
                 f"The embedder {self.name} returned a vector that is zero or not finite. "
                 "Check the model."

@@ -68,6 +68,9 @@ class Postings:
     def __init__(self) -> None:
         self._settled = self._recent = np.empty(0, np.int64)
 
+    def __len__(self) -> int:
+        return len(self._settled) + len(self._recent)
+
     @property
     def nbytes(self) -> int:
         return self._settled.nbytes + self._recent.nbytes

@@ -61,6 +61,7 @@ class Index:
         }
         self._columns = self._by_row | self._by_passage | self.statements.columns
         self._vector_sum: Any = 0.0
+        self._nbytes = 0
         self._order: NDArray[np.intp] | None = None
         self._places: tuple[object, NDArray[np.intp]] = None, np.empty(0, np.intp)
 
@@ -84,7 +85,7 @@ class Index:
         arrays = {name: column.values for name, column in self._columns.items()}
         arrays["text"], arrays["spans"] = self.entries.encoded()
         arrays |= {"words": self.words.keys, "labels": self.labels.keys, "order": self.order}
-        arrays["grounds"] = self.grounds.keys
+        arrays["grounds"], self._nbytes = self.grounds.keys, 0
         used = {name: len(array) for name, array in arrays.items()}
         vector_sum = np.asarray(self._vector_sum).tolist()
         plain = {"used": used, "names": self.names, "vector_sum": vector_sum}
@@ -92,8 +93,11 @@ class Index:
 
     @property
     def nbytes(self) -> int:
-        parts = (*self._columns.values(), self.entries, self.words, self.labels, self.grounds)
-        return _EMPTY_BYTES + sum(part.nbytes for part in parts)  # type: ignore[attr-defined]
+        """Each call on a user asks for it, so it is measured again only after a change."""
+        if not self._nbytes:
+            parts = (*self._columns.values(), self.entries, self.words, self.labels, self.grounds)
+            self._nbytes = _EMPTY_BYTES + sum(p.nbytes for p in parts)  # type: ignore[attr-defined]
+        return self._nbytes
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         """By row: a feature, or `first_passage`. By passage: `vector`, `terms` or `row`."""
@@ -185,7 +189,7 @@ class Index:
         self["first_passage"][:] = self["passages"].cumsum() - self["passages"]
         self["row"][:] = np.arange(len(self["passages"])).repeat(self["passages"])
         self.entries.keep(kept)
-        self._order = None
+        self._order, self._nbytes = None, 0
         if not self.entries:
             self._vector_sum = 0.0  # Rounding would leave a trace of the last vector.
 
@@ -222,7 +226,7 @@ class Index:
         self._vector_sum = self._vector_sum + vectors.sum(axis=0, dtype=float)
         self.names.update(_names(entries))
         self.entries.extend(entries)
-        order, self._order = self._order, None
+        order, self._order, self._nbytes = self._order, None, 0
         if order is not None and len(entries) <= _FEW_ROWS + len(order) // 100:
             self._order = self._with_rows(order, range(first_row, len(self.entries)))
 

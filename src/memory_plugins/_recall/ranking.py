@@ -27,6 +27,7 @@ from memory_plugins._vocabulary.filters import Selection
 from memory_plugins._vocabulary.records import KINDS
 
 # benchmarks/tuning.py fits these, but for two, and checks them on chats left out.
+# Those of relevance come first, and from "speaker" on those of promise.
 WEIGHTS = {
     "meaning": 4.4,
     "sentence": 7.0,
@@ -133,10 +134,11 @@ class Search:
         rows = np.union1d(rows, [*corrected.values()]) if corrected else rows
         importances = importance(index, rows, self.selection)
         signals = self.signals(rows, importances)
-        parts = np.array([WEIGHTS[name] * signals[name] for name in WEIGHTS] + [0.0 * rows])
+        parts = np.zeros((len(_PARTS), len(rows)))
+        parts[:-1] = signals * np.fromiter(WEIGHTS.values(), float)[:, None]
         if not self.query.about_past:
             parts[:, index["valid_until"][rows] <= self.selection.moment] *= _ENDED_SHARE
-        totals, related = parts.sum(axis=0), self._related(rows, signals)
+        totals, related = parts.sum(axis=0), self._related(rows, dict(zip(WEIGHTS, signals, strict=True)))
         for turn, fact in rows.searchsorted([*corrected.items()]).tolist():
             parts[-1, fact] += max(_ABOVE * totals[turn] - totals[fact], 0)
             totals[fact] = parts[:, fact].sum()
@@ -199,8 +201,8 @@ class Search:
             rough += WEIGHTS["says when"] * index["timed"]
         return np.asarray(rough)
 
-    def signals(self, rows: Rows, importances: NDArray[np.float64]) -> Signals:
-        """Return each signal for each row. None is negative."""
+    def signals(self, rows: Rows, importances: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the signals, by their place in `WEIGHTS` and by row. None is negative."""
         index, matching = self.index, self.matching
         near = Surroundings(index, rows, self.admitted)
         query, (nearby, first) = self.query, near.words(matching.by_term)
@@ -232,8 +234,11 @@ class Search:
             "importance": importances**2,
         }
         # What makes a record promising counts only so far as it has to do with the query.
-        gate = np.minimum(sum(WEIGHTS[name] * part for name, part in relevance.items()) / 5, 1)
-        return relevance | {name: gate * values for name, values in promise.items()}
+        named = relevance | promise
+        signals, weights = np.array([named[name] for name in WEIGHTS]), [*WEIGHTS.values()]
+        split = len(relevance)
+        signals[split:] *= np.minimum(np.dot(weights[:split], signals[:split]) / 5, 1)
+        return signals
 
     def _corrected(self, rows: Rows) -> dict[int, int]:
         """Return the live fact for each turn that matches by something which it has corrected."""

@@ -59,9 +59,9 @@ def overruled(index: Index, rows: Rows, selection: Selection) -> list[tuple[int,
 
     Each comes with that fact and its live version, if it has one, all as rows.
     """
-    places, facts = index.grounds.pairs(index["id"][rows] >> 32)
-    if not len(facts):
+    if not index.grounds:
         return []
+    places, facts = index.grounds.pairs(index["id"][rows] >> 32)
     changed = index["amended"][facts] | (index["valid_until"][facts] <= selection.moment)
     changed |= index["successor"][facts] != 0
     found = []

@@ -16,7 +16,8 @@ FORMAT = 2
 NEXT, _OLD = "-next", "-old"
 # Each write to a folder costs more than the last until Chroma flushes its index, by default once in
 # 1,000 rows. Flushing much more often than this gains little, and gives a crash more chances.
-_FLUSH_ROWS = 400
+# Only operators' searches use the index, so its graph is built with less care than the default 100.
+_FOLDER_INDEX = {"hnsw:sync_threshold": 400, "hnsw:construction_ef": 64}
 _OURS = re.compile(r"mp-[0-9a-f]{32}(?=-next$|-old$|$)")
 
 
@@ -58,7 +59,7 @@ class Catalog:
             "embedder": embedder,
             "dimensions": dimensions,
             "hnsw:space": "cosine",  # Unlike `configuration`, this also suits Cloud's own index.
-            **({"hnsw:sync_threshold": _FLUSH_ROWS} if self.in_folder else {}),
+            **(_FOLDER_INDEX if self.in_folder else {}),
         }
         return self._collection(self.database.create(name, metadata))
 

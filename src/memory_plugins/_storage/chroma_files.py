@@ -93,6 +93,14 @@ def files_of(index: Path) -> list[Path]:
     return [index / name for name in _INDEX_FILES if (index / name).exists()]
 
 
+def states_of(index: Path) -> list[os.stat_result]:
+    states = []
+    for name in _INDEX_FILES:
+        with suppress(FileNotFoundError):
+            states.append((index / name).stat())
+    return states
+
+
 def is_torn(index: Path) -> bool:
     """Chroma reads some short files without complaint, and returns zeros or crashes later."""
     try:

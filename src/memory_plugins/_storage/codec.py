@@ -8,6 +8,7 @@ import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate, zip_longest
 from typing import Any
 
@@ -47,6 +48,7 @@ _SMALL_FIELDS = (
 """A change to one of these gets a key of its own, which no write of the other fields undoes."""
 
 
+@lru_cache(maxsize=1024)
 def user_key(user_id: str) -> str:
     return digest("user", user_id)
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -88,7 +89,7 @@ class Collection:
 
     def columns(self, rows: Sequence[Row], how: Write) -> Columns:
         documents = [row.document for row in rows]
-        vectors = [self._filler(r.id) if r.vector is None else r.vector for r in rows]
+        vectors = [_filler(r.id, self.dimensions) if r.vector is None else r.vector for r in rows]
         columns = {"ids": [row.id for row in rows], "metadatas": [row.metadata for row in rows]}
         if how == "update":
             return columns
@@ -114,8 +115,10 @@ class Collection:
         include = ["documents", "metadatas", *["embeddings"] * vectors]
         return rows_of(self._database.get(self.id, include, **query))
 
-    def _filler(self, id: str) -> Vectors:
-        """Every row needs a vector, and many equal ones would break up Chroma's search graph."""
-        random = np.random.default_rng(zlib.crc32(id.encode()))
-        vector = random.standard_normal(self.dimensions, dtype=np.float32)
-        return vector / np.linalg.norm(vector)
+
+@lru_cache(maxsize=256)
+def _filler(id: str, dimensions: int) -> Vectors:
+    """Every row needs a vector, and many equal ones would break up Chroma's search graph."""
+    random = np.random.default_rng(zlib.crc32(id.encode()))
+    vector = random.standard_normal(dimensions, dtype=np.float32)
+    return vector / np.linalg.norm(vector)

@@ -96,7 +96,7 @@ class IndexWatch:
             marker.unlink(missing_ok=True)
 
     def _appearance(self) -> str:
-        states = [path.stat() for path in chroma_files.files_of(self.index)]
+        states = chroma_files.states_of(self.index)
         return repr([self.index.name, *((state.st_size, state.st_mtime_ns) for state in states)])
 
 

@@ -118,6 +118,4 @@ def _is_worth_repeating(attempt: RetryCallState) -> bool:
     return limited and spent < _RATE_LIMIT_SECONDS
 
 
-def _retrying(request: Callable[..., Any], *values: Any, **arguments: Any) -> Any:
-    waits = wait_random_exponential(0.05, max=0.8)
-    return Retrying(retry=_is_worth_repeating, wait=waits)(request, *values, **arguments)
+_retrying = Retrying(retry=_is_worth_repeating, wait=wait_random_exponential(0.05, max=0.8))

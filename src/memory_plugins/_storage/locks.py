@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,13 +26,15 @@ class Locks:
         # One folder for each OS user, so that a command run with sudo locks nobody out later.
         self._home = folder / f"locks-{os.geteuid() if hasattr(os, 'geteuid') else 0}"
         self._locks: WeakValueDictionary[str, BaseFileLock] = WeakValueDictionary()
+        self._recent: deque[BaseFileLock] = deque(maxlen=64)  # Making a lock again is slow.
         self._guard = threading.Lock()
 
     @contextmanager
     def held(self, name: str) -> Iterator[None]:
         """Wait for a lock. A thread that has it already may take it again."""
         with self._guard:
-            lock = self._locks.get(name) or self._locks.setdefault(name, self._new(name))
+            lock = self._locks[name] = self._locks.get(name) or FileLock(self._home / name)
+            self._recent.append(lock)
         while not self._acquire(lock, _WAIT_SECONDS):
             with self.tried(REBUILDING) as nothing_is_rebuilding:
                 if nothing_is_rebuilding:
@@ -47,19 +50,15 @@ class Locks:
     @contextmanager
     def tried(self, name: str) -> Iterator[bool]:
         """Take a lock if nobody has it, not even this thread, and yield whether it was taken."""
-        lock = self._new(name)
+        lock = FileLock(self._home / name)
         try:
             yield self._acquire(lock, 0)
         finally:
             lock.release()
 
-    def _new(self, name: str) -> BaseFileLock:
-        with using_chroma(self._place):
-            self._home.mkdir(0o700, exist_ok=True)
-        return FileLock(self._home / name)
-
     def _acquire(self, lock: BaseFileLock, timeout: float) -> bool:
         with using_chroma(self._place):
+            self._home.mkdir(0o700, exist_ok=True)  # It fails if the store's folder was deleted.
             try:
                 lock.acquire(timeout, _POLL_SECONDS)
             except Timeout:

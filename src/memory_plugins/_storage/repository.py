@@ -82,10 +82,13 @@ class Repository(ABC):
 
     def changes_since(self, user_id: str, version: Version) -> Update | None:
         """Return what others have committed, or `None` if the user must be read anew."""
-        now = self._version(user_id)._replace(writer=version.writer)
-        if now.collection != version.collection:
+        head = self._head(user_id)
+        if self.agent.current.id != version.collection:
             return None
-        change = Change() if now == version else self._changes(user_id, version, now)
+        if heads.stamp_of(head.metadata if head else {}) == version.stamp:
+            return Update(version, Change())
+        now = _version_of(self.agent.current, head)._replace(writer=version.writer)
+        change = self._changes(user_id, version, now)
         return None if change is None else Update(now, change)
 
     def commit(self, user_id: str, commit: Commit, expected: Version) -> Version:
@@ -143,8 +146,11 @@ class Repository(ABC):
         return f"{self.agent.name}-{codec.user_key(user_id)}"
 
     def _version(self, user_id: str) -> Version:
-        head = self.agent.read_state(heads.head_id(codec.user_key(user_id)))
+        head = self._head(user_id)  # Reading it may lead to another collection.
         return _version_of(self.agent.current, head)
+
+    def _head(self, user_id: str) -> Row | None:
+        return self.agent.read_state(heads.head_id(codec.user_key(user_id)))
 
     def _read(self, collection: Collection, key: str) -> Update:
         """The head is read first, so that no later change can be missed."""

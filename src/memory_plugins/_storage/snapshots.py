@@ -25,7 +25,7 @@ _TRAILER = struct.Struct("<Q32s32s8s")  # A commit's size, versions before and a
 _READ_BYTES = 2**20
 _MAPPED_BYTES = 8 * 2**20  # A mapping holds a file open, so small snapshots are read instead.
 # A new snapshot is due once the journal has these bytes, and this share of the snapshot's.
-_JOURNAL_BYTES, _JOURNAL_SHARE = 600_000, 0.02
+_JOURNAL_BYTES, _JOURNAL_SHARE = 200_000, 0.005
 _SPARE_ROWS = 1 / 16  # Room for the journal's rows, so that adding them copies no mapped array.
 
 
