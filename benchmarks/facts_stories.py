@@ -91,7 +91,9 @@ class Oracle:
 
     def _replaces(self, prompt):
         old = prompt.splitlines()[0]
-        return "yes" if any(old.endswith(label.text) for label in self.message.stale) else "no"
+        return (
+            "yes" if any(old.endswith(f"{label.text}.") for label in self.message.stale) else "no"
+        )
 
 
 def play(store, clock, name, messages, oracle=None, show=lambda *_: None):

@@ -181,7 +181,7 @@ def test_a_model_that_takes_back_a_replacement_is_not_asked_about_every_unrelate
     for fact in known:
         chat.user.remember(fact)
     assert any("unrelated" in warning for warning in chat.say("I row.").warnings)
-    assert (len(chat.calls("replaces")), len(chat.facts())) == (2, 6)
+    assert (len(chat.calls("replaces")), len(chat.facts())) == (1, 6)
 
 
 def test_a_stay_is_history_the_week_after_and_leaves_the_home_alone(chat, reply, clock):

@@ -54,6 +54,13 @@ FILLER = _set(
     "evening night great cool nice fine perfect awesome lol haha hmm got see sounds alright oh wow "
     "sure gracias hola vale merci bonjour danke hallo obrigado grazie ciao спасибо привет 谢谢 你好"
 )
+# With the filler and the moods, these make up talk about the conversation itself.
+CHAT = _set(
+    "talk chat say tell ask answer question repeat explain mean understand follow sense "
+    "forget mind ignore worries problem wait hang let try later soon tomorrow funny "
+    "hilarious joke clever smart interesting amazing brilliant helps useful appreciate true fair "
+    "enough pretty point know think guess agree anyway makes"
+)
 MOODS = _set(
     "bored tired sleepy exhausted hungry thirsty happy glad sad excited angry annoyed frustrated "
     "confused curious sorry grateful busy back away late ready well feel feeling bit little right "
@@ -77,8 +84,7 @@ NUMBERS = {
 IRREGULAR = {
     form: forms.split("/")[0]
     for forms in _set(
-        "buy/bought sell/sold teach/taught drive/drove eat/ate go/went/goes give/gave take/took "
-        "grow/grew run/ran speak/spoke write/wrote keep/kept leave/left get/got make/made "
+        "go/goes leave/left "
         "child/children/kid/kids mother/mum/mom father/dad bike/bicycle/cycle/cycles/cycling "
         "favorite/favourite color/colour allergy/allergic/allergies"
     )
@@ -144,6 +150,16 @@ ASKING = re.compile(
         "list i_wonder have_a_(?:nice|good|great|lovely)"
     )
 )
+# "Could you be less formal?" may hold for good, and "Could you suggest a film?" does not.
+ASKING_FOR_A_MANNER = re.compile(
+    _any("(?:can|could|would|will)_you")
+    + rf"(?! (?:please )?{_any('suggest recommend give tell help find show list')})"
+)
+ASKING_TO_BEHAVE = re.compile(_any("(?:can|could|would|will)_you_(?:please_)?(?:be|keep|sound)"))
+ONE_TASK = re.compile(
+    r"\A(?:please )?(?:give|show|find|write|make) me (?:an?|some|\d+|"
+    + rf"{'|'.join(NUMBERS)})\b(?!.*{_any('each every when whenever')})"
+)
 SUPPOSING = re.compile(
     r"\A(?:if (?:i|we) (?:were|was|had|could|won|\w+[^e]ed)|what if|suppose|imagine|pretend)\b"
     r"|\Ai wish\b"
@@ -195,14 +211,15 @@ CHANGE = re.compile(
     f"{ENDING.pattern}|"
     + _any(
         "any_?more no_more (?<!right_)now nowadays these_days actually instead sorry make_that "
-        "switched swapped traded replaced changed upgraded migrated moved relocated left dropped "
-        "new started joined turned became promoted correction meant wrong mistake update died "
+        "switched swapped traded replaced changed upgraded migrated moved relocated left(?!-) new "
+        "dropped started joined turned became promoted correction meant wrong mistake update died "
         "ahora ya_no mud[eéóa]\\w* maintenant désormais déménagé jetzt nicht_mehr umgezogen agora "
         "adesso теперь больше_не переехала?"
     )
     + "|现在|現在|不再|搬|今は|引っ越|이제"
 )
 ADDING = re.compile(_any("also too as_well another second también aussi auch anche тоже") + "|也")
+ONE_MORE = re.compile(_any("a_new(?!_job)"))  # A new puppy says nothing of the cat.
 QUALIFIER = re.compile(
     _any(
         r"\w+days weekends evenings summers? winters? part.time side volunteer\w* temporar\w+ next"
@@ -226,6 +243,11 @@ SLOTS = tuple(
         r"\b[Ii]s (?:now )?(\d+)(?: years old)?\W*",
     )
 )
+OUTCOMES = (
+    (re.compile(_any("(?:has_)?moved_to")), "lives in"),
+    (re.compile(_any(r"(?:has_)?(?:joined|started(?:_\w+){0,3}_at)")), "works at"),
+    (re.compile(_any("(?:has_)?turned")), "is"),
+)
 
 TIMED = re.compile(
     _any(
@@ -233,6 +255,7 @@ TIMED = re.compile(
         r"summer winter spring autumn fall semester term temporar\w+ for_now \d+[a-z]+"
     )
 )
+WHEN = re.compile(" " + _any(r"these_days now yesterday recently (?:this|last)_\w+"))
 ENDS_SOON = re.compile(_any("until till til today tonight"))
 MONTH = _any(
     "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? "

@@ -14,7 +14,7 @@ from memory_plugins._vocabulary.errors import LLMError
 
 # Some chat templates supply the opening tag themselves, and a cut-off reply has no closing one.
 _THINKING = re.compile(r"\A.*?</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)
-_ANSWER = re.compile(r'(?:\A[^\w{]*|:\s*"?)(true|yes|false|no)\b', re.IGNORECASE)
+_ANSWER = re.compile(r'(?:\A[^\w{]*|:\s*"?)(true|yes|changed|false|no|unrelated)\b', re.IGNORECASE)
 _MAX_STARTS = 50
 
 
@@ -55,8 +55,10 @@ def json_object(reply: Reply, key: str) -> Parsed:
 def yes_or_no(reply: Reply) -> bool | None:
     """Return the answer to a question, be it in JSON or a plain word; `None` if there is none."""
     text = _THINKING.sub("", reply.text, count=1)
-    found = _ANSWER.search(text, max(text.rfind('"outdated"'), 0))
-    return found[1].lower() in ("true", "yes") if found and '"facts"' not in text else None
+    found = _ANSWER.search(text, max(text.rfind('"relation"'), 0))
+    return (
+        found[1].lower() in ("true", "yes", "changed") if found and '"facts"' not in text else None
+    )
 
 
 def _values(text: str) -> Iterator[tuple[object, bool]]:

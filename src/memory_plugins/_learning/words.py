@@ -13,6 +13,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # 
 _TOKEN = re.compile(
     rf"([{_UNSPACED}]+)|(\d+(?:[.,]\d+)*)(?:st|nd|rd|th)?|((?:(?![{_UNSPACED}\d])[\w{_MARKS}])+)"
 )
+_LONE_LETTERS = re.compile(r"\bI\b|['’][smdt]\b")  # Each is a word of some other language.
 _CONTRACTIONS = (
     (re.compile(r"\b(?:can'?t|cannot)\b"), "can not"),
     (re.compile(r"\bwon't\b"), "will not"),
@@ -97,7 +98,7 @@ def is_negative(text: str) -> bool:
 
 def is_foreign(text: str) -> bool:
     """Whether it shows signs of a language other than English. A lack of English is no sign."""
-    letters = " ".join(re.findall(r"[^\W\d]+", text))
+    letters = " ".join(re.findall(r"[^\W\d]+", _LONE_LETTERS.sub("", text)))
     in_other_scripts = sum(letter > "\u036f" for letter in letters)
     return 3 * in_other_scripts > len(letters) or bool(foreign_stop_terms(letters))
 

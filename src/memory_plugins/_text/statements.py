@@ -9,7 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from memory_plugins._text import roles
-from memory_plugins._text.cues import is_aside
+from memory_plugins._text.cues import Cues, is_aside
+from memory_plugins._text.dates import is_past_tense
 from memory_plugins._text.passages import sentence_spans
 from memory_plugins._text.pasted import own_words
 from memory_plugins._text.words import IRREGULAR, stems
@@ -247,6 +248,12 @@ def is_core(sentence: str) -> bool:
     return standing_of(sentence) in (Standing.HEALTH, Standing.IDENTITY)
 
 
+def tells_of_a_change(sentence: str) -> bool:
+    """Whether something has happened, or is said to be otherwise now."""
+    text, cues = _plain(sentence), Cues(sentence)
+    return bool(_EVENT.search(text)) or is_past_tense(text) or cues.revising or cues.hints_at_change
+
+
 def topic_of(sentence: str, standing: Standing) -> str | None:
     """Return a topic on which only the latest word holds, such as a name or a home."""
     text = _plain(sentence)
@@ -276,6 +283,7 @@ def is_by_a_person(entry: Entry) -> bool:
     return entry.kind == "turn" and (entry.role or "").casefold() not in _NOT_PEOPLE
 
 
+@lru_cache(maxsize=16)  # A new turn is read once to embed it, and again to index it.
 def statements(message: str) -> tuple[Statement, ...]:
     """Return the statements among a message's own words, in order."""
     own = own_words(message)

@@ -1,8 +1,9 @@
 """Which older facts a new one retires. Code settles the plain cases, and asks about the rest."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.facts.clauses import Clause, joined
@@ -14,17 +15,24 @@ from memory_plugins._learning.words import (
     gist,
     is_negative,
     meaningful,
+    names,
     numbers,
     shared,
     topics,
-    widened,
 )
 from memory_plugins._models.chat import Complete
+from memory_plugins._text.statements import tells_of_a_change
 
 _MOST_UNASKED = 2
 _MOST_NAMED = 8
 _MOST_SUSPECTED = 2
+_RELATED = 0.2
+_CLOSE = 0.35
+_CLOSER = 0.45
 _ATTRIBUTE = re.compile(r"\A(?:the )?user['’]s (.+?) (?:is|are) (?!an? |\w+ing |allergic)", re.I)
+
+Likeness = Callable[[str, Sequence[str]], dict[str, float]]
+"""Gives the cosine of a fact with each of some others."""
 
 
 @dataclass
@@ -49,11 +57,20 @@ class NewFact:
         self._left = content(" ".join(left))
         self._adds = bool(self.temporary or lexicon.ADDING.search(self._stated))
         self._changes = bool(lexicon.CHANGE.search(self._stated)) and not self._adds
+        own = (c.text for c in self.clauses if shared(gist(self.text), content(c.text)))
+        happened = any(map(tells_of_a_change, own))
+        is_one_more = self._adds or lexicon.ONE_MORE.search(self._stated)
+        self._is_news = (self._changes or happened) and not is_one_more
 
     def retired(
-        self, llm: Complete, older: Sequence[str], named: Collection[str], warnings: list[str]
+        self,
+        llm: Complete,
+        likeness: Likeness,
+        older: Sequence[str],
+        named: Collection[str],
+        warnings: list[str],
     ) -> list[str]:
-        """Return those of the older facts, the most relevant first, that this makes untrue.
+        """Return those of the older facts that this makes untrue.
 
         `named` are those that the model said it replaces.
         """
@@ -62,24 +79,45 @@ class NewFact:
         if len(claimed) <= _MOST_UNASKED:
             sure += [old for old in claimed if old not in sure and self._rivals(old)]
         doubted = [old for old in claimed if old not in sure]
-        if len(doubted) > _MOST_NAMED:
-            warnings.append(f"One fact can retire {_MOST_NAMED} others, so the rest were kept.")
-        missed = [old for old in older if old not in (*sure, *claimed) and self._may_end(old)]
-        took_back = False
-        for old in (*doubted[:_MOST_NAMED], *missed[:_MOST_SUSPECTED]):
-            # A model that takes back one of its numbers is guessing, so the rest need some sign.
-            if took_back and not (old in older[:_MOST_SUSPECTED] or self._touches(old)):
-                warnings.append("Ignored a replacement of an unrelated fact, after a wrong one.")
-                continue
+        rivals = [old for old in older if self._rivals(old)]
+        must_search = self._is_news and not (sure or rivals)
+        timeless = lexicon.WHEN.sub("", self.text)
+        alike = likeness(timeless, older) if older and (doubted or must_search) else {}
+
+        def is_replaced(old: str) -> bool:
             answer = yes_or_no(llm(replacement_request(old, self.text, self.said, old in named)))
             if answer is None:
                 warnings.append(
                     "The LLM did not say yes or no to a replacement, so both were kept."
                 )
-            took_back |= old in named and not answer
-            if answer:
-                sure.append(old)
-        return sure
+            return bool(answer)
+
+        suspects = self._suspects(alike) if must_search else rivals
+        missed = [old for old in suspects if old not in (*sure, *claimed)][:_MOST_SUSPECTED]
+        found = list(islice(filter(is_replaced, missed), 1 if must_search else None))
+        is_guessing = bool(found)
+        if len(doubted) > _MOST_NAMED:
+            warnings.append(f"One fact can retire {_MOST_NAMED} others, so the rest were kept.")
+        for old in sorted(doubted, key=lambda old: -alike[old])[:_MOST_NAMED]:
+            # Once a model has contradicted its own numbers, the rest of them need some sign.
+            if is_guessing and alike[old] <= _RELATED and old not in rivals:
+                warnings.append("Ignored a replacement of an unrelated fact, after a wrong one.")
+            elif is_replaced(old):
+                found.append(old)
+            else:
+                is_guessing = True
+        return sure + found
+
+    def _suspects(self, alike: dict[str, float]) -> list[str]:
+        """Return the closest fact that news could end, and any others that are very close.
+
+        A small model often says that an unrelated fact has changed, so it is asked about few.
+        """
+        closest = sorted(alike, key=lambda old: -alike[old])
+        found = [
+            old for old in closest if alike[old] > _RELATED and self._could_end(old, alike[old])
+        ]
+        return found[:1] + [old for old in found[1:] if alike[old] > _CLOSER]
 
     def _plainly_ends(self, old: str) -> bool:
         """Its negation, a new home, employer or age, or "I sold the Volvo"."""
@@ -115,27 +153,24 @@ class NewFact:
         thing = gist(old) - content(lexicon.DOING)
         if self._changes and thing and thing <= self._left and not is_negative(old):
             return True  # "I switched from coffee to tea."
-        new = re.sub(r"\b(?:has )?moved to\b", "lives in", new)  # Or it may be to another bank.
+        old, new = _as_a_state(old), _as_a_state(new)
         recounted = numbers(old) and content(old) - numbers(old) == content(new) - numbers(new)
         return bool(_slot_values(old, new) or (recounted and not lexicon.LABELLED.search(new)))
 
-    def _touches(self, old: str) -> bool:
-        return bool(shared(gist(old), widened(content(f"{self.text} {self.said}"))))
+    def _could_end(self, old: str, likeness: float) -> bool:
+        """Whether it is about the same matter and person, and has not ended already."""
+        if likeness < _CLOSE and topics(content(old)).isdisjoint(content(self.text)):
+            return False
+        one, other = _subject(old), _subject(self.text)
+        is_same = one == other or shared(one, other) or names(old) & names(f"x {self.text}")
+        return bool(is_same) and not lexicon.ENDING.search(expanded(old))
 
-    def _may_end(self, old: str) -> bool:
-        if self._rivals(old):
-            return True
-        if not self._changes or lexicon.ENDING.search(expanded(old)):
-            return False
-        before, subject = gist(old), _subject(old)
-        if shared(before - subject, self._left):
-            return True
-        if bool(subject) != bool(_subject(self.text)):
-            return False
-        after = gist(self.text)
-        if subject and not shared(subject, after):
-            return False
-        return bool(shared(before - subject, after) or topics(before) & topics(after))
+
+def _as_a_state(fact: str) -> str:
+    """Give the likely outcome of an event. It is not sure: one can move to another bank."""
+    for event, state in lexicon.OUTCOMES:
+        fact = event.sub(state, fact)
+    return lexicon.WHEN.sub("", fact)
 
 
 def _subject(fact: str) -> set[str]:

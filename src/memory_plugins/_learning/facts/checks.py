@@ -30,10 +30,12 @@ from memory_plugins._learning.words import (
 )
 from memory_plugins._text.passages import sentences
 from memory_plugins._text.pasted import own_words
+from memory_plugins._text.statements import is_request
 from memory_plugins._text.words import fold
 from memory_plugins._vocabulary.entry import Entry
 
 _MOODS = stems(lexicon.MOODS | lexicon.FILLER)
+_SMALL_TALK = _MOODS | stems(lexicon.CHAT)
 _DENIAL = re.compile(f"{lexicon.ENDING.pattern}|{lexicon.NEGATION.pattern}")
 _ABBREVIATION = re.compile(r"\b[A-Z]{2,4}\b")  # NYC may become New York.
 _LIKING = stems(("like", "love", "enjoy", "prefer"))
@@ -84,7 +86,7 @@ class Evidence:
         """Return what a fact rests on, or `None` if the user's words do not support it."""
         undated = lexicon.DATE.sub(" ", fact)
         passing = gist(undated) <= _MOODS or lexicon.SMALL_TALK.search(expanded(fact))
-        if passing and not self._questions:
+        if (passing or re.search(r"\w\?\Z", fact)) and not self._questions:
             return None
         heard = widened(set().union(*self._words.values()))
         # A date that the model worked out, or the speaker's name, disproves nothing.
@@ -99,9 +101,7 @@ class Evidence:
             if not own and is_foreign(said) and fact.startswith(("User", "The user")):
                 # A translation cannot be checked, but the user's own words need no check.
                 return Support(quote.strip(), [turn], said, self._said([turn]))
-            is_idle = (
-                not own and content(said) <= _MOODS and not self._words[turn.id] - content(said)
-            )
+            is_idle = self._is_idle(turn, said, claim, own)
             is_supposed = lexicon.SUPPOSING.match(expanded(said)) and not self._questions
             enough = not (is_idle or is_supposed) and not self._is_a_copy(undated, claim, own)
         else:
@@ -158,6 +158,15 @@ class Evidence:
                 covered |= found
                 chosen.add(id)
         return [turn for turn in self.turns if turn.id in chosen]
+
+    def _is_idle(self, turn: Entry, said: str, claim: set[str], own: set[str]) -> bool:
+        """Whether the sentence is small talk, and does not answer what the assistant asked."""
+        words = content(said)
+        if not own and words <= _MOODS and not self._words[turn.id] - words:
+            return True
+        is_lasting = lexicon.LASTING.search(expanded(said).replace("never mind", ""))
+        may_tell = is_lasting or is_request(said) or shared(claim - words, self._suggested)
+        return words <= _SMALL_TALK and not (may_tell or self._questions)
 
     def _is_a_copy(self, fact: str, claim: set[str], own: set[str]) -> bool:
         return claim != own and not is_negative(fact) and content(fact) in self._copies

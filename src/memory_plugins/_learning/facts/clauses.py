@@ -49,6 +49,8 @@ def may_state_indirectly(text: str) -> bool:
     if is_foreign(text) or STOP_WORDS.isdisjoint(tokens(text)) or statements(text):
         return bool(content(text) - _FILLER)
     for sentence in map(expanded, sentences(text, TURN_BYTES)):
+        if lexicon.ASKING_TO_BEHAVE.match(sentence):
+            return True
         parts = [part.strip() for part in _ASIDE.split(sentence)]
         if len(parts) > 1 and not lexicon.TAG_QUESTION.search(sentence):
             asides = (part for part in parts if not lexicon.ASKING.match(part))

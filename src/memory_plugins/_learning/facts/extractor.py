@@ -1,5 +1,6 @@
 """Lasting facts from a user's turns: one call to the LLM, and then checks in code."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.duplicates import same_words
-from memory_plugins._learning.facts.changes import NewFact
+from memory_plugins._learning.facts.changes import Likeness, NewFact
 from memory_plugins._learning.facts.checks import Evidence, Support
 from memory_plugins._learning.facts.prompt import NOTE_BYTES, TURN_BYTES, fact_request
 from memory_plugins._learning.prompting import local_day, packed, size
@@ -24,6 +25,7 @@ _FACT_CHARS = 600
 _BATCH_TURNS = 10
 _BATCH_BYTES = 4000
 _OFFERED_BYTES = 700  # For each turn, up to three. It holds about twenty facts.
+_JOINED = re.compile(r"(User\S* \S+ .+?),? and (User \w+s .+)")
 _KINDS = ("core", "request", "detail")
 
 
@@ -69,6 +71,7 @@ class _Proposal(NamedTuple):
 
 def extract(
     llm: Complete,
+    likeness: Likeness,
     turns: Sequence[Entry],
     exchange: Sequence[Entry],
     known: Sequence[Entry],
@@ -78,6 +81,7 @@ def extract(
 
     Args:
         llm: The model.
+        likeness: Finds the old facts that are worth a question.
         turns: One speaker's turns, in order.
         exchange: The same turns, with those before and between them.
         known: The facts that new ones may repeat or replace, the most relevant first.
@@ -93,10 +97,17 @@ def extract(
         return Extraction()
     if any(size(turn.content) > TURN_BYTES for turn in turns):
         warnings.append("A turn was too long, so only its start and end were read for facts.")
-    reply = llm(fact_request(evidence.turns, exchange, offered, instructions))
+
+    def propose(shown: Sequence[Entry]) -> list[_Proposal]:
+        reply = llm(fact_request(evidence.turns, exchange, shown, instructions))
+        return _proposals(reply, len(turns) > 1, warnings)
+
+    proposals = propose(offered)
+    if any(_copies_what_changed(proposal, offered, evidence) for proposal in proposals):
+        proposals = propose(offered := [])
     numbered = {str(number): fact.content for number, fact in enumerate(offered)}
     supported = []
-    for proposal in _proposals(reply, len(turns) > 1, warnings):
+    for proposal in proposals:
         support = evidence.check(proposal.text, proposal.quote)
         if support and (kind := _kind(proposal, support, evidence)):
             supported.append((proposal, support, kind))
@@ -119,7 +130,7 @@ def extract(
         new = NewFact(text, support.said, support.clauses, temporary=until is not None)
         named = [numbered[number] for number in proposal.replaces if number in numbered]
         older = dict.fromkeys(fact for key, fact in live.items() if not same_words(fact, text))
-        retired = new.retired(llm, list(older), named, warnings)
+        retired = new.retired(llm, likeness, list(older), named, warnings)
         replaces = tuple(key for key, fact in live.items() if fact in retired)
         live = {key: fact for key, fact in live.items() if key not in replaces}
         if not repeats:
@@ -129,18 +140,36 @@ def extract(
     return Extraction(facts, list(dict.fromkeys(warnings)))
 
 
-def _kind(proposal: _Proposal, support: Support, evidence: Evidence) -> str | None:
-    """Return `None` for an instruction that came from a text which the user only pasted."""
-    kind, voice = proposal.kind, evidence.voice(support)
-    asks = any(
-        is_request(c.text) and shared(gist(support.text), content(c.text)) for c in support.clauses
+def _copies_what_changed(proposal: _Proposal, offered: Sequence[Entry], evidence: Evidence) -> bool:
+    """A small model may quote a correction, and then write out the old note that it corrects."""
+    return bool(
+        proposal.quote
+        and any(same_words(proposal.text, fact.content) for fact in offered)
+        and any(lexicon.CHANGE.search(expanded(turn.content)) for turn in evidence.turns)
+        and not evidence.check(proposal.text, proposal.quote)
     )
+
+
+def _kind(proposal: _Proposal, support: Support, evidence: Evidence) -> str | None:
+    """Return `None` for an instruction that the user only pasted, or meant for one reply."""
+    kind, voice = proposal.kind, evidence.voice(support)
+    own = [c.text for c in support.clauses if shared(gist(support.text), content(c.text))]
+    asks = any(map(is_request, own))
     if voice == "pasted":
         return None if kind == "request" or asks or is_request(proposal.text) else "detail"
     if kind not in _KINDS:
         kind = "request" if asks else "core" if is_core(proposal.text) else "detail"
+    if kind == "request" and not asks and _is_a_one_off(support.said):
+        return None
     is_an_event = not asks and lexicon.PAST_EVENT.match(expanded(support.text))
     return "detail" if kind == "request" and (voice != "own" or is_an_event) else kind
+
+
+def _is_a_one_off(said: str) -> bool:
+    """Small models take "Any tips for night shifts?" for a standing request."""
+    text = expanded(said)
+    is_a_question = text.endswith("?") and not lexicon.ASKING_FOR_A_MANNER.search(text)
+    return bool(is_a_question or lexicon.ONE_TASK.match(text)) and not lexicon.LASTING.search(text)
 
 
 def _valid_until(proposal: _Proposal, support: Support) -> int | None:
@@ -175,7 +204,13 @@ def _proposals(reply: Reply, batch: bool, warnings: list[str]) -> list[_Proposal
         warnings.append("The reply was cut off, so the extraction is partial.")
     elif len(proposals) < len(items):
         warnings.append("Some of the reply was malformed, so the extraction is partial.")
-    return proposals
+    return [p._replace(text=half) for p in proposals for half in _halves(p.text)]
+
+
+def _halves(fact: str) -> Sequence[str]:
+    """Part two sentences that the model joined, or a correction of one would retire both."""
+    joined = _JOINED.fullmatch(fact)
+    return joined.groups() if joined else [fact]
 
 
 def _proposal(item: object) -> _Proposal | None:

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any
 
@@ -21,7 +22,7 @@ from memory_plugins._learning.facts import extractor
 from memory_plugins._learning.facts.extractor import CheckedFact
 from memory_plugins._models.chat import Complete
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.entry import Change, Embedded, Entry, digest
+from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Vectors, digest
 
 _TURNS_BEFORE = 2
 _TURNS_SEARCHED = 30
@@ -37,7 +38,9 @@ def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> li
         policy, now = held.policy, core.hooks.now()
         exchange = _exchange(held, turns, now)
         known = _by_relevance(held, turns, exchange, now)
-    extraction = extractor.extract(llm, turns, exchange, known, policy.fact_instructions)
+        vectors = {fact.content: held.vectors(fact.id)[0] for fact in known}
+    likeness = partial(_likeness, core, vectors)
+    extraction = extractor.extract(llm, likeness, turns, exchange, known, policy.fact_instructions)
     facts = []
     for found in extraction.facts:
         grounds = [turn for turn in exchange if turn.id in found.sources]
@@ -73,6 +76,19 @@ def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> li
     with core.users.using():
         embedded = core.embed([*facts, *marks])
         return core.users.write(user_id, store)
+
+
+def _likeness(
+    core: Core, vectors: dict[str, Vectors], fact: str, others: Sequence[str]
+) -> dict[str, float]:
+    """Nearly every fact starts with "User", so what that word adds to a vector is taken out."""
+    missing = [text for text in ("User", fact, *others) if text not in vectors]
+    embedded = core.embed_texts(list(map(core.hooks.redacted_text, missing)))
+    vectors.update(zip(missing, embedded, strict=True))
+    rows = np.array([vectors[text] for text in (fact, *others)])
+    rows -= np.outer(rows @ vectors["User"], vectors["User"])
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6
+    return dict(zip(others, (rows[1:] @ rows[0]).tolist(), strict=True))
 
 
 def _borrowed_from(known: Sequence[Entry], text: str, exchange: Sequence[Entry]) -> list[Entry]:
