@@ -105,3 +105,13 @@ def test_a_shared_memory_is_written_read_and_forgotten_by_its_name(run, seeded):
     assert run("forget", id, "--shared", "team", "--user", "jane", "-y").status == 2
     assert run("list").status == run("remember", "Whose?").status == 2
     assert run("forget", id, "--shared", "team", "-y", "--json").json["forgotten"] == 1
+
+
+def test_a_shared_memory_is_shown_in_the_time_zone_that_is_asked_for(run, seeded):
+    run("remember", "The office opens at nine", "--shared", "team")
+    east, west = (
+        run("profile", "--shared", "team", "--timezone", zone).out
+        for zone in ("Pacific/Kiritimati", "Etc/GMT+12")  # They never have the same date.
+    )
+    assert "nine" in east
+    assert east != west

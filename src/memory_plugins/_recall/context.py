@@ -79,6 +79,8 @@ class Page:
         self.fill(preferences, share, places=places, clip=False)
         self.fill(said[2:], limit, places=places, clip=not taken)
         self.fill(related, limit, clip=False)
+        core = [found for found in offer.core if found.match.entry.kind == "fact"]
+        self.fill(core, limit, clip=False)
         self.fill(offer.facts, limit, clip=False)
 
     def fill(
