@@ -31,6 +31,8 @@ def agreeable(chat, local_embedder):
         ("User takes warfarin daily", "I came off warfarin.", "User came off warfarin"),
         ("User works at Initech", "I started at Hooli.", "User started at Hooli this week"),
         ("User is 29", "I turned 30 yesterday.", "User turned 30 yesterday"),
+        ("User is called Robert", "Call me Bob rather than Robert.", "User is called Bob"),
+        ("User is a law student", "Exams done, I'm a lawyer now.", "User finished their exams"),
         ("User commutes by bus", "I walk there these days.", "User walks there these days"),
     ],
 )
@@ -81,6 +83,7 @@ def test_a_task_for_one_reply_is_no_standing_request(chat, message, text, kinds)
     ("message", "text"),
     [
         ("That makes sense, let me try it.", "User tries it"),
+        ("Give me five names for a boat, I sail.", "User asks for five boat names"),
         ("Which kite suits my height?", "Which kite suits the user's height?"),
     ],
 )

@@ -219,6 +219,7 @@ CHANGE = re.compile(
     + "|现在|現在|不再|搬|今は|引っ越|이제"
 )
 ADDING = re.compile(_any("also too as_well another second también aussi auch anche тоже") + "|也")
+CONTRAST = re.compile(_any("rather_than (?<=,_)not(?!_(?:sure|that|really))"))
 ONE_MORE = re.compile(_any("a_new(?!_job)"))  # A new puppy says nothing of the cat.
 QUALIFIER = re.compile(
     _any(

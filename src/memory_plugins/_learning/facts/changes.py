@@ -58,7 +58,8 @@ class NewFact:
         self._adds = bool(self.temporary or lexicon.ADDING.search(self._stated))
         self._changes = bool(lexicon.CHANGE.search(self._stated)) and not self._adds
         own = (c.text for c in self.clauses if shared(gist(self.text), content(c.text)))
-        happened = any(map(tells_of_a_change, own))
+        happened = any(map(tells_of_a_change, (self.text, *own)))
+        happened |= bool(lexicon.CONTRAST.search(expanded(self.said)))
         is_one_more = self._adds or lexicon.ONE_MORE.search(self._stated)
         self._is_news = (self._changes or happened) and not is_one_more
 
@@ -83,6 +84,8 @@ class NewFact:
         must_search = self._is_news and not (sure or rivals)
         timeless = lexicon.WHEN.sub("", self.text)
         alike = likeness(timeless, older) if older and (doubted or must_search) else {}
+        if older and must_search:  # The fact may leave out the half that bears on an old one.
+            alike = {old: max(n, alike[old]) for old, n in likeness(self.said, older).items()}
 
         def is_replaced(old: str) -> bool:
             answer = yes_or_no(llm(replacement_request(old, self.text, self.said, old in named)))

@@ -55,6 +55,7 @@ class Evidence:
 
     Attributes:
         turns: Those that may state something, so that a fact could rest on them.
+        questions: Whether questions and tasks can yield facts too.
     """
 
     def __init__(
@@ -76,7 +77,7 @@ class Evidence:
             and (questions or not lexicon.HANDLING_TEXT.match(expanded(_text([turn]))))
         ]
         self._words = {turn.id: content(joined(self._said([turn]))) for turn in self.turns}
-        self._questions = questions
+        self.questions = questions
         self._speakers = content(" ".join(turn.name or "" for turn in turns))
         self._suggested = content(_text(others))
         self._shown = content(_text([*exchange, *known]))
@@ -86,7 +87,7 @@ class Evidence:
         """Return what a fact rests on, or `None` if the user's words do not support it."""
         undated = lexicon.DATE.sub(" ", fact)
         passing = gist(undated) <= _MOODS or lexicon.SMALL_TALK.search(expanded(fact))
-        if (passing or re.search(r"\w\?\Z", fact)) and not self._questions:
+        if (passing or re.search(r"\w\?\Z", fact)) and not self.questions:
             return None
         heard = widened(set().union(*self._words.values()))
         # A date that the model worked out, or the speaker's name, disproves nothing.
@@ -102,7 +103,7 @@ class Evidence:
                 # A translation cannot be checked, but the user's own words need no check.
                 return Support(quote.strip(), [turn], said, self._said([turn]))
             is_idle = self._is_idle(turn, said, claim, own)
-            is_supposed = lexicon.SUPPOSING.match(expanded(said)) and not self._questions
+            is_supposed = lexicon.SUPPOSING.match(expanded(said)) and not self.questions
             enough = not (is_idle or is_supposed) and not self._is_a_copy(undated, claim, own)
         else:
             said = _text(turns)
@@ -166,7 +167,7 @@ class Evidence:
             return True
         is_lasting = lexicon.LASTING.search(expanded(said).replace("never mind", ""))
         may_tell = is_lasting or is_request(said) or shared(claim - words, self._suggested)
-        return words <= _SMALL_TALK and not (may_tell or self._questions)
+        return words <= _SMALL_TALK and not (may_tell or self.questions)
 
     def _is_a_copy(self, fact: str, claim: set[str], own: set[str]) -> bool:
         return claim != own and not is_negative(fact) and content(fact) in self._copies

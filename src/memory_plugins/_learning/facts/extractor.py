@@ -159,7 +159,8 @@ def _kind(proposal: _Proposal, support: Support, evidence: Evidence) -> str | No
         return None if kind == "request" or asks or is_request(proposal.text) else "detail"
     if kind not in _KINDS:
         kind = "request" if asks else "core" if is_core(proposal.text) else "detail"
-    if kind == "request" and not asks and _is_a_one_off(support.said):
+    is_asked_for = kind == "request" or re.match(r"(?:The )?[Uu]ser ask", support.text)
+    if is_asked_for and not asks and not evidence.questions and _is_a_one_off(support.said):
         return None
     is_an_event = not asks and lexicon.PAST_EVENT.match(expanded(support.text))
     return "detail" if kind == "request" and (voice != "own" or is_an_event) else kind
