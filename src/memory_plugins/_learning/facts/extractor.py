@@ -5,27 +5,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
-from typing import NamedTuple
 
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.duplicates import same_words
 from memory_plugins._learning.facts.changes import Likeness, NewFact
 from memory_plugins._learning.facts.checks import Evidence, Support
 from memory_plugins._learning.facts.prompt import NOTE_BYTES, TURN_BYTES, fact_request
+from memory_plugins._learning.facts.proposals import Proposal, read_proposals
 from memory_plugins._learning.prompting import local_day, packed, size
-from memory_plugins._learning.replies import json_object, storable
 from memory_plugins._learning.words import content, expanded, gist, mentions_time, shared
-from memory_plugins._models.chat import Complete, Reply
+from memory_plugins._models.chat import Complete
 from memory_plugins._text.endings import last_day
 from memory_plugins._text.statements import is_core, is_request
 from memory_plugins._vocabulary.entry import Entry, to_micros
-from memory_plugins._vocabulary.errors import LLMError
 
-_FACT_CHARS = 600
 _BATCH_TURNS = 10
 _BATCH_BYTES = 4000
 _OFFERED_BYTES = 700  # For each turn, up to three. It holds about twenty facts.
-_JOINED = re.compile(r"(User\S* \S+ .+?),? and (User \w+s .+)")
 _KINDS = ("core", "request", "detail")
 
 
@@ -61,14 +57,6 @@ def batches(turns: Sequence[Entry]) -> list[list[Entry]]:
     return list(packed(turns, lambda turn: max(size(turn.content), least), _BATCH_BYTES))
 
 
-class _Proposal(NamedTuple):
-    text: str
-    replaces: list[str]
-    quote: str
-    kind: str
-    until: str
-
-
 def extract(
     llm: Complete,
     likeness: Likeness,
@@ -98,9 +86,9 @@ def extract(
     if any(size(turn.content) > TURN_BYTES for turn in turns):
         warnings.append("A turn was too long, so only its start and end were read for facts.")
 
-    def propose(shown: Sequence[Entry]) -> list[_Proposal]:
+    def propose(shown: Sequence[Entry]) -> list[Proposal]:
         reply = llm(fact_request(evidence.turns, exchange, shown, instructions))
-        return _proposals(reply, len(turns) > 1, warnings)
+        return read_proposals(reply, len(turns) > 1, warnings)
 
     proposals = propose(offered)
     if any(_copies_what_changed(proposal, offered, evidence) for proposal in proposals):
@@ -140,7 +128,7 @@ def extract(
     return Extraction(facts, list(dict.fromkeys(warnings)))
 
 
-def _copies_what_changed(proposal: _Proposal, offered: Sequence[Entry], evidence: Evidence) -> bool:
+def _copies_what_changed(proposal: Proposal, offered: Sequence[Entry], evidence: Evidence) -> bool:
     """A small model may quote a correction, and then write out the old note that it corrects."""
     return bool(
         proposal.quote
@@ -150,7 +138,7 @@ def _copies_what_changed(proposal: _Proposal, offered: Sequence[Entry], evidence
     )
 
 
-def _kind(proposal: _Proposal, support: Support, evidence: Evidence) -> str | None:
+def _kind(proposal: Proposal, support: Support, evidence: Evidence) -> str | None:
     """Return `None` for an instruction that the user only pasted, or meant for one reply."""
     kind, voice = proposal.kind, evidence.voice(support)
     own = [c.text for c in support.clauses if shared(gist(support.text), content(c.text))]
@@ -173,7 +161,7 @@ def _is_a_one_off(said: str) -> bool:
     return bool(is_a_question or lexicon.ONE_TASK.match(text)) and not lexicon.LASTING.search(text)
 
 
-def _valid_until(proposal: _Proposal, support: Support) -> int | None:
+def _valid_until(proposal: Proposal, support: Support) -> int | None:
     """Return the end of a fact's last day, in the user's time zone."""
     turn, said = support.turns[-1], expanded(support.said)
     today = local_day(turn)
@@ -189,38 +177,3 @@ def _valid_until(proposal: _Proposal, support: Support) -> int | None:
         return None
     midnight = to_micros(datetime.combine(day, time(), UTC))
     return midnight + to_micros(timedelta(days=1, seconds=-(turn.utc_offset or 0)))
-
-
-def _proposals(reply: Reply, batch: bool, warnings: list[str]) -> list[_Proposal]:
-    fields, whole = json_object(reply, "facts")
-    items = fields["facts"]
-    if not isinstance(items, list):
-        raise LLMError('The LLM\'s "facts" was not a list. If this persists, use another model.')
-    proposals = [proposal for item in items if (proposal := _proposal(item))]
-    if not whole and (batch or not proposals):  # A failed batch is read again, turn by turn.
-        raise LLMError("The LLM's reply was cut off. Allow it more output tokens.")
-    if not proposals and items:
-        raise LLMError('No item of the LLM\'s "facts" was a short "text". Try another model.')
-    if not whole:
-        warnings.append("The reply was cut off, so the extraction is partial.")
-    elif len(proposals) < len(items):
-        warnings.append("Some of the reply was malformed, so the extraction is partial.")
-    return [p._replace(text=half) for p in proposals for half in _halves(p.text)]
-
-
-def _halves(fact: str) -> Sequence[str]:
-    """Part two sentences that the model joined, or a correction of one would retire both."""
-    joined = _JOINED.fullmatch(fact)
-    return joined.groups() if joined else [fact]
-
-
-def _proposal(item: object) -> _Proposal | None:
-    fields = item if isinstance(item, dict) else {"text": item}
-    text, numbers = fields.get("text"), fields.get("replaces")
-    if not isinstance(text, str) or not 0 < len(text.strip()) <= _FACT_CHARS:
-        return None
-    numbers = numbers if isinstance(numbers, list) else [numbers]
-    replaces = [str(number) for number in numbers if number is not None]
-    quote, kind, until = (str(fields.get(key) or "") for key in ("said", "kind", "until"))
-    quote = storable(quote[:_FACT_CHARS])
-    return _Proposal(storable(text.strip()), replaces, quote, kind.strip().lower(), until.strip())
