@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from memory_plugins import Policy
 from memory_plugins._recall import arrays, ranking
+from memory_plugins._recall.arrays import Postings
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.query import prepare
 from memory_plugins._recall.selecting import admitted
@@ -134,3 +135,14 @@ def test_forgetting_gives_memory_back():
     full = index.nbytes
     index.remove([turn.id for turn in turns[10:]])
     assert index.nbytes < full / 10
+
+
+def test_dropping_rows_from_many_postings_equals_never_adding_them():
+    chance = np.random.default_rng(0)
+    rows, kept = chance.integers(0, 500, (4000, 25)).tolist(), chance.random(4000) < 0.7
+    dropped, fresh = Postings(), Postings()
+    dropped.add(0, rows[:3900])
+    dropped.add(3900, rows[3900:])  # These are too few to be merged with the rest.
+    dropped.keep(kept)
+    fresh.add(0, [row for row, is_kept in zip(rows, kept, strict=True) if is_kept])
+    assert np.array_equal(dropped.keys, fresh.keys)

@@ -52,6 +52,7 @@ class Column:
 _ROW_BITS = 31
 _ROW_MASK = (1 << _ROW_BITS) - 1
 _MERGE_AT = 16_384
+_KEYS_AT_ONCE = 32_768
 
 
 class Occurrences(NamedTuple):
@@ -92,9 +93,9 @@ class Postings:
 
     def keep(self, kept: NDArray[np.bool_]) -> None:
         """Drop the other rows, and number these from zero."""
-        keys = self.keys
-        keys = keys[kept[keys & _ROW_MASK]]
-        self._settled = keys - np.cumsum(~kept)[keys & _ROW_MASK]
+        dropped = np.cumsum(~kept)
+        self._settled = _renumbered(self._settled, kept, dropped)
+        self._recent = _renumbered(self._recent, kept, dropped)
 
     def find(self, terms: Sequence[int]) -> Occurrences:
         """Return the rows that hold each term, and how often."""
@@ -133,15 +134,28 @@ def _merged(one: NDArray[np.int64], other: NDArray[np.int64]) -> NDArray[np.int6
     return keys
 
 
+def _renumbered(
+    keys: NDArray[np.int64], kept: NDArray[np.bool_], dropped: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Work in place and in pieces, since a large user's keys take many megabytes."""
+    size = 0
+    for start in range(0, len(keys), _KEYS_AT_ONCE):
+        piece = keys[start : start + _KEYS_AT_ONCE]
+        rows = piece & _ROW_MASK
+        piece = (piece - dropped[rows])[kept[rows]]
+        keys[size : size + len(piece)] = piece
+        size += len(piece)
+    return keys[:size].copy() if size < len(keys) // 2 else keys[:size]
+
+
 class Entries:
     """The entries of an index, by row. Those from a snapshot are decoded when they are read."""
 
     def __init__(self) -> None:
         self._decoded: list[Entry | None] = []
         self._text: NDArray[np.uint8] = np.empty(0, np.uint8)
-        self._spans = Column(
-            np.int64
-        )  # Each row's start and end in the text; zeros if it has none.
+        # Each row's start and end in the text; zeros if it has none.
+        self._spans = Column(np.int64)
 
     def __len__(self) -> int:
         return len(self._decoded)
