@@ -93,7 +93,7 @@ class Postings:
 
     def keep(self, kept: NDArray[np.bool_]) -> None:
         """Drop the other rows, and number these from zero."""
-        dropped = np.cumsum(~kept)
+        dropped = np.cumsum(~kept, dtype=np.int64)
         self._settled = _renumbered(self._settled, kept, dropped)
         self._recent = _renumbered(self._recent, kept, dropped)
 
