@@ -103,3 +103,10 @@ def test_two_sentences_that_the_model_joined_become_two_facts(chat):
     chat = chat(facts=item(message, "User's name is Noor and User is 29"))
     chat.say(message)
     assert chat.facts() == ["User's name is Noor", "User is 29"]
+
+
+def test_what_the_user_asked_of_someone_else_is_a_fact_even_inside_a_question(chat):
+    message, text = "I asked for a transfer, was that wise?", "User asked for a transfer"
+    chat = chat(facts=item(message, text))
+    chat.say(message)
+    assert chat.facts() == [text]

@@ -147,7 +147,7 @@ def _kind(proposal: Proposal, support: Support, evidence: Evidence) -> str | Non
         return None if kind == "request" or asks or is_request(proposal.text) else "detail"
     if kind not in _KINDS:
         kind = "request" if asks else "core" if is_core(proposal.text) else "detail"
-    is_asked_for = kind == "request" or re.match(r"(?:The )?[Uu]ser ask", support.text)
+    is_asked_for = kind == "request" or re.match(r"(?:The )?[Uu]ser asks", support.text)
     if is_asked_for and not asks and not evidence.questions and _is_a_one_off(support.said):
         return None
     is_an_event = not asks and lexicon.PAST_EVENT.match(expanded(support.text))
