@@ -138,10 +138,8 @@ class Search:
         parts[:-1] = signals * np.fromiter(WEIGHTS.values(), float)[:, None]
         if not self.query.about_past:
             parts[:, index["valid_until"][rows] <= self.selection.moment] *= _ENDED_SHARE
-        totals, related = (
-            parts.sum(axis=0),
-            self._related(rows, dict(zip(WEIGHTS, signals, strict=True))),
-        )
+        totals = parts.sum(axis=0)
+        related = self._related(rows, dict(zip(WEIGHTS, signals, strict=True)))
         for turn, fact in rows.searchsorted([*corrected.items()]).tolist():
             parts[-1, fact] += max(_ABOVE * totals[turn] - totals[fact], 0)
             totals[fact] = parts[:, fact].sum()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from memory_plugins._learning import lexicon
-from memory_plugins._learning.facts.clauses import Clause, joined
+from memory_plugins._learning.facts.clauses import Clause, bearing_on, joined
 from memory_plugins._learning.facts.prompt import replacement_request
 from memory_plugins._learning.replies import yes_or_no
 from memory_plugins._learning.words import (
@@ -57,7 +57,7 @@ class NewFact:
         self._left = content(" ".join(left))
         self._adds = bool(self.temporary or lexicon.ADDING.search(self._stated))
         self._changes = bool(lexicon.CHANGE.search(self._stated)) and not self._adds
-        own = (c.text for c in self.clauses if shared(gist(self.text), content(c.text)))
+        own = bearing_on(self.text, self.clauses)
         happened = any(map(tells_of_a_change, (self.text, *own)))
         happened |= bool(lexicon.CONTRAST.search(expanded(self.said)))
         is_one_more = self._adds or lexicon.ONE_MORE.search(self._stated)

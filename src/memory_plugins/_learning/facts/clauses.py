@@ -7,7 +7,15 @@ from typing import NamedTuple
 from memory_plugins._learning import lexicon
 from memory_plugins._learning.facts.prompt import TURN_BYTES
 from memory_plugins._learning.prompting import clipped
-from memory_plugins._learning.words import content, expanded, gist, is_foreign, stems, tokens
+from memory_plugins._learning.words import (
+    content,
+    expanded,
+    gist,
+    is_foreign,
+    shared,
+    stems,
+    tokens,
+)
 from memory_plugins._text.passages import sentences
 from memory_plugins._text.statements import statements
 from memory_plugins._text.words import STOP_WORDS
@@ -42,6 +50,12 @@ def stated(turn: Entry, previous: Entry | None, *, questions: bool) -> list[Clau
 
 def joined(clauses: Iterable[Clause]) -> str:
     return ". ".join(clause.text for clause in clauses)
+
+
+def bearing_on(fact: str, clauses: Iterable[Clause]) -> list[str]:
+    """Return the texts of the clauses that share a telling word with a fact."""
+    words = gist(fact)
+    return [clause.text for clause in clauses if shared(words, content(clause.text))]
 
 
 def may_state_indirectly(text: str) -> bool:

@@ -10,10 +10,11 @@ from memory_plugins._learning import lexicon
 from memory_plugins._learning.duplicates import same_words
 from memory_plugins._learning.facts.changes import Likeness, NewFact
 from memory_plugins._learning.facts.checks import Evidence, Support
+from memory_plugins._learning.facts.clauses import bearing_on
 from memory_plugins._learning.facts.prompt import NOTE_BYTES, TURN_BYTES, fact_request
 from memory_plugins._learning.facts.proposals import Proposal, read_proposals
 from memory_plugins._learning.prompting import local_day, packed, size
-from memory_plugins._learning.words import content, expanded, gist, mentions_time, shared
+from memory_plugins._learning.words import expanded, mentions_time
 from memory_plugins._models.chat import Complete
 from memory_plugins._text.endings import last_day
 from memory_plugins._text.statements import is_core, is_request
@@ -141,8 +142,7 @@ def _copies_what_changed(proposal: Proposal, offered: Sequence[Entry], evidence:
 def _kind(proposal: Proposal, support: Support, evidence: Evidence) -> str | None:
     """Return `None` for an instruction that the user only pasted, or meant for one reply."""
     kind, voice = proposal.kind, evidence.voice(support)
-    own = [c.text for c in support.clauses if shared(gist(support.text), content(c.text))]
-    asks = any(map(is_request, own))
+    asks = any(map(is_request, bearing_on(support.text, support.clauses)))
     if voice == "pasted":
         return None if kind == "request" or asks or is_request(proposal.text) else "detail"
     if kind not in _KINDS:
@@ -165,7 +165,7 @@ def _valid_until(proposal: Proposal, support: Support) -> int | None:
     """Return the end of a fact's last day, in the user's time zone."""
     turn, said = support.turns[-1], expanded(support.said)
     today = local_day(turn)
-    about_it = (c.text for c in support.clauses if shared(gist(support.text), content(c.text)))
+    about_it = bearing_on(support.text, support.clauses)
     day = next(filter(None, (last_day(text, today) for text in about_it)), None)
     with suppress(ValueError):
         given = date.fromisoformat(proposal.until[:10])
