@@ -57,6 +57,19 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
+StatementKind = Literal["request", "health", "identity", "preference", "news", "play", "stop"]
+"""What a sentence says of its writer. `play` starts a role-play, and `stop` ends one."""
+
+
+class Statement(NamedTuple):
+    """A sentence in which the reader found something, by its place in the entry's content."""
+
+    start: int
+    end: int
+    kind: StatementKind
+    confidence: float
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Entry:
     """One stored item. Times are microseconds since 1970.
@@ -65,6 +78,7 @@ class Entry:
         seq: When it arrived, made strictly increasing. It orders entries with the same `at`.
         generation: How many entries with this id were deleted before it.
         cuts: Where in `content` the second and later passages start.
+        statements: What the reader found in `content`, or `None` until it has been read.
         grounds: The sources in which a fact was said; the others were only context.
         learn: False for a turn that is never learned from, or a record that no LLM is shown
             as a possible duplicate.
@@ -90,6 +104,7 @@ class Entry:
     generation: int = 0
     content: str = ""
     cuts: tuple[int, ...] = ()
+    statements: tuple[Statement, ...] | None = None
     session_id: str | None = None
     role: str | None = None
     name: str | None = None
@@ -128,6 +143,8 @@ class Entry:
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         for name in _TUPLES & plain.keys():
             plain[name] = tuple(plain[name])
+        if "statements" in plain:
+            plain["statements"] = tuple(map(Statement._make, plain["statements"]))
         for name in _REPEATED & plain.keys():
             plain[name] = intern(plain[name])
         return cls(**plain)
