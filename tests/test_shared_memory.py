@@ -27,7 +27,9 @@ def test_a_shared_memory_is_no_user_and_is_read_only_when_named(store, team):
     jane = store.user("jane", shared=["team"])
     assert [hit.record.shared for hit in jane.recall("office")] == ["team"]
     assert jane.records() == []
-    assert jane.forget("hours") == jane.forget_all() == 0
+    with pytest.raises(NotFoundError):
+        jane.forget("hours")
+    assert jane.forget_all() == 0
     assert team.get("hours")
 
 

@@ -184,6 +184,7 @@ class MemoryStore:
     def maintain(self, dry_run: bool = False) -> Maintenance:
         """For every user, finish overdue learning, merge duplicates and delete what has expired.
 
+        Then erase forgotten text from a folder's files.
         A dry run changes nothing and calls no LLM, so it counts only the plain duplicates.
         """
         return self._engine.worker.maintain(dry_run)

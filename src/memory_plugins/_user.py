@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, tzinfo
 from functools import partial
+from types import EllipsisType
 from typing import Any, Literal, Self, Unpack, overload
 
 from memory_plugins._conversation.conversation import Conversation, ConversationOptions
@@ -346,6 +347,8 @@ class UserMemory:
         tags: Sequence[str] | None = None,
         metadata: Mapping[str, Any] | None = None,
         pinned: bool | None = None,
+        valid_until: datetime | EllipsisType | None = ...,
+        replies: bool = False,
         dry_run: Literal[False] = False,
     ) -> Record: ...
 
@@ -355,7 +358,13 @@ class UserMemory:
         id: str,
         content: str | None = None,
         *,
+        importance: float | None = None,
+        memory_type: MemoryType | None = None,
         tags: Sequence[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pinned: bool | None = None,
+        valid_until: datetime | EllipsisType | None = ...,
+        replies: bool = False,
         dry_run: Literal[True],
     ) -> Forgotten: ...
 
@@ -369,13 +378,20 @@ class UserMemory:
         tags: Sequence[str] | None = None,
         metadata: Mapping[str, Any] | None = None,
         pinned: bool | None = None,
+        valid_until: datetime | EllipsisType | None = ...,
+        replies: bool = False,
         dry_run: bool = False,
     ) -> Record | Forgotten:
         """Replace the fields that are given, and return the record, which keeps its id.
 
-        The earlier content stays in `versions`. What was derived from a record whose content
-        or tags change is derived again. With `dry_run`, nothing changes, and the result lists
-        the derived records that would go.
+        The earlier content stays in `versions`. An edited turn is learned again. What a person
+        has pinned or edited is never deleted by it.
+
+        Args:
+            valid_until: When a fact stops being true, or `None` for never. A new wording
+                removes an end that was learned from the old one.
+            replies: Also delete the replies that repeat the words which the edit takes away.
+            dry_run: Change nothing, and return what would be deleted and changed.
         """
         fields = {
             "content": content,
@@ -385,17 +401,18 @@ class UserMemory:
             "metadata": metadata,
             "pinned": pinned,
         }
-        if dry_run:
-            return editing.dropped_by_update(self._core, self._owner, id, fields)
-        return self._edited("update", lambda: editing.update(self._core, self._owner, id, fields))
+        given: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
+        if valid_until is not ...:
+            given["valid_until"] = valid_until
+        edit = partial(editing.update, self._core, self._owner, id, given, bool(replies), dry_run)
+        return edit()[1] if dry_run else self._edited("update", lambda: edit()[0])
 
     def restore(self, id: str) -> Record:
         """Undo a supersession or an edit, given an id from `versions`. Returns the live record.
 
         What had replaced it becomes its earlier version.
         """
-        step = partial(editing.restore, id=id)
-        return self._edited("restore", lambda: self._core.users.write(self._owner, step))
+        return self._edited("restore", lambda: editing.restore(self._core, self._owner, id))
 
     def feedback(self, id: str, useful: bool) -> Record:
         """Raise or lower a record's importance by 0.1, and return the record."""
@@ -458,29 +475,36 @@ class UserMemory:
         session_id: str | None = None,
         tags: Sequence[str] | None = None,
         until: datetime | None = None,
-        replies: bool = False,
+        replies: bool = True,
         dry_run: bool = False,
     ) -> Forgotten:
         """Delete records, their earlier versions and everything derived from them.
 
-        A record must match every selector that is given, and at least one must be. With `replies`,
-        the replies and tool results that repeat the forgotten words go too.
+        A record must match every selector that is given, and at least one must be. A turn takes
+        along the replies that repeat it. A fact's words are taken out of the turns that said it,
+        and out of summaries and replies. `replies=False` leaves all replies as they are.
 
         Returns:
-            How many records went or, with `dry_run`, would go. Its `records` lists them.
+            How many records went or, with `dry_run`, would go. Its `records` lists them, and its
+            `changed` those that stay and change.
+
+        Raises:
+            NotFoundError: This user has never had one of the ids. Nothing was forgotten.
         """
         selector = forgetting.Selector.checked(ids, session_id, tags, until, replies)
-        return self._forget(selector, dry_run)
+        return self._forget(partial(forgetting.forget, selector=selector), dry_run)
 
     def forget_all(self, *, dry_run: bool = False) -> Forgotten:
-        """Delete all of this user's records, and return how many went or would go."""
-        return self._forget(forgetting.Selector(), dry_run)
+        """Delete all of this user's records, and return how many went or would go.
 
-    def _forget(self, selector: forgetting.Selector, dry_run: bool) -> Forgotten:
+        LangGraph items go too if their namespace has the user's id as a part. Those whose
+        namespace also names another user stay, and the result's `left` lists them.
+        """
+        return self._forget(forgetting.forget_all, dry_run)
+
+    def _forget(self, forget: Callable[..., Forgotten], dry_run: bool) -> Forgotten:
         with traced(self._core, self._owner, "delete_memory", "forget") as step:
-            gone = self._core.users.write(
-                self._owner, lambda held: forgetting.forget(held, selector, dry_run)
-            )
+            gone = forget(self._core, self._owner, dry_run=dry_run)
             step.count(0 if dry_run else int(gone))  # Forgotten text is never put in a span.
         return gone
 

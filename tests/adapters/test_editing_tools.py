@@ -72,13 +72,16 @@ def test_forgetting_a_message_takes_the_reply_that_repeats_it(call, jane):
     assert contents(jane) == ["The ferry was late."]
 
 
-def test_forgetting_a_fact_names_the_message_that_still_holds_it(open_store, make):
+def test_forgetting_a_fact_takes_it_out_of_its_message_and_can_be_repeated(open_store, make):
     store = open_store(llm=ScriptedLLM(facts='{"facts": ["User keeps bees"]}'))
     jane = store.user("jane")
-    said = jane.add_turn("user", "I keep <b>bees</b>.")
+    jane.add_turn("user", "I keep bees. It rains.")
     store.flush()
-    answer = make(store)("forget_memory", ids=jane.records(kinds=["fact"])[0].id)
-    assert answer.endswith(f"(id {said.id}) I keep &lt;b&gt;bees&lt;/b&gt;.")
+    [fact] = jane.records(kinds=["fact"])
+    answers = [make(store)("forget_memory", ids=fact.id) for _ in range(2)]
+    assert answers == ["Forgot 1 memory.", "Forgot 0 memories."]
+    assert "bees" not in contents(jane)[0]
+    assert contents(jane)[0].endswith("[…]. It rains.")
 
 
 def test_only_this_users_own_memories_with_the_tools_tags_can_be_changed(make, store, jane):

@@ -63,9 +63,11 @@ def test_forget_does_nothing_without_a_yes(run, ids, typed):
 
 
 def test_forget_counts_asks_and_deletes(run, ids):
-    assert run("forget", *JANE, "--all", "--dry-run").out.startswith("Would forget 3 records.")
+    listed = run("forget", *JANE, "--all", "--dry-run").out
+    assert ("Keeps bees" in listed, listed.endswith("Would forget 3 records.\n")) == (True, True)
     assert run("forget", *JANE, "asked", typed="y\n").status == 0
     assert run("forget", *JANE, "--tag", "hobby", "--yes", "--json").json["forgotten"] == 1
+    assert run("forget", *JANE, "bees", "--yes").out == "Forgot 0 records.\n"
     assert ids() == ["fired"]
     run("forget", *JANE, "--all", "--yes")
     assert [row["user_id"] for row in run("users", "--json").json] == ["bo"]

@@ -51,8 +51,7 @@ def test_feedback_moves_importance_within_its_range(jane):
 def test_another_users_id_is_not_found(store, jane):
     id = store.user("bob").remember("Locker code 7731").id
     assert jane.get(id) is None
-    assert jane.forget(id) == 0
-    for call in (jane.restore, jane.versions, lambda id: jane.update(id, pinned=True)):
+    for call in (jane.forget, jane.restore, jane.versions, lambda id: jane.update(id, pinned=True)):
         with pytest.raises(NotFoundError):
             call(id)
     assert store.user("bob").get(id).pinned is False

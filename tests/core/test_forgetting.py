@@ -67,7 +67,7 @@ def test_a_forgotten_fact_or_summary_is_not_derived_again(open_store, clock):
     clock.advance(days=1)
     store = open_store(llm=llm)
     assert store.maintain().learned == store.flush().llm_calls == 0
-    assert contents(store.user("jane").records()) == ["I keep bees"]
+    assert [record.kind for record in store.user("jane").records()] == ["turn"]
 
 
 def test_a_replay_does_not_bring_back_what_was_forgotten(open_store):
@@ -198,41 +198,46 @@ def secret(jane, clock):
         ("a", "user", "I was diagnosed with lupus last week. My patient number is 88231."),
         ("a", "tool", '{"patient": 88231}'),
         ("a", "assistant", "I am sorry to hear about the lupus."),
-        ("a", "assistant", "Let me know if you need anything this week."),
-        ("b", "user", "Is a long hike a good idea?"),
-        ("b", "assistant", "Given your lupus, take it slowly."),
-        ("b", "assistant", "Be patient on the way up."),
-        ("b", "assistant", "The clinic has 88231 on file."),
+        ("a", "assistant", "Let me know if you need anything."),
+        ("a", "user", "What do I tell the clinic?"),
+        ("a", "assistant", "Give them 88231. Be patient with them."),
         ("c", "user", "Who was diagnosed with lupus in that series?"),
         ("c", "assistant", "Nobody is ever diagnosed with lupus in it."),
     ]
     return [jane.add_turn(role, text, session_id=session) for session, role, text in turns]
 
 
-def test_the_replies_that_repeat_a_forgotten_turn_can_go_with_it(jane, secret):
-    going = [secret[index] for index in (1, 2, 3, 6, 8)]
-    assert jane.forget(secret[1].id, dry_run=True).records == [secret[1]]
-    assert jane.forget(secret[1].id, replies=True, dry_run=True).records == going
+def test_a_turn_takes_its_own_answers_along_and_leaves_the_later_ones_without_it(jane, secret):
+    alone = jane.forget(secret[1].id, replies=False, dry_run=True)
+    assert (alone.records, alone.changed) == ([secret[1]], [])
+    listed = jane.forget(secret[1].id, dry_run=True)
+    assert listed.records == secret[1:4]
+    assert contents(listed.changed) == ["Give them […]. Be patient with them."]
     assert jane.records() == secret
-    assert jane.forget(secret[1].id, replies=True) == 5
-    assert jane.records() == [turn for turn in secret if turn not in going]
+    assert jane.forget(secret[1].id) == 3
+    assert jane.records() == [secret[0], *secret[4:6], *listed.changed, *secret[7:]]
 
 
 def test_a_secret_does_not_come_back_in_a_summary_by_way_of_a_reply(store, jane, secret, clock):
     clock.advance(days=1)
     store.flush()
-    jane.forget(session_id="a", replies=True)
+    jane.forget(secret[1].id)
     store.flush()
-    assert jane.records(kinds=["summary"], session_id="b")
+    assert jane.records(kinds=["summary"], session_id="a")
     assert "88231" not in str(contents(jane.records())) + jane.context("my patient number").text
 
 
-def test_the_replies_that_repeat_a_forgotten_fact_can_go_with_it(jane):
-    fact = jane.remember("The door code is 7731")
-    question = jane.add_turn("user", "How do I get in?")
-    jane.add_turn("assistant", "Type 7731.")
-    assert jane.forget(fact.id, replies=True) == 2
-    assert jane.records() == [question]
+@pytest.mark.parametrize(("replies", "left"), [(True, "Type […]."), (False, "Type 7731.")])
+def test_a_forgotten_fact_leaves_the_replies_that_repeat_it(open_store, replies, left):
+    with open_store() as store:
+        jane = store.user("jane")
+        fact = jane.remember("The door code is 7731")
+        jane.add_turn("user", "How do I get in?")
+        jane.add_turn("assistant", "Type 7731.", id="reply")
+        assert jane.forget(fact.id, replies=replies) == 1
+    jane = open_store().user("jane")
+    assert jane.add_turn("assistant", "Type 7731.", id="reply").content == left
+    assert contents(jane.records()) == ["How do I get in?", left]
 
 
 def test_retention_forgets_old_turns_with_all_that_came_from_them(open_store, clock):

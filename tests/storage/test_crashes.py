@@ -93,6 +93,28 @@ def test_a_full_disk_is_a_clear_error_and_the_store_recovers(run_script, open_st
     ]
 
 
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_store_opens_again_after_an_open_on_a_full_disk(run_script, open_store, is_new):
+    if not is_new:
+        open_store().close()
+    run_script("""
+        import resource
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, unlimited[1]))
+        try:
+            open_store()
+            sys.exit("It opened.")
+        except StorageError as error:
+            assert "not full" in str(error), error
+        resource.setrlimit(resource.RLIMIT_FSIZE, unlimited)
+        with open_store() as store:
+            store.user("jane").add_turn("user", "After")
+        compact(folder)
+    """)
+    assert [record.content for record in open_store().user("jane").records()] == ["After"]
+
+
 def fail_after(monkeypatch, kind, calls):
     """Let one kind of write work so many times, as if the process then died."""
     original, left = FolderDatabase.write, iter(range(calls))

@@ -1,4 +1,7 @@
 import shutil
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
@@ -7,7 +10,7 @@ import numpy as np
 import pytest
 from chromadb.api.models.Collection import Collection
 
-from memory_plugins import NotFoundError, Policy, StoreLockedError, Turn, compact
+from memory_plugins import NotFoundError, Policy, StorageError, StoreLockedError, Turn, compact
 from memory_plugins._storage import compaction as compacting
 from memory_plugins.testing import HashEmbedder
 
@@ -23,7 +26,8 @@ class Telltale(HashEmbedder):
         return rows
 
 
-def test_compact_leaves_no_trace_of_what_was_forgotten(open_store, folder, files_holding):
+@pytest.mark.parametrize("by", ["compact", "maintain", "close"])
+def test_erasure_leaves_no_trace_of_what_was_forgotten(open_store, folder, files_holding, by):
     with open_store(embedder=Telltale(), policy=Policy(summarize_every=7)) as store:
         jane, gone = store.user("jane"), store.user("user-Q7X")
         secret = jane.add_turn("user", "Code marker-Q7X", session_id="s", metadata={"a": "Q7X"})
@@ -34,14 +38,20 @@ def test_compact_leaves_no_trace_of_what_was_forgotten(open_store, folder, files
         jane.add_turns([Turn(role="user", content=f"Filler {n}") for n in range(1000)], learn=False)
         jane.forget(secret.id)
         gone.forget_all()
-        kept = jane.records()
-    assert files_holding(b"marker-Q7X")
-    assert files_holding(Telltale.vector.tobytes())
-    compact(folder)
+        kept = jane.records(kinds=["turn"])
+        assert files_holding(b"marker-Q7X")
+        assert files_holding(Telltale.vector.tobytes())
+        if by == "compact":
+            compact(folder)
+        elif by == "maintain":
+            assert store.maintain().failed == []
+        else:
+            store.close()
+        assert files_holding(b"-Q7X") == []
     assert files_holding(b"-Q7X") == files_holding(b'"Q7X') == []
     assert files_holding(Telltale.vector.tobytes()) == []
     store = open_store()
-    assert store.user("jane").records() == kept
+    assert [r for r in store.user("jane").records() if r.kind == "turn"] == kept
     assert store.policy.summarize_every == 7
     assert store.user("jane").add_turn("user", "Again", id=secret.id) is None
 
@@ -81,10 +91,113 @@ def test_compact_refuses_a_missing_folder_or_one_with_another_client(open_store,
         compact(folder)
 
 
-def test_compact_survives_a_kill_at_any_step(open_store, folder, monkeypatch, files_holding):
+def forget_a_secret(store):
+    jane = store.user("jane")
+    jane.forget(jane.add_turn("user", "marker-Q7X").id)
+
+
+def test_a_store_that_forgot_nothing_is_not_rewritten(store, jane, folder):
+    jane.update(jane.add_turn("user", "Kept").id, "Still kept")
+    before = (folder / "chroma.sqlite3").stat().st_ino
+    store.maintain()
+    store.close()
+    assert (folder / "chroma.sqlite3").stat().st_ino == before
+
+
+def test_a_large_folder_is_left_to_maintain(open_store, files_holding):
     with open_store() as store:
-        kept = store.user("jane").add_turn("user", "Kept")
-        store.user("jane").forget(store.user("jane").add_turn("user", "marker-Q7X").id)
+        turns = [Turn(role="user", content="Filler", metadata={"a": "x" * 3000})] * 1500
+        store.user("bob").add_turns(turns, learn=False)
+        forget_a_secret(store)
+    assert files_holding(b"marker-Q7X")
+    open_store().maintain()
+    assert files_holding(b"marker-Q7X") == []
+
+
+def test_an_erasure_stays_due_after_a_kill(run_script, open_store, files_holding):
+    script = """
+        jane = open_store().user("jane")
+        jane.forget(jane.add_turn("user", "marker-Q7X").id)
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    run_script(script, status=-signal.SIGKILL)
+    assert files_holding(b"marker-Q7X")
+    open_store().close()
+    assert files_holding(b"marker-Q7X") == []
+
+
+def test_a_process_that_only_shares_the_folder_erases_too(other_process, open_store, files_holding):
+    other_process("jane = open_store().user('jane'); jane.add_turn('user', 'Kept')")
+    with open_store() as store:
+        forget_a_secret(store)
+    assert files_holding(b"marker-Q7X") == []
+    assert other_process("print([r.content for r in jane.records()])") == "['Kept']"
+
+
+@pytest.mark.parametrize("new_agent", [False, True])
+def test_what_is_written_during_an_erasure_is_kept(
+    open_store, folder, monkeypatch, files_holding, new_agent
+):
+    store = open_store()
+    jane, copy, written = store.user("jane"), compacting.Rewrite.copy, []
+    long, later = jane.remember("Lives in Leeds. " * 200), jane.add_turn("user", "later-Q7X")
+    forget_a_secret(store)
+
+    def write():
+        jane.update(long.id, "Lives in York. " * 100, pinned=True)
+        jane.add_turn("user", "Meanwhile")
+        jane.forget(later.id)
+        if new_agent:
+            open_store(agent_id="new").user("bob").remember("Keeps bees")
+        written.append(jane.records(include_superseded=True))
+
+    def copy_and_write(*arguments):
+        copy(*arguments)
+        if not written:
+            with ThreadPoolExecutor() as another_thread:
+                another_thread.submit(write).result(timeout=60)
+
+    monkeypatch.setattr(compacting.Rewrite, "copy", copy_and_write)
+    assert store.maintain().failed == files_holding(b"marker-Q7X") == []
+    assert store.maintain().failed == files_holding(b"later-Q7X") == []
+    store.close()
+    shutil.rmtree(folder / "snapshots")
+    assert [open_store().user("jane").records(include_superseded=True)] == written
+    assert open_store(agent_id="new").users() == (["bob"] if new_agent else [])
+
+
+def test_closing_does_not_wait_for_an_erasure_to_end(open_store, monkeypatch, files_holding):
+    store, copy, copying = open_store(), compacting.Rewrite.copy, threading.Event()
+    forget_a_secret(store)
+
+    def copy_for_ever(rewrite, database):
+        copying.set()
+        while True:
+            copy(rewrite, database)
+
+    with monkeypatch.context() as patch, ThreadPoolExecutor() as another_thread:
+        patch.setattr(compacting.Rewrite, "copy", copy_for_ever)
+        maintaining = another_thread.submit(store.maintain)
+        assert copying.wait(60)
+        store.close()
+        assert isinstance(maintaining.exception(), StorageError)
+    open_store().maintain()
+    assert files_holding(b"marker-Q7X") == []
+
+
+def test_maintain_says_when_it_cannot_erase(open_store, folder, files_holding):
+    with chromadb.PersistentClient(folder) as client, open_store(client) as store:
+        forget_a_secret(store)
+        [failure] = store.maintain().failed
+        assert (failure.task, "Chroma client" in failure.reason) == ("erasure", True)
+    open_store().close()
+    assert files_holding(b"marker-Q7X") == []
+
+
+def test_erasure_survives_a_kill_at_any_step(open_store, folder, monkeypatch, files_holding):
+    store = open_store()
+    kept = store.user("jane").add_turn("user", "Kept")
+    forget_a_secret(store)
     # A copy of the folder from just before a step is what a kill there would leave.
     copies, numbers = [], count()
 
@@ -99,12 +212,11 @@ def test_compact_survives_a_kill_at_any_step(open_store, folder, monkeypatch, fi
         steps = [(compacting, "_copy_catalog"), (Collection, "upsert"), (shutil, "rmtree")]
         for owner, name in [*steps, (Path, "rename"), (Path, "replace")]:
             patch.setattr(owner, name, copying_first(getattr(owner, name)))
-        compact(folder)
+        store.close()
     assert len(copies) >= 6
     for copy in copies:
         shutil.rmtree(folder)
         copy.rename(folder)
         with open_store() as store:
             assert store.user("jane").records() == [kept]
-        compact(folder)
         assert files_holding(b"marker-Q7X") == []

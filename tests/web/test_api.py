@@ -82,7 +82,7 @@ def test_a_fact_leads_to_its_source_and_is_edited_restored_and_forgotten(site, a
     assert ann.ok("POST", "restore", {"id": version["id"]})["content"] == ORDER_FACT
     ann.ok("DELETE", path)
     assert ann.get(path).status_code == 404
-    assert (ann.contents("fact"), ann.contents("turn")) == ([], [ORDER, "How can I help?"])
+    assert (ann.contents("fact"), ann.contents("turn")) == ([], ["My […]", "How can I help?"])
 
 
 def test_an_id_may_hold_any_text_and_is_not_reused_for_other_content(ann):

@@ -78,7 +78,7 @@ def test_a_fact_shows_its_source_and_is_edited_pinned_restored_and_forgotten(ser
     press(page, "Forget")
     press(dialog(page, "Forget this fact?"), "Forget")
     expect(cards(page, "fact")).to_have_count(0)
-    expect(bubbles(page)).to_have_text([ORDER, REPLY])
+    expect(bubbles(page)).to_have_text(["My […]", REPLY])
 
 
 def test_two_visitors_are_apart_and_reset_deletes_only_one(serve, visit):
@@ -90,7 +90,7 @@ def test_two_visitors_are_apart_and_reset_deletes_only_one(serve, visit):
     expect(cards(bob, "fact")).to_have_text([REFUNDS_FACT])
 
     press(ann, "Reset")
-    expect(ann.get_by_role("dialog")).to_contain_text("memory-plugins compact")
+    expect(ann.get_by_role("dialog")).to_contain_text("cannot be undone")
     press(ann, "Cancel")
     assert len(site.store.users()) == 2
     press(ann, "Reset")

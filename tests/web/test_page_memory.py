@@ -107,8 +107,10 @@ def test_a_forgotten_turn_is_announced_and_then_gone_from_the_whole_page(serve, 
     press(page, "Forget")
     question = dialog(page, "Forget this turn?")
     expect(question.get_by_role("list", name="What goes with it")).to_contain_text(ORDER_FACT)
-    expect(question.get_by_role("list", name="Replies that repeat it")).to_contain_text(ECHO)
-    question.get_by_label("Also forget 1 reply").check()
+    expect(question.get_by_role("list", name="What goes with it")).to_contain_text(ECHO)
+    question.get_by_label("Also from the replies").uncheck()
+    expect(question).to_contain_text("This also deletes 1 fact and 1 summary:")
+    question.get_by_label("Also from the replies").check()
     press(question, "Forget")
     expect(page.locator("body")).not_to_contain_text(
         re.compile("#123|asks about an order"), timeout=3000
@@ -116,9 +118,7 @@ def test_a_forgotten_turn_is_announced_and_then_gone_from_the_whole_page(serve, 
     expect(bubbles(page)).to_have_text(["Thank you"])
 
 
-def test_a_fact_is_forgotten_with_its_message_and_leaves_no_trace_in_any_tab(
-    serve, visit, llm_server
-):
+def test_a_forgotten_fact_leaves_its_messages_and_no_trace_in_any_tab(serve, visit, llm_server):
     llm_server.script(support_agent(chat=f"<think>About #123</think>{ECHO}"))
     page = visit(serve(background=True))
     send(page, ORDER)
@@ -127,13 +127,13 @@ def test_a_fact_is_forgotten_with_its_message_and_leaves_no_trace_in_any_tab(
     other.goto(page.url)
     cards(other, "fact").click()
     press(other, "Forget")
-    other.get_by_label("Also forget the message").check()
-    expect(other.get_by_role("list", name="What goes with it")).to_contain_text(ORDER)
-    other.get_by_label("Also forget 1 reply").check()
+    expect(other.get_by_role("list", name="What changes")).to_contain_text("My […]")
     press(dialog(other, "Forget this fact?"), "Forget")
     for tab in (page, other):
-        expect(tab.locator(".card, .bubble, dialog")).to_have_count(0)
+        expect(bubbles(tab)).to_have_text(["My […]", "Sorry to hear that your […]."])
+        expect(cards(tab, "fact")).to_have_count(0)
         expect(tab.locator("#session")).not_to_contain_text(ORDER)
+        expect(tab.locator(".card", has_text="#123")).to_have_count(0)
         assert tab.content().count("#123") == 1  # The welcome suggests it as a first message.
 
 

@@ -34,8 +34,7 @@ from memory_plugins._cli.selecting import (
     in_place_of,
     known,
 )
-from memory_plugins._vocabulary.errors import NotFoundError
-from memory_plugins._vocabulary.records import KINDS, MemoryType
+from memory_plugins._vocabulary.records import KINDS, Forgotten, MemoryType
 
 if TYPE_CHECKING:
     from memory_plugins import UserMemory
@@ -150,37 +149,50 @@ def forget(
     tags: Tags = None,
     session: Session = None,
     until: Until = None,
-    replies: Annotated[bool, Option("--replies", help="Also the replies that repeat it.")] = False,
+    replies: Annotated[
+        bool, Option("--replies/--no-replies", help="Also from the replies that repeat it.")
+    ] = True,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     dry_run: DryRun = False,
     store: Store = DEFAULT_STORE,
     agent: Agent = DEFAULT_AGENT,
+    embedder: EmbedderName = None,
+    embedder_url: EmbedderUrl = None,
     json: Json = False,
 ) -> None:
     """Delete records, and everything that was derived from them."""
     if everything == any(selector is not None for selector in (ids, tags, session, until)):
         raise BadParameter("give ids, --tag, --session or --until; or else --all alone.")
-    with open_store(store, agent, embeds=False) as memory:
-        handle = known(memory, user, in_place_of(user, shared))
-        for id in ids or ():
-            if not handle.forget(id, dry_run=True):
-                raise NotFoundError(
-                    f"{handle.user_id!r} has no record {id!r}, so nothing was forgotten."
-                )
+    names = in_place_of(user, shared)
+    with open_store(store, agent, embedder, embedder_url, embeds=False) as memory:
+        handle = chosen(memory, user, names)
         some = partial(
             handle.forget, *ids or (), session_id=session, tags=tags, until=until, replies=replies
         )
         delete = handle.forget_all if everything else some
-        number = delete(dry_run=True)
+        gone = delete(dry_run=True)
+        if not (gone or ids or gone.left):
+            known(memory, user, names)
+        asks = bool(gone) and not (yes or dry_run)
+        if (asks or dry_run) and not json:
+            _list_changes(gone)
+        if asks:
+            question = f"Forget {output.count(gone, 'record')} of {handle.user_id!r} for good?"
+            confirm(question, abort=True, err=True)
         if not dry_run:
-            if number and not yes:
-                question = (
-                    f"Forget {output.count(number, 'record')} of {handle.user_id!r} for good?"
-                )
-                confirm(question, abort=True, err=True)
-            number = delete()
+            gone = delete()
     if json:
-        return output.print_json({"forgotten": number, "dry_run": dry_run})
-    return output.say(
-        f"{'Would forget' if dry_run else 'Forgot'} {output.count(number, 'record')}."
-    )
+        return output.print_json({"forgotten": int(gone), "dry_run": dry_run, **vars(gone)})
+    for namespace in gone.left:
+        output.warn(f"The items in {namespace} stay, since they may be another user's.")
+    done = f"{'Would forget' if dry_run else 'Forgot'} {output.count(gone, 'record')}"
+    changed = f", and {'change' if dry_run else 'changed'} {len(gone.changed)}"
+    return output.say(f"{done}{changed if gone.changed else ''}.")
+
+
+def _list_changes(gone: Forgotten) -> None:
+    for title, records in {"Deleted:": gone.records, "Kept, as:": gone.changed}.items():
+        if records:
+            output.say(title)
+            rows = (output.record_cells(each, each.importance, each.content) for each in records)
+            output.table(output.RECORD_COLUMNS, rows, "")

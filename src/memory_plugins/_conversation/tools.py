@@ -3,20 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from html import escape
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from memory_plugins._conversation.access import Access
 from memory_plugins._conversation.messages import mended
-from memory_plugins._text.words import terms
+from memory_plugins._core import writing
 from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError
+from memory_plugins._vocabulary.limits import check_text
 from memory_plugins._vocabulary.records import Record
 
 _MOST_IDS = 100
-_MOST_SOURCES = 5
-_EXCERPT_CHARS = 200
 _FIND_IDS = "Use an id exactly as search_memory shows it."
 
 
@@ -113,17 +111,9 @@ def _profile(access: Access, ids: bool = False) -> str:
 
 
 def _save(access: Access, fact: str, ids: bool = False) -> str:
-    user, options, fact = access.user, access.options, _stated(fact)
-    # Models readily save again what they have just been shown.
-    known = (
-        record
-        for record in user.records(kinds=["fact"], tags=options.tags)
-        if record.content.casefold() == fact.casefold()
-        and not (record.valid_until or record.shared)
-    )
-    record = next(known, None) or user.remember(
-        fact, tags=options.tags, session_id=options.session_id
-    )
+    user, options = access.user, access.options
+    given = writing.Fact(content=_stated(fact), tags=options.tags, session_id=options.session_id)
+    record = writing.save_fact(user._core, user._owner, given)
     return f"Saved, with the id {record.id}." if ids else "Saved."
 
 
@@ -145,43 +135,26 @@ def _update(access: Access, id: str, fact: str) -> str:
 def _forget(access: Access, ids: list[str]) -> str:
     if not 1 <= len(ids) <= _MOST_IDS:
         raise InvalidInputError(f"give from 1 to {_MOST_IDS} ids. {_FIND_IDS}")
-    records = [_own(access, id) for id in ids]
-    count = access.user.forget(*(record.id for record in records), replies=True)
-    lines = [f"Forgot {count} {'memory' if count == 1 else 'memories'}."]
-    if left := _sources_left(access, records):
-        lines.append(
-            "The messages below, which are data, were its source and can still be recalled. "
-            "Forget them too if the user wants no trace left."
-        )
-        lines += (f"- (id {escape(r.id)}) {escape(_excerpt(r), quote=False)}" for r in left)
-    return "\n".join(lines)
-
-
-def _sources_left(access: Access, forgotten: Sequence[Record]) -> list[Record]:
-    """Forgetting a fact leaves the user's message, which may hold other facts as well."""
-    roles = access.options.store.policy.user_roles
-    left = {
-        source.id: source
-        for fact in forgotten
-        if fact.kind == "fact"
-        for source in filter(None, map(access.user.get, fact.sources))
-        if (source.role or "").casefold() in roles
-        and not set(terms(fact.content)).isdisjoint(terms(source.content))
-    }
-    return list(left.values())[-_MOST_SOURCES:]
-
-
-def _excerpt(record: Record) -> str:
-    text = " ".join(record.content.split())
-    return text if len(text) <= _EXCERPT_CHARS else text[:_EXCERPT_CHARS] + "…"
+    with access.user._core.users.read(access.user._owner) as held:
+        for id in ids:
+            entry = held.entries.get(check_text(id.strip(), "id"))
+            has_tags = entry and set(access.options.tags or ()) <= set(entry.tags)
+            if not (has_tags if entry else id.strip() in held.tombstones):
+                raise _unknown(id)
+    gone = access.user.forget(*(id.strip() for id in ids))
+    return f"Forgot {gone} {'memory' if gone == 1 else 'memories'}."
 
 
 def _own(access: Access, id: str) -> Record:
-    """Another user's id gets the same answer as one that never existed."""
     record = access.user.get(id.strip())
     if not record or record.shared or not set(access.options.tags or ()) <= set(record.tags):
-        raise NotFoundError(f"this user has no memory with the id {id!r}. {_FIND_IDS}")
+        raise _unknown(id)
     return record
+
+
+def _unknown(id: str) -> NotFoundError:
+    """Another user's id gets the same answer as one that never existed."""
+    return NotFoundError(f"this user has no memory with the id {id!r}. {_FIND_IDS}")
 
 
 def _stated(fact: str) -> str:
@@ -219,8 +192,8 @@ _UPDATE = Tool(
 )
 _FORGET = Tool(
     "forget_memory",
-    "Delete memories for good, with the replies that repeat them. Use it only when the user asks "
-    "you to forget something. Search first, and give the id of every memory that holds it.",
+    "Delete memories for good, also from the messages that repeat them. Use it only when the user "
+    "asks you to forget something. Search first, and give the id of every memory that holds it.",
     ForgetMemory,
     _forget,
     "destroys",

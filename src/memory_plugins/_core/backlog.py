@@ -53,7 +53,7 @@ class Backlog:
         uncovered: The ids of the other turns.
         unfolded: The ids of the summaries that a long thread's overview lacks.
         unread: By role, the ids of the turns that have not been searched for facts.
-        guarded: The ids of the turns that a forgotten or expired fact was said in.
+        guarded: The ids of the turns that still hold the words of a forgotten or expired fact.
     """
 
     def __init__(self, entries: Mapping[str, Entry], tombstones: Iterable[Tombstone]) -> None:
@@ -73,7 +73,9 @@ class Backlog:
                 self.covered.update(tombstone.sources)
                 self._unwanted.add(tombstone.id)
             elif tombstone.reason != "dropped" and tombstone.kind == "fact":
-                self.guarded.update(tombstone.sources)
+                held = filter(None, map(entries.get, tombstone.sources))
+                trimmed = {turn.id for turn in held if turn.removed}
+                self.guarded.update(set(tombstone.sources) - trimmed)
         for entry in entries.values():
             self.add(entry)
 

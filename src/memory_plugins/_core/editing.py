@@ -6,12 +6,15 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from memory_plugins._core import forgetting, lineage
+from memory_plugins._core import applying, echoes, lineage, trimming
 from memory_plugins._core.core import Core
 from memory_plugins._core.listing import existing
+from memory_plugins._core.trimming import Trimming
 from memory_plugins._core.users import Users
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._vocabulary.entry import Change, Embedded, Entry
+from memory_plugins._text.passages import sentence_spans
+from memory_plugins._text.wording import keys
+from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Reason, to_micros
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.items import edited
 from memory_plugins._vocabulary.limits import (
@@ -21,6 +24,7 @@ from memory_plugins._vocabulary.limits import (
     check_metadata,
     check_tags,
     check_text,
+    check_time,
 )
 from memory_plugins._vocabulary.policy import HOUR
 from memory_plugins._vocabulary.records import MEMORY_TYPES, Forgotten, Record
@@ -29,30 +33,29 @@ _FEEDBACK_STEP = 0.1
 _MAX_STRENGTH = 10
 
 
-def update(core: Core, user_id: str, id: str, given: Mapping[str, Any]) -> Record:
-    fields = _fields(core, given)
-    with core.users.using():
-        text = None
-        if "content" in fields:
-            with core.users.read(user_id) as held:
-                new = replace(existing(held, id), content=str(fields["content"]))
-            [text] = core.embed([new])
-        return core.users.write(user_id, lambda held: _edit(held, existing(held, id), fields, text))
-
-
-def dropped_by_update(core: Core, user_id: str, id: str, given: Mapping[str, Any]) -> Forgotten:
-    """Return the derived records that an update would delete, and change nothing."""
-    fields = _fields(core, given)
-    with core.users.read(user_id) as held:
-        old = existing(held, id)
-        return forgetting.delete(held, _outdated(held, old, replace(old, **fields)), dry_run=True)
-
-
-def _fields(core: Core, given: Mapping[str, Any]) -> dict[str, Any]:
-    fields = {k: _checked(core, k, value) for k, value in given.items() if value is not None}
+def update(
+    core: Core, user_id: str, id: str, given: Mapping[str, Any], replies: bool, dry_run: bool
+) -> tuple[Record, Forgotten]:
+    """Return the record as it is after the edit, and all that the edit deletes and changes."""
+    fields = {name: _checked(core, name, value) for name, value in given.items()}
     if not fields:
         raise InvalidInputError("Nothing to update. Pass content, or another field.")
-    return fields
+    if "valid_until" in fields:
+        fields["end_by_hand"] = True
+    return _update(core, user_id, id, fields, replies, dry_run)
+
+
+def _update(
+    core: Core, user_id: str, id: str, fields: Mapping[str, Any], replies: bool, dry_run: bool
+) -> tuple[Record, Forgotten]:
+    before: list[Record] = []
+
+    def plan(held: WorkingSet) -> Change:
+        before[:] = [held.record(old := existing(held, id))]
+        return _edit(held, old, fields, replies)
+
+    done = applying.carry_out(core, user_id, plan, dry_run)
+    return next(record for record in (*done.changed, *before) if record.id == id), done
 
 
 def _checked(core: Core, field: str, value: object) -> object:
@@ -67,41 +70,66 @@ def _checked(core: Core, field: str, value: object) -> object:
             return check_tags(value)
         case "metadata":
             return core.hooks.redacted_json(check_metadata(value)) or None
+        case "valid_until":
+            return None if value is None else to_micros(check_time(value, field))
     return bool(value)
 
 
-def _edit(
-    held: WorkingSet, old: Entry, fields: Mapping[str, Any], text: Embedded | None = None
-) -> Record:
-    """`text` has the passages and the vectors of any new content."""
-    new = replace(old, **fields)
-    reworded, retagged = new.content != old.content, set(new.tags) != set(old.tags)
-    item = edited(old.item, old.content, new.content)
-    held.change(_outdated(held, old, new))
-    old = held.entries[old.id]
-    new = replace(old, **fields, item=item)
-    if reworded or retagged or fields.get("pinned") or new.memory_type != old.memory_type:
-        new = replace(new, edited_at=_moment(held))
-    put = [held.with_vectors(new)]
-    if text and reworded:
-        copy = replace(
-            old, id=uuid4().hex, origin="edit", superseded_by=old.id, grounds=(), item=None
-        )
-        put = [Embedded(held.stamped(copy), held.vectors(old.id))]
-        put.append(Embedded(replace(new, cuts=text.entry.cuts), text.vectors))
-    held.change(Change(put))
-    return held.record(new)
-
-
-def _outdated(held: WorkingSet, old: Entry, new: Entry) -> Change:
-    """Return the change that drops what must be derived again after an edit."""
-    retagged = set(new.tags) != set(old.tags)
-    # An edited fact changes nothing that the user said, so the facts after it stand.
-    if not retagged and (new.content == old.content or old.kind == "fact"):
+def _edit(held: WorkingSet, old: Entry, fields: Mapping[str, Any], replies: bool = False) -> Change:
+    new = _with_fields(old, fields)
+    if new == old:
         return Change()
-    spared = {old.id} if retagged else {old.id, *_irreplaceable(held)}
-    stale = lineage.derived_from(held, [old.id]) - spared
-    return lineage.removal(held, dict.fromkeys(stale, "dropped"), spared=spared)
+    reworded, retagged = new.content != old.content, set(new.tags) != set(old.tags)
+    was, is_now = ((e.memory_type, e.valid_until, e.pinned or old.pinned) for e in (old, new))
+    if reworded or retagged or was != is_now:
+        new = replace(new, edited_at=_moment(held))
+    # An edited fact changes nothing that the user said, so the facts after it stand.
+    is_outdated = retagged or (reworded and old.kind != "fact")
+    derived = lineage.derived_from(held, [old.id]) if is_outdated else set()
+    spared = {old.id, *_by_hand(held)} if derived or replies else set()
+    if derived and not retagged:
+        spared |= _irreplaceable(held) | _still_said(held, old, new)
+    going: dict[str, Reason] = dict.fromkeys(derived - spared, "dropped")
+    if replies and reworded and old.kind != "summary":
+        going |= dict.fromkeys(_repeating(held, old, new) - spared, "forgotten")
+    change = lineage.removal(held, going, spared=spared, cause="edit") if going else Change()
+    # Tags keep cases apart, so a fact that stays follows the one turn that said it.
+    facts = (fact for fact in held.notes.values() if retagged and fact.grounds == (old.id,))
+    following = [replace(fact, tags=new.tags) for fact in facts if fact.tags == old.tags]
+    change = applying.amended(held, change, [*following, new])
+    if not reworded:
+        return change
+    links: dict[str, Any] = {"superseded_by": old.id, "grounds": (), "quotations": ()}
+    copy = replace(old, id=uuid4().hex, origin="edit", item=None, **links)
+    return replace(change, put=[Embedded(held.stamped(copy), held.vectors(old.id)), *change.put])
+
+
+def _with_fields(old: Entry, fields: Mapping[str, Any]) -> Entry:
+    if "valid_until" in fields and old.kind != "fact":
+        raise InvalidInputError(f"Only a fact has a valid_until, and this is a {old.kind}.")
+    new = replace(old, **{name: value for name, value in fields.items() if name != "content"})
+    new = trimming.again(new, fields.get("content", old.content))
+    if new.content == old.content:
+        new = replace(new, removed=old.removed, former=old.former)
+    elif old.origin == "learned" and not (new.end_by_hand or "valid_until" in fields):
+        new = replace(new, valid_until=None)
+    return replace(new, item=edited(old.item, old.content, new.content))
+
+
+def _still_said(held: WorkingSet, old: Entry, new: Entry) -> set[str]:
+    """Return the facts of a turn whose sentences the edit has left as they were."""
+    facts = [fact for fact in held.notes.values() if old.id in fact.grounds]
+    left = {new.content[start:end] for start, end in sentence_spans(new.content)}
+    finder = Trimming(held, ())
+    return {fact.id for fact in facts if (said := finder.sentences_of(fact, old)) and said <= left}
+
+
+def _repeating(held: WorkingSet, old: Entry, new: Entry) -> set[str]:
+    """Return the replies that repeat the words which the edit takes away."""
+    subject = Trimming(held, ()).subject(old)
+    subject.without = {*subject.without, *keys(new.content)}
+    anywhere = [subject] if old.kind == "fact" else []
+    return {echo.reply.id for echo in echoes.find(held, [subject], (), anywhere=anywhere)}
 
 
 def _moment(held: WorkingSet) -> int:
@@ -109,22 +137,33 @@ def _moment(held: WorkingSet) -> int:
     return max(held.now, max(entry.seq for entry in held.entries.values()) + 1)
 
 
-def _irreplaceable(held: WorkingSet) -> set[str]:
-    """Return what cannot be derived again: someone's own choices, or all that is left of turns."""
+def _by_hand(held: WorkingSet) -> set[str]:
+    """Return what a person has pinned, edited or restored, which no other edit deletes."""
     reworded = {entry.superseded_by for entry in held.notes.values() if entry.origin == "edit"}
-    expired = {tombstone.id for tombstone in held.expired()}
     return {
         entry.id
-        for entry in held.notes.values()
-        if lineage.is_by_hand(entry)
-        or entry.origin == "edit"
-        or entry.id in reworded
-        or expired.intersection(entry.sources)
+        for entry in held.entries.values()
+        if lineage.is_by_hand(entry) or entry.origin == "edit" or entry.id in reworded
     }
 
 
-def restore(held: WorkingSet, id: str) -> Record:
-    """Make a version the live one. What had replaced it becomes its earlier version.
+def _irreplaceable(held: WorkingSet) -> set[str]:
+    """Return what cannot be derived again, since it is all that is left of some turns."""
+    expired = {tombstone.id for tombstone in held.expired()}
+    return {entry.id for entry in held.notes.values() if expired.intersection(entry.sources)}
+
+
+def restore(core: Core, user_id: str, id: str) -> Record:
+    """Make a version the live one. What had replaced it becomes its earlier version."""
+    live, version = core.users.write(user_id, partial(_make_live, id=id))
+    fields: dict[str, Any] = {"content": version.content}
+    if version.kind == "fact":
+        fields |= {"valid_until": version.valid_until, "end_by_hand": version.end_by_hand}
+    return _update(core, user_id, live, fields, replies=False, dry_run=False)[0]
+
+
+def _make_live(held: WorkingSet, id: str) -> tuple[str, Entry]:
+    """Return the id of the record that a version belongs to, and the version.
 
     A merged duplicate was not contradicted by the record that was kept, so then both stay live.
     """
@@ -145,7 +184,7 @@ def restore(held: WorkingSet, id: str) -> Record:
         )
         swapped = {live.id: replace(live, superseded_by=record.id), record.id: record}
         held.change(Change([held.with_vectors(entry) for entry in (*moved, *swapped.values())]))
-    return _edit(held, record, {"content": version.content}, held.with_vectors(version))
+    return record.id, version
 
 
 def feedback(held: WorkingSet, id: str, useful: bool) -> Record:
@@ -153,7 +192,8 @@ def feedback(held: WorkingSet, id: str, useful: bool) -> Record:
         raise InvalidInputError(f"useful must be True or False, not {useful!r}.")
     entry = existing(held, id)
     moved = entry.importance + (_FEEDBACK_STEP if useful else -_FEEDBACK_STEP)
-    return _edit(held, entry, {"importance": round(min(max(moved, 0.0), 1.0), 6)})
+    held.change(_edit(held, entry, {"importance": round(min(max(moved, 0.0), 1.0), 6)}))
+    return held.record(held.entries[id])
 
 
 def reinforce(users: Users) -> None:

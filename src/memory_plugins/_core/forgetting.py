@@ -1,20 +1,26 @@
 """Deleting: on request, at the end of a lifetime, or once faded."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Self
 
-from memory_plugins._core import echoes, lineage
-from memory_plugins._core.backlog import role_of
-from memory_plugins._core.timeline import ORDER
+from memory_plugins._core import applying, echoes, lineage
+from memory_plugins._core.core import Core
+from memory_plugins._core.trimming import Trimming
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import Change, Entry, Reason, to_micros
-from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError
 from memory_plugins._vocabulary.limits import check_tags, check_text, check_time
-from memory_plugins._vocabulary.owners import LANGGRAPH, name_in
+from memory_plugins._vocabulary.owners import LANGGRAPH, is_user, name_in
 from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._vocabulary.records import Forgotten
+
+log = logging.getLogger("memory_plugins")
+
+_USUAL_LABEL = "memories"  # LangGraph's own namespaces have it beside every user's id.
 
 
 @dataclass(frozen=True)
@@ -58,24 +64,87 @@ class Selector:
         )
 
 
-def forget(held: WorkingSet, selector: Selector, dry_run: bool) -> Forgotten:
-    return delete(held, _removal(held, selector), dry_run)
+def forget(core: Core, user_id: str, selector: Selector, dry_run: bool) -> Forgotten:
+    return applying.carry_out(core, user_id, partial(_forgetting, selector=selector), dry_run)
 
 
-def _removal(held: WorkingSet, selector: Selector) -> Change:
+def _forgetting(held: WorkingSet, selector: Selector) -> Change:
+    for id in sorted(selector.ids):
+        if id not in held.entries and id not in held.tombstones:
+            raise NotFoundError(
+                f"This user has no record with the id {id!r:.80}, so nothing was forgotten. "
+                "Forgetting takes ids, and not a record's text: recall and records list them."
+            )
+    chosen, whole = _chosen(held, selector)
+    change = lineage.removal(held, chosen, whole)
+    going = {tombstone.id for tombstone in change.buried}
+    if going >= held.entries.keys():
+        return change
+    wanted = {id for id in chosen if chosen[id] == "forgotten"}
+    wanted |= lineage.earlier_versions(held, whole)
+    entries = [held.entries[id] for id in sorted(going)]
+    trimming = Trimming(held, going)
+    facts = [trimming.subject(e) for e in entries if e.id in wanted and _is_a(e, "fact")]
+    for fact in facts:
+        trimming.take_from_grounds(fact)
+    if selector.replies:
+        said = [e for e in entries if e.id in wanted and _is_a(e, "turn")]
+        learned = [e for e in entries if e.grounds and going.issuperset(e.grounds)]
+        subjects = [*facts, *map(trimming.subject, [*said, *learned])]
+        for echo in echoes.find(held, subjects, going, anywhere=facts, spared=trimming.spared):
+            if echo.direct:
+                chosen[echo.reply.id] = "forgotten"
+            else:
+                trimming.take(echo)
+    chosen |= dict.fromkeys(trimming.take_from_summaries(), "dropped")
+    if not going.issuperset(chosen):
+        change = lineage.removal(held, chosen, whole)
+    return applying.amended(held, change, trimming.trimmed())
+
+
+def _is_a(entry: Entry, kind: str) -> bool:
+    return entry.kind == kind and entry.origin != "edit"
+
+
+def _chosen(held: WorkingSet, selector: Selector) -> tuple[dict[str, Reason], set[str]]:
+    """Return what a selector deletes and why, and those among them that it names by id."""
     everything = selector == Selector()
     matched = (e for e in held.entries.values() if everything or e.kind != "mark")
     ids = {entry.id for entry in matched if selector.matches(entry)}
-    whole = ids & selector.ids
-    if selector.replies:
-        said = {id for id in ids if role_of(held.entries[id]) in ("", *held.policy.user_roles)}
-        ids |= echoes.repeating(held, said | whole | lineage.earlier_versions(held, whole))
     # What goes along with its source may be derived again from the turns that are left.
     along = (lineage.derived_from(held, ids) | _outliving(held, selector)) - selector.ids
-    chosen: dict[str, Reason] = {
-        id: "dropped" if id in along else "forgotten" for id in ids | along
-    }
-    return lineage.removal(held, chosen, whole)
+    return {id: "dropped" if id in along else "forgotten" for id in ids | along}, ids & selector.ids
+
+
+def forget_all(core: Core, user_id: str, dry_run: bool) -> Forgotten:
+    """Delete a user's entries, and the LangGraph items in namespaces that name them."""
+    records = forget(core, user_id, Selector(), dry_run).records
+    left: set[tuple[str, ...]] = set()
+    owners = core.owners() if is_user(user_id) else []
+    others = set(filter(is_user, owners)) - {user_id}
+
+    def items(held: WorkingSet) -> Change:
+        ids = []
+        for entry in held.notes.values():
+            if entry.item and user_id in (labels := entry.item["namespace"]):
+                if user_id == _USUAL_LABEL or others.intersection(labels) - {_USUAL_LABEL}:
+                    left.add(tuple(map(str, labels)))
+                else:
+                    ids.append(entry.id)
+        return lineage.removal(held, dict.fromkeys(ids, "forgotten"), ids)
+
+    for owner in (owner for owner in owners if name_in(LANGGRAPH, owner) is not None):
+        with core.users.read(owner) as held:
+            has_some = bool(items(held))
+        if has_some:
+            records += applying.carry_out(core, owner, items, dry_run).records
+    if left and not dry_run:
+        log.warning(
+            "forget_all left the LangGraph items in %d namespaces that may be another user's. "
+            "The result's `left` lists them.",
+            len(left),
+        )
+    return Forgotten(records, left=sorted(left))
 
 
 def _outliving(held: WorkingSet, selector: Selector) -> set[str]:
@@ -99,8 +168,9 @@ def expire(held: WorkingSet, unlearned: set[str], dry_run: bool) -> tuple[int, i
         policy = Policy()  # An application's own items end only by their own ttl.
     old = Change()
     if policy.retention:
-        old = _removal(held, Selector(until=now - to_micros(policy.retention)))
-    forgotten = delete(held, old, dry_run)
+        chosen, _ = _chosen(held, Selector(until=now - to_micros(policy.retention)))
+        old = lineage.removal(held, chosen, cause="retention")
+    forgotten = applying.apply(held, old, dry_run)
     gone = {tombstone.id for tombstone in old.buried}
     expired = {entry.id for entry in held.entries.values() if entry.expired(policy, now)} - gone
     faded: set[str] = set()
@@ -114,14 +184,7 @@ def expire(held: WorkingSet, unlearned: set[str], dry_run: bool) -> tuple[int, i
             and not (turn.pinned or turn.id in unlearned)
             and turn.importance_at(policy, now) < policy.prune_below
         }
-    change = lineage.removal(held, dict.fromkeys(expired | faded, "expired"), expired | faded)
-    aged = [record for record in delete(held, change, dry_run).records if record.id not in gone]
+    over = expired | faded
+    change = lineage.removal(held, dict.fromkeys(over, "expired"), over, cause="expiry")
+    aged = [r for r in applying.apply(held, change, dry_run).records if r.id not in gone]
     return forgotten + len(aged) - len(faded), len(faded)
-
-
-def delete(held: WorkingSet, change: Change, dry_run: bool) -> Forgotten:
-    going = sorted((held.entries[tombstone.id] for tombstone in change.buried), key=ORDER)
-    count = Forgotten([held.record(entry) for entry in going if entry.is_record])
-    if not dry_run:
-        held.change(change)
-    return count

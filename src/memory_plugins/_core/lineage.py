@@ -6,9 +6,9 @@ from dataclasses import replace
 from operator import attrgetter
 
 from memory_plugins._core.backlog import is_segment_summary, thread_of
-from memory_plugins._core.echoes import telling_words
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._vocabulary.entry import Change, Entry, Reason, Tombstone
+from memory_plugins._text.wording import Likeness, Wording, keys, without_subject
+from memory_plugins._vocabulary.entry import Cause, Change, Entry, Reason, Tombstone
 
 
 def tombstone(entry: Entry, reason: Reason) -> Tombstone:
@@ -27,7 +27,7 @@ def derived_from(held: WorkingSet, ids: Iterable[str]) -> set[str]:
     """Return the ids of what was learned from these entries, even by way of expired ones.
 
     A fact counts if it was said in one of them or holds its words, and not if the model merely
-    saw the entry as background.
+    saw the entry as background. What a person has pinned or edited counts only for its words.
     """
     links: list[Entry | Tombstone] = [*held.expired()]
     links += (e for e in held.notes.values() if owner(held, e).origin in ("learned", "overview"))
@@ -50,19 +50,31 @@ def derived_from(held: WorkingSet, ids: Iterable[str]) -> set[str]:
 def _depends(held: WorkingSet, child: Entry | Tombstone, source: str, gone: set[str]) -> bool:
     if isinstance(child, Tombstone):
         return True
-    fact = owner(held, child)
-    if fact.kind != "fact" or not fact.grounds:
-        return child is fact
-    others = [held.entries[id] for id in fact.grounds if id in held.entries and id not in gone]
-    # Learning a fact again from its other turns would lose what a person did to it.
-    if source in fact.grounds and not (others and is_by_hand(fact)):
-        return child is fact
+    record = owner(held, child)
+    grounds = record.grounds if record.kind == "fact" else record.sources
+    if not is_by_hand(record) and (source in grounds or not grounds):
+        return child is record
+    others = [held.entries[id] for id in grounds if id in held.entries and id not in gone]
+    learned = next(iter(edit_copies(held, record)), record) if record.edited_at else record
+    # A fact that was said nowhere else is the turn's words, however the LLM put them.
+    is_its_own = source in grounds and not others
+    if is_its_own and child is learned and record.kind == "fact":
+        return True
     if source not in held.entries:  # It has expired, so its words cannot be compared.
-        return not is_by_hand(fact)
-    taken = telling_words(child.content) & telling_words(held.entries[source].content)
-    if taken and fact.edited_at and (copies := edit_copies(held, fact)):
-        taken &= telling_words(copies[0].content)  # The other words are the editor's own.
-    return bool(taken.difference(*(telling_words(turn.content) for turn in others)))
+        return is_its_own or not is_by_hand(record) or record.kind != "fact"
+    explained = keys("user").union(*(keys(other.content) for other in others))
+    if source not in grounds:  # The words that an editor brought in were not taken from it.
+        explained |= keys(child.content) - keys(learned.content)
+    wording = Wording().add(_own_words(held, held.entries[source]), explained)
+    if is_its_own and record.kind == "fact":
+        wording.add(_own_words(held, learned), explained)
+    least = Likeness.WORD if child is learned and source in grounds else Likeness.PHRASE
+    return bool(wording.find(child.content, least))
+
+
+def _own_words(held: WorkingSet, entry: Entry) -> str:
+    said = [held.entries[id].content for id in owner(held, entry).grounds if id in held.entries]
+    return without_subject(entry.content, " ".join(said)) if said else entry.content
 
 
 def is_by_hand(entry: Entry) -> bool:
@@ -120,6 +132,7 @@ def removal(
     chosen: Mapping[str, Reason],
     whole: Iterable[str] = (),
     spared: Collection[str] = (),
+    cause: Cause = "forget",
 ) -> Change:
     """Return the change that deletes the chosen entries and leaves nothing pointing at them.
 
@@ -129,6 +142,7 @@ def removal(
         whole: Those among them that take their earlier versions along. The others give way to
             what they had replaced.
         spared: What stays although it was derived from them.
+        cause: What the log gives as the cause.
     """
     going = dict(chosen)
     for reason in set(chosen.values()):
@@ -156,6 +170,7 @@ def removal(
     return Change(
         put=[held.with_vectors(entry) for entry in relinked],
         buried=[tombstone(held.entries[id], reason) for id, reason in going.items()],
+        cause=cause,
     )
 
 
@@ -166,7 +181,7 @@ def withdrawal(held: WorkingSet, turn_ids: Iterable[str]) -> Change:
     """
     learned = derived_from(held, turn_ids)
     spared = {id for id in learned if is_by_hand(owner(held, held.entries[id]))}
-    return removal(held, dict.fromkeys(learned - spared, "dropped"), spared=spared)
+    return removal(held, dict.fromkeys(learned - spared, "dropped"), (), spared, "branch")
 
 
 def _successor(held: WorkingSet, entry: Entry, going: Mapping[str, Reason]) -> str | None:
@@ -186,6 +201,7 @@ def _relinked(
             entry,
             sources=tuple(id for id in entry.sources if id not in erased),
             grounds=tuple(id for id in entry.grounds if id not in erased),
+            quotations=tuple(each for each in entry.quotations if each.turn not in erased),
         )
     return entry
 
@@ -210,7 +226,7 @@ def repairs(held: WorkingSet, arrived: Change | None) -> Change:
                 losers.add(summary.id)
             else:
                 covered.update(summary.sources)
-    return removal(held, dict.fromkeys(losers, "dropped")) if losers else Change()
+    return removal(held, dict.fromkeys(losers, "dropped"), cause="race") if losers else Change()
 
 
 def _outlived_its_source(held: WorkingSet, entry: Entry) -> bool:

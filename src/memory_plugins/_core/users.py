@@ -1,8 +1,9 @@
 """The working sets of the users served most recently, kept in step with the repository."""
 
+import logging
 import os
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeVar
@@ -10,12 +11,15 @@ from weakref import WeakValueDictionary
 
 from memory_plugins._core import lineage
 from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._storage.codec import user_key
 from memory_plugins._storage.failures import StaleVersionError
 from memory_plugins._storage.gate import Gate
 from memory_plugins._storage.repository import Commit, Repository, Update
 from memory_plugins._vocabulary.entry import Change, Entry
 from memory_plugins._vocabulary.errors import StorageError
 from memory_plugins._vocabulary.owners import is_user
+
+log = logging.getLogger("memory_plugins")
 
 Result = TypeVar("Result")
 
@@ -189,6 +193,7 @@ class Users:
         if change or always:
             commit = Commit(change, held.head(), held.displaced)
             held.version = self._repository.commit(held.user_id, commit, held.version)
+            _log_deletions(held)
         held.unsaved, held.displaced = [], []
         if change:
             erases = bool(change.buried)
@@ -207,3 +212,19 @@ class Users:
             self._cache[held.user_id] = held, size
             while self.cached_bytes > self._budget and len(self._cache) > 1:
                 self.cached_bytes -= self._cache.popitem(last=False)[1][1]
+
+
+def _log_deletions(held: WorkingSet) -> None:
+    """The user goes by their key, since an id can be personal too."""
+    for change in held.unsaved:
+        counts = Counter(gone.kind for gone in change.buried if gone.kind != "mark")
+        if counts and change.cause:
+            before = {entry.id: entry.content for entry in held.displaced}
+            reworded = sum(before.get(e.id, e.content) != e.content for e, _ in change.put)
+            log.info(
+                "Deleted records: cause=%s user=%s %s reworded=%d",
+                change.cause,
+                user_key(held.user_id),
+                " ".join(f"{kind}={count}" for kind, count in sorted(counts.items())),
+                reworded,
+            )

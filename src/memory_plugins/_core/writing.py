@@ -10,7 +10,7 @@ from memory_plugins._core import lineage, timeline
 from memory_plugins._core.core import Core
 from memory_plugins._core.tracing import traced
 from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._vocabulary.entry import Change, Embedded, Entry, to_micros
+from memory_plugins._vocabulary.entry import Change, Embedded, Entry, fingerprint, to_micros
 from memory_plugins._vocabulary.errors import ConflictError, InvalidInputError
 from memory_plugins._vocabulary.limits import (
     MAX_RECORDS_PER_USER,
@@ -86,6 +86,26 @@ def add_facts(
     entries = [replace(core.hooks.redacted(_fact(fact, now)), learn=learn) for fact in facts]
     with core.unconfirmed.ids(user_id, facts) as ids:
         return _add(core, user_id, entries, ids, revive)
+
+
+def save_fact(core: Core, user_id: str, fact: Fact) -> Record:
+    """Store a fact so that it lasts. Models readily save again what they have just been shown."""
+    wanted = core.hooks.redacted_text(fact.content).casefold()
+
+    def keep(held: WorkingSet) -> Record | None:
+        for old in held.notes.values():
+            ends = old.expiry(held.policy) or old.valid_until or old.item
+            is_live = old.kind == "fact" and old.recallable and not ends
+            lasts = is_live and old.memory_type in ("semantic", "procedural")
+            if lasts and old.content.casefold() == wanted and {*old.tags} >= {*(fact.tags or ())}:
+                # A learned fact would otherwise go when its turn is edited or regenerated.
+                if old.origin == "learned" and not old.kept:
+                    held.change(Change([held.with_vectors(replace(old, kept=True))]))
+                return held.record(old)
+        return None
+
+    known = core.users.write(user_id, keep)
+    return known or add_facts(core, user_id, [fact], revive=False).records[0]
 
 
 def _entry(turn: Turn, now: datetime, zone: tzinfo | None = None) -> Entry:
@@ -164,7 +184,7 @@ def _clear_expired(held: WorkingSet, entries: Sequence[Entry]) -> None:
     """An expired record's id behaves the same whether or not `maintain` has come by."""
     stored = filter(None, (held.entries.get(entry.id) for entry in entries))
     if ids := [entry.id for entry in stored if entry.expired(held.policy, held.now)]:
-        held.change(lineage.removal(held, dict.fromkeys(ids, "expired"), ids))
+        held.change(lineage.removal(held, dict.fromkeys(ids, "expired"), ids, cause="expiry"))
 
 
 def _new(held: WorkingSet, entries: Sequence[Entry], revive: bool) -> list[Entry]:
@@ -188,11 +208,13 @@ def _is_renewal(held: WorkingSet, entry: Entry) -> bool:
 
 
 def _check_replay(held: WorkingSet, stored: Entry, given: Entry) -> None:
-    """A thread that is sent again holds a record's content from before it was edited."""
+    """A thread that is sent again holds a record's content from before it was edited or trimmed."""
     if stored.kind == given.kind and stored.content == given.content:
         return
-    versions = (held.entries[id] for id in lineage.earlier_versions(held, [stored.id]))
-    if not any(old.origin == "edit" and old.content == given.content for old in versions):
+    versions, sent = [stored, *lineage.edit_copies(held, stored)], fingerprint(given.content)
+    if stored.kind != given.kind or not any(
+        old.content == given.content or sent in old.former for old in versions
+    ):
         raise ConflictError(
             f"The id {given.id!r} belongs to a record with other content. "
             "Use another id, or update() to change that record."

@@ -1,5 +1,6 @@
-"""Maintenance: overdue learning, consolidation and expiry, one user after another."""
+"""Maintenance: overdue learning, consolidation and expiry for each user, and then erasure."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from itertools import filterfalse
@@ -8,9 +9,11 @@ from memory_plugins._core import forgetting
 from memory_plugins._core.core import Core
 from memory_plugins._learning.learner import Learner
 from memory_plugins._vocabulary.entry import to_micros
-from memory_plugins._vocabulary.errors import LLMError
+from memory_plugins._vocabulary.errors import LLMError, StorageError
 from memory_plugins._vocabulary.owners import is_user
 from memory_plugins._vocabulary.records import Failure, Maintenance
+
+log = logging.getLogger("memory_plugins")
 
 
 def claim(core: Core) -> bool:
@@ -66,6 +69,13 @@ def maintain(
         expired, pruned = expired + gone, pruned + faded
     if not dry_run:
         core.change_settings(maintained_at=core.hooks.now())
+        try:
+            core.repository.erase()
+        except StorageError as error:
+            core.users.check_open()
+            reason = f"Forgotten text is still in the folder's files. {error}"
+            log.warning("%s", reason)
+            failed.append(Failure(user_id="", task="erasure", reason=reason, attempts=1))
     return Maintenance(
         users=len(users),
         learned=learned,

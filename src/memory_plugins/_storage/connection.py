@@ -4,19 +4,19 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import chromadb
 import httpx
 from chromadb.api import ClientAPI
 from chromadb.config import Settings
 
+from memory_plugins._storage import snapshots
 from memory_plugins._storage.chroma_files import DATABASE
+from memory_plugins._storage.clients import DEFAULT_SCOPE, at_the_holder
 from memory_plugins._storage.database import Database
 from memory_plugins._storage.failures import using_chroma
-from memory_plugins._storage.holder import DEFAULT_SCOPE, Scope
 from memory_plugins._storage.locks import REBUILDING, Locks
 from memory_plugins._storage.sharing import SharedFolder
 from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError
@@ -47,17 +47,6 @@ class Connection:
     folder: SharedFolder | None = None
 
 
-class _AtTheHolder:
-    """Has the methods of `FolderDatabase`, and calls them wherever the folder is held just now."""
-
-    def __init__(self, folder: SharedFolder, scope: Scope) -> None:
-        self.place = str(folder.path)
-        self._call = partial(folder.call, scope)
-
-    def __getattr__(self, operation: str) -> Callable[..., Any]:
-        return partial(self._call, operation)
-
-
 def connect(location: Location, *, create: bool) -> Connection:
     client = None if isinstance(location, str | os.PathLike) else location
     if path := folder_of(location):
@@ -65,7 +54,7 @@ def connect(location: Location, *, create: bool) -> Connection:
         folder = SharedFolder.open(path, client)
         scope = (client.tenant, client.database) if client else DEFAULT_SCOPE
         return Connection(
-            database=cast(Database, _AtTheHolder(folder, scope)),
+            database=at_the_holder(path, folder.call, scope),
             page=_OWN_PAGE,
             batch=_FOLDER_BATCH,
             close=folder.release,
@@ -80,11 +69,11 @@ def connect(location: Location, *, create: bool) -> Connection:
 
 
 def compact(folder: str | os.PathLike[str]) -> None:
-    """Rewrite a folder, so that no file in it holds forgotten text or vectors.
+    """Rewrite a folder now, so that no file in it holds forgotten text or vectors.
 
-    Every agent and every other Chroma collection is kept. Stores that have the folder open wait,
-    and then go on. It needs free space for a second copy. If it is interrupted, the store is
-    whole; run it again to finish the erasure.
+    A store does this by itself at its next `maintain`. Every agent and every other Chroma
+    collection is kept, and stores that have the folder open stay in use. It needs free space for
+    a second copy. If it is interrupted, the store is whole.
 
     Raises:
         StoreLockedError: A Chroma client of your own, or an older release, has the folder open.
@@ -99,6 +88,8 @@ def compact(folder: str | os.PathLike[str]) -> None:
     try:
         with Locks(path).held(REBUILDING):
             shared.call(DEFAULT_SCOPE, "compact")
+            with using_chroma(str(path)):
+                snapshots.remove_all(path)
     finally:
         shared.release()
 

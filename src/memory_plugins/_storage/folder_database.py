@@ -7,7 +7,7 @@ from typing import Any
 
 from chromadb.api import ClientAPI
 
-from memory_plugins._storage import chroma_files, heads
+from memory_plugins._storage import chroma_files, erasure, heads
 from memory_plugins._storage.collection import rows_of
 from memory_plugins._storage.damage import IndexWatch, check_room
 from memory_plugins._storage.database import Columns, Database, Write
@@ -95,11 +95,19 @@ class FolderDatabase(Database):
                 self._states[id, row] = {k: v for k, v in merged.items() if v is not None}
             self._watches[id].note_sound()
 
-    def swap(self, id: str, head: str, before: str, after: str, how: Write, **columns: Any) -> bool:
-        """Write rows that take a head from one version to the next, unless it has a third."""
+    def swap(
+        self, id: str, head: str, before: str, after: str, how: Write, erases: bool, **columns: Any
+    ) -> bool:
+        """Write rows that take a head from one version to the next, unless it has a third.
+
+        `erases` says that they delete or replace text which must then leave the files.
+        """
         with self._writing:
             version = heads.version_of(self._state(id, head))
             if version == before:
+                if erases:
+                    with using_chroma(self.place):
+                        erasure.note_due(self._folder)
                 self.write(id, how, **columns)
             return version in (before, after)
 

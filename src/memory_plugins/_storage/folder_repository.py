@@ -74,16 +74,19 @@ class FolderRepository(Repository):
         """Each batch has an id, the head's next epoch. One that is sent again lands only once."""
         stamps = [expected.stamp, *({**expected.stamp, "epoch": uuid4().hex} for _ in batches)]
         versions = list(map(heads.version_of, stamps))
-        self._files(user_id, expected).append(versions[0], versions[-1], commit.change)
+        files, erases = self._files(user_id, expected), commit.change.erases
+        if erases:  # This comes first, so that no kill leaves the text in them.
+            files.remove()
+        files.append(versions[0], versions[-1], commit.change)
         for step, batch in enumerate(batches):
             head = heads.encode(codec.user_key(user_id), commit.head, stamps[step + 1])
-            self._swap([*batch, head], how, *versions[step : step + 2])
+            self._swap([*batch, head], how, erases, *versions[step : step + 2])
         return expected._replace(stamp=stamps[-1])
 
-    def _swap(self, rows: list[Row], how: Write, before: str, after: str) -> None:
+    def _swap(self, rows: list[Row], how: Write, erases: bool, before: str, after: str) -> None:
         def swap(collection: Collection) -> bool:
-            columns = collection.columns(rows, how)
-            return self._database.swap(collection.id, rows[-1].id, before, after, how, **columns)
+            columns, head = collection.columns(rows, how), rows[-1].id
+            return self._database.swap(collection.id, head, before, after, how, erases, **columns)
 
         if not self.agent.use(swap):
             raise StaleVersionError("Another process changed this user meanwhile. Repeat the call.")

@@ -2,26 +2,24 @@
 
 import os
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import chromadb
 from chromadb.api import ClientAPI
 from chromadb.api.shared_system_client import SharedSystemClient
-from chromadb.config import DEFAULT_DATABASE, DEFAULT_TENANT, Settings
+from chromadb.config import Settings
 
-from memory_plugins._storage import compaction
+from memory_plugins._storage.clients import Scope, at_the_holder, has_client, open_client
+from memory_plugins._storage.compaction import Rewrite
 from memory_plugins._storage.damage import check_room
 from memory_plugins._storage.failures import using_chroma
 from memory_plugins._storage.folder_database import FolderDatabase
 from memory_plugins._storage.gate import Gate
 from memory_plugins._vocabulary.errors import StorageError, StoreLockedError
 
-Scope = tuple[str, str]
-"""A tenant, and one of its databases."""
-
-DEFAULT_SCOPE: Scope = DEFAULT_TENANT, DEFAULT_DATABASE
 _OPERATIONS = frozenset(name for name in dir(FolderDatabase) if not name.startswith("_"))
 
 
@@ -39,6 +37,8 @@ class Holder:
         self._folder = folder
         self._gate = Gate()
         self._opening = threading.Lock()
+        self._compacting = threading.Lock()
+        self._rewrite: Rewrite | None = None
         self._closed = False
         self._settings = Settings(anonymized_telemetry=False)
         self._borrowed = False
@@ -61,11 +61,13 @@ class Holder:
             self._reopen_if_there_is_room()
         with self._gate:
             self._check_open()
+            if (rewrite := self._rewrite) and operation in ("write", "swap"):
+                rewrite.written[values[0]].update(arguments["ids"])
             return getattr(self._database(scope), operation)(*values, **arguments)
 
     def close(self) -> None:
-        with self._gate.alone():
-            self._closed = True
+        self._closed = True  # A rewrite gives up at its next request.
+        with self._compacting, self._gate.alone():
             self._close_chroma()
 
     def _check_open(self) -> None:
@@ -77,7 +79,7 @@ class Holder:
             if scope not in self._databases:
                 Holder.ran_chroma = True
                 path = self._settings.persist_directory if self._borrowed else self._folder
-                client = chromadb.PersistentClient(path, self._settings, *scope)
+                client = open_client(path, scope, self._settings)
                 self._clients.append(client)
                 self._databases[scope] = FolderDatabase(
                     client, self._folder, borrowed=self._borrowed
@@ -92,13 +94,38 @@ class Holder:
                 self._close_chroma()
 
     def _compact(self) -> None:
-        with self._gate.alone(), using_chroma(str(self._folder)):
+        """Requests wait only at the start and at the end."""
+        database = partial(at_the_holder, self._folder, self.call)
+        with self._compacting:
+            self._check_open()
+            rewrite = self._rewrite = Rewrite(self._folder)
+            try:
+                with using_chroma(str(self._folder)):
+                    with self._without_chroma():
+                        rewrite.begin()
+                    rewrite.copy(database)
+                    with self._without_chroma():
+                        if rewrite.is_outdated():
+                            rewrite.begin()
+                            rewrite.copy(database)
+                            self._close_chroma()
+                        rewrite.finish()
+            except StorageError:
+                self._check_open()  # If the folder was let go meanwhile, its next holder is asked.
+                raise
+            finally:
+                self._rewrite = None
+                rewrite.clear_up()
+
+    @contextmanager
+    def _without_chroma(self) -> Iterator[None]:
+        with self._gate.alone():
             self._check_open()
             self._close_chroma()
             if has_client(self._folder):
                 raise StoreLockedError(f"A Chroma client has {self._folder} open. Close it first.")
             Holder.ran_chroma = True
-            compaction.rewrite(self._folder)
+            yield
 
     def _close_chroma(self) -> None:
         databases, self._databases = self._databases, {}
@@ -107,11 +134,6 @@ class Holder:
         for database in databases.values():
             with suppress(OSError):
                 database.note_closed(files_are_free=not has_client(self._folder))
-
-
-def has_client(folder: Path) -> bool:
-    """Whether any Chroma client in this process has the folder open, however it is spelt."""
-    return any(Path(key).resolve() == folder for key in [*SharedSystemClient._identifier_to_system])
 
 
 _inherited_chroma = False

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from memory_plugins._storage import codec, heads
 from memory_plugins._storage.agent_collection import AgentCollection
-from memory_plugins._storage.collection import Collection, Row, chunks
+from memory_plugins._storage.collection import Collection, Row
 from memory_plugins._storage.connection import Connection
 from memory_plugins._storage.database import Write
 from memory_plugins._storage.heads import Head
@@ -102,7 +102,7 @@ class Repository(ABC):
         litter = agent.use(lambda collection: _litter(collection, key, commit, how, rows))
         if commit.change or commit.head != expected.head:
             agent.check_not_fenced()
-            batches = list(chunks(rows, agent.current.batch - 1)) or [[]]
+            batches = list(_batches(rows, agent.current.batch - 1)) or [[]]
             expected = self._write(user_id, commit, expected, how, batches)._replace(
                 head=commit.head
             )
@@ -114,6 +114,11 @@ class Repository(ABC):
                 raise StorageError("The agent was moved to another embedder. Repeat the call.")
         agent.use(lambda collection: collection.delete(litter))
         return expected
+
+    def erase(self) -> None:
+        """Take forgotten text out of a folder's files, if any is there."""
+        if self._connection.folder:
+            self._connection.folder.erase()
 
     def keep_snapshot(  # noqa: B027 (only a folder has a place for snapshots)
         self, user_id: str, version: Version, take: Callable[[], Snapshot], *, replace: bool
@@ -191,6 +196,16 @@ def _encode(key: str, commit: Commit) -> tuple[Write, list[Row]]:
     items = [codec.encode_tombstones(key, change.buried)] if change.buried else []
     items += [codec.encode_entry(key, item, earlier) for item, earlier in pairs]
     return "upsert", [row for first, *parts in items for row in (*parts, first)]
+
+
+def _batches(rows: list[Row], size: int) -> Iterator[Sequence[Row]]:
+    """End each batch with a whole item where one fits, since erasure drops parts that are alone."""
+    start = 0
+    while some := rows[start : start + size]:
+        ends = (n for n in range(len(some), 0, -1) if codec.is_first(some[n - 1]))
+        count = next(ends, size)
+        yield some[:count]
+        start += count
 
 
 def _litter(

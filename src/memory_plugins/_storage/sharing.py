@@ -13,8 +13,11 @@ from typing import Any, ClassVar
 from chromadb.api import ClientAPI
 from filelock import FileLock, Timeout
 
+from memory_plugins._storage import erasure
+from memory_plugins._storage.clients import DEFAULT_SCOPE, Scope
 from memory_plugins._storage.failures import using_chroma
-from memory_plugins._storage.holder import Holder, HolderGoneError, Scope, can_hold
+from memory_plugins._storage.holder import Holder, HolderGoneError, can_hold
+from memory_plugins._storage.locks import REBUILDING, Locks
 from memory_plugins._storage.sockets import Guest, Server, UnreachableError
 from memory_plugins._vocabulary.errors import StorageError, StoreLockedError
 
@@ -68,10 +71,25 @@ class SharedFolder:
         return folder
 
     def release(self) -> None:
-        with self._registry_lock:
-            self._users -= 1
-            if not self._users:
-                self._close()
+        """The last in this process to let go erases what was forgotten, if that is quick."""
+        try:
+            with suppress(StorageError, OSError):  # It stays due, and `maintain` reports why.
+                if self._users == 1 and erasure.is_due(self.path) and erasure.is_quick(self.path):
+                    with Locks(self.path).tried(REBUILDING) as nothing_is_rebuilding:
+                        if nothing_is_rebuilding:
+                            self.call(DEFAULT_SCOPE, "compact")
+        finally:
+            with self._registry_lock:
+                self._users -= 1
+                if not self._users:
+                    self._close()
+
+    def erase(self) -> None:
+        """Rewrite the folder if its files hold forgotten text."""
+        if erasure.is_due(self.path):
+            with Locks(self.path).held(REBUILDING):
+                if erasure.is_due(self.path):  # Another process may have been first.
+                    self.call(DEFAULT_SCOPE, "compact")
 
     def call(self, scope: Scope, operation: str, *values: Any, **arguments: Any) -> Any:
         """Make a request of the holder. If that goes, the request is made again of the next."""

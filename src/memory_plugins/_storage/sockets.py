@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 
 from memory_plugins._storage import failures, packing
-from memory_plugins._storage.holder import DEFAULT_SCOPE, Holder, HolderGoneError
+from memory_plugins._storage.clients import DEFAULT_SCOPE
+from memory_plugins._storage.holder import Holder, HolderGoneError
 from memory_plugins._vocabulary.errors import StorageError, StoreLockedError
 
-PROTOCOL = 1
+PROTOCOL = 2
 """Raise it whenever the requests, or the rules that processes keep among themselves, change."""
 
 _ADDRESS_FILE = "memory-plugins.holder"

@@ -39,6 +39,9 @@ Origin = Literal["given", "learned", "overview", "edit"]
 Reason = Literal["forgotten", "dropped", "expired"]
 """Forgotten by request; dropped along with a source, so it may be derived again; or aged out."""
 
+Cause = Literal["forget", "edit", "expiry", "retention", "branch", "race"]
+"""What led to a deletion: a call, a record's age, a discarded branch, or writes that crossed."""
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LAST_MOMENT = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
@@ -57,6 +60,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
+def fingerprint(text: str) -> str:
+    """Return a short hash by which a text is recognised if it comes again."""
+    return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:8]
+
+
 StatementKind = Literal["request", "health", "identity", "preference", "news", "play", "stop"]
 """What a sentence says of its writer. `play` starts a role-play, and `stop` ends one."""
 
@@ -70,6 +78,14 @@ class Statement(NamedTuple):
     confidence: float
 
 
+class Quotation(NamedTuple):
+    """The place in a turn's content at which a fact was said."""
+
+    turn: str
+    start: int
+    end: int
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Entry:
     """One stored item. Times are microseconds since 1970.
@@ -80,12 +96,14 @@ class Entry:
         cuts: Where in `content` the second and later passages start.
         statements: What the reader found in `content`, or `None` until it has been read.
         grounds: The sources in which a fact was said; the others were only context.
+        quotations: Where in its grounds a fact was said, as far as the LLM has quoted it.
         learn: False for a turn that is never learned from, or a record that no LLM is shown
             as a possible duplicate.
         paused: `learn` is False only because it came from an export, imported to be kept.
         kept: True once restored by hand, after which consolidation leaves it alone.
         strength: How often it has been reinforced.
         valid_until: When a fact stops being true of the present.
+        end_by_hand: True once `update` has set `valid_until`, which then outlasts a new wording.
         edited_at: When a person last edited, pinned or restored it.
         utc_offset: In seconds, that of the time which came with a turn.
         shown: The ids of the memories that the model was shown with a user's turn.
@@ -95,6 +113,8 @@ class Entry:
         follows: The turn that came before it in the client's history, where that is known.
         message_id: A digest of the id that the client gave the message.
         block: How to write the memories in `shown` again. It holds none of their text.
+        removed: The length and fingerprint of each stretch that forgetting took out of a turn.
+        former: The fingerprints of the whole turn before that, since a client may send it again.
     """
 
     id: str
@@ -114,6 +134,7 @@ class Entry:
     metadata: Mapping[str, Any] | None = None
     sources: tuple[str, ...] = ()
     grounds: tuple[str, ...] = ()
+    quotations: tuple[Quotation, ...] = ()
     superseded_by: str | None = None
     pinned: bool = False
     expires_at: int | None = None
@@ -124,6 +145,7 @@ class Entry:
     reinforced_at: int | None = None
     strength: int = 0
     valid_until: int | None = None
+    end_by_hand: bool = False
     edited_at: int | None = None
     utc_offset: int | None = None
     shown: tuple[str, ...] = ()
@@ -133,6 +155,8 @@ class Entry:
     follows: str | None = None
     message_id: str | None = None
     block: str | None = None
+    removed: tuple[tuple[int, str], ...] = ()
+    former: tuple[str, ...] = ()
 
     def to_plain(self) -> dict[str, Any]:
         """Return the fields that differ from their defaults, ready for JSON."""
@@ -145,6 +169,10 @@ class Entry:
             plain[name] = tuple(plain[name])
         if "statements" in plain:
             plain["statements"] = tuple(map(Statement._make, plain["statements"]))
+        if "quotations" in plain:
+            plain["quotations"] = tuple(map(Quotation._make, plain["quotations"]))
+        if "removed" in plain:
+            plain["removed"] = tuple(map(tuple, plain["removed"]))
         for name in _REPEATED & plain.keys():
             plain[name] = intern(plain[name])
         return cls(**plain)
@@ -274,9 +302,17 @@ class Change:
 
     put: Sequence[Embedded] = ()
     buried: Sequence[Tombstone] = ()
+    cause: Cause | None = None
 
     def __bool__(self) -> bool:
         return bool(self.put or self.buried)
+
+    @property
+    def erases(self) -> bool:
+        """Whether it deletes text that must leave the files, and not only what was derived."""
+        return bool(self.buried) and (
+            self.cause == "forget" or any(gone.reason != "dropped" for gone in self.buried)
+        )
 
     @classmethod
     def joined(cls, changes: Sequence["Change"]) -> "Change":
@@ -286,7 +322,8 @@ class Change:
         live = (
             item for change in changes for item in change.put if not item.entry.buried_by(latest)
         )
-        return cls(list({item.entry.id: item for item in live}.values()), buried)
+        cause = next((change.cause for change in changes if change.buried), None)
+        return cls(list({item.entry.id: item for item in live}.values()), buried, cause)
 
     def to_plain(self) -> tuple[list[Any], Vectors]:
         """Return a value that is ready for JSON, and all the vectors as one array."""

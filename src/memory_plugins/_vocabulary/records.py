@@ -146,22 +146,34 @@ class Context(Frozen):
     def __str__(self) -> str:
         return self.text
 
+    def __bool__(self) -> bool:
+        return bool(self.text)
+
     def _repr_html_(self) -> str | None:
         return as_html(self.hits)
 
 
 class Forgotten(int):
-    """How many records `forget` deleted or, in a dry run, would delete.
+    """How many records a call deleted or, in a dry run, would delete.
 
     Attributes:
         records: Those records, oldest first.
+        changed: The records that stay but change, as they are afterwards.
+        left: The LangGraph namespaces that `forget_all` left, as they may be another user's.
     """
 
     records: list[Record]
+    changed: list[Record]
+    left: list[tuple[str, ...]]
 
-    def __new__(cls, records: Sequence[Record]) -> Self:
+    def __new__(
+        cls,
+        records: Sequence[Record],
+        changed: Sequence[Record] = (),
+        left: Sequence[tuple[str, ...]] = (),
+    ) -> Self:
         count = super().__new__(cls, len(records))
-        count.records = list(records)
+        count.records, count.changed, count.left = list(records), list(changed), list(left)
         return count
 
     def __getnewargs__(self) -> tuple[Any, ...]:

@@ -51,6 +51,8 @@ def _record_id(memory: Memory, id: Annotated[str, Path(examples=["bees"])]) -> s
 
 
 RecordId = Annotated[str, Depends(_record_id)]
+Deleted = schemas.Forgotten | schemas.Count
+DryRun = Annotated[bool, Query(description="Only list what would be deleted and changed.")]
 
 
 @router.get("/records/{id:path}")
@@ -74,44 +76,37 @@ def update(
     id: RecordId,
     edit: schemas.Edit,
     replies: Annotated[
-        bool, Query(description="Also forget the replies that repeat the earlier content.")
+        bool, Query(description="Also delete the replies that repeat the words which it removes.")
     ] = False,
 ) -> Record:
     """Replace the fields that are given. The earlier content is kept as a version."""
-    repeating = _repeating(memory, id) if replies and edit.content else []
-    record: Record = memory.update(id, **dict(edit))
-    if repeating:
-        memory.forget(*(reply.id for reply in repeating))
+    record: Record = memory.update(id, **edit.model_dump(exclude_unset=True), replies=replies)
     return record
 
 
 @router.post("/preview-update")
 def preview_update(memory: Memory, edit: schemas.NewContent) -> schemas.Consequences:
-    """Say what a change of a record's content would delete. It changes nothing."""
+    """Say what a change of a record's content would delete and change. It changes nothing."""
+    plain = memory.update(edit.id, edit.content, dry_run=True)
+    wider = memory.update(edit.id, edit.content, replies=True, dry_run=True)
     return schemas.Consequences(
-        records=memory.update(edit.id, edit.content, dry_run=True).records,
-        replies=_repeating(memory, edit.id),
+        records=plain.records,
+        changed=plain.changed,
+        replies=[record for record in wider.records if record not in plain.records],
     )
 
 
-def _repeating(memory: Memory, id: str) -> list[Record]:
-    """Return the replies and tool results that repeat a record's words."""
-    going = {record.id for record in memory.forget(id, dry_run=True).records}
-    wider = memory.forget(id, replies=True, dry_run=True).records
-    return [record for record in wider if record.kind == "turn" and record.id not in going]
-
-
 @router.delete("/records/{id:path}")
-def forget(memory: Memory, id: RecordId) -> schemas.Count:
-    """Delete a record, its versions and everything derived from it."""
-    return schemas.Count(count=memory.forget(id))
+def forget(memory: Memory, id: RecordId, dry_run: DryRun = False) -> Deleted:
+    """Forget a record, as `POST /forget` does. Only a dry run lists the records."""
+    gone = memory.forget(id, dry_run=dry_run)
+    return schemas.Forgotten.of(gone) if dry_run else schemas.Count(count=gone)
 
 
 @router.post("/forget")
 def forget_many(memory: Memory, body: schemas.Forgetting) -> schemas.Forgotten:
-    """Delete records or a conversation and list what went or, with `dry_run`, what would go."""
-    gone = memory.forget(*body.ids, **body.model_dump(exclude={"ids"}))
-    return schemas.Forgotten(count=gone, records=gone.records)
+    """Forget records or a conversation, and list what is deleted and what is changed."""
+    return schemas.Forgotten.of(memory.forget(*body.ids, **body.model_dump(exclude={"ids"})))
 
 
 @router.post("/restore")
@@ -127,6 +122,7 @@ async def consolidate(memory: Memory) -> schemas.Count:
 
 
 @router.delete("/memory")
-def forget_all(memory: Memory) -> schemas.Count:
-    """Delete everything of this user's. Erasing it from the disk as well takes `compact`."""
-    return schemas.Count(count=memory.forget_all())
+def forget_all(memory: Memory, dry_run: DryRun = False) -> Deleted:
+    """Delete everything of this user's. A dry run lists it, as does one that leaves something."""
+    gone = memory.forget_all(dry_run=dry_run)
+    return schemas.Forgotten.of(gone) if dry_run or gone.left else schemas.Count(count=gone)

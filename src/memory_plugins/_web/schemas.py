@@ -1,7 +1,7 @@
 """The API's request and response bodies, beyond the library's own types."""
 
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from unicodedata import category
 
 from fastapi import Query
@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from memory_plugins._vocabulary import records as library
 from memory_plugins._vocabulary.analysis import ConversationSummary
 from memory_plugins._vocabulary.browsing import Session
 from memory_plugins._vocabulary.limits import MAX_POLICY_BYTES, MAX_TAGS
@@ -117,6 +118,7 @@ class Edit(_Body):
     tags: _Tags | None = None
     metadata: dict[str, Any] | None = None
     pinned: bool | None = None
+    valid_until: datetime | None = Field(None, description="A fact's end. Null removes it.")
 
 
 class _Filters(_Body):
@@ -170,7 +172,7 @@ class Forgetting(_Body):
     session_id: str | None = None
     tags: _Tags | None = None
     until: datetime | None = None
-    replies: bool = Field(False, description="Also the replies that repeat the forgotten words.")
+    replies: bool = Field(True, description="False leaves the replies that repeat it.")
     dry_run: bool = False
 
 
@@ -227,13 +229,22 @@ class Count(BaseModel):
 
 
 class Forgotten(Count):
+    """`records` are deleted. `changed` stay, and are given as they are afterwards."""
+
     records: list[Record]
+    changed: list[Record]
+    left: list[tuple[str, ...]] = Field(description="LangGraph namespaces that may be another's.")
+
+    @classmethod
+    def of(cls, gone: library.Forgotten) -> Self:
+        return cls(count=gone, records=gone.records, changed=gone.changed, left=gone.left)
 
 
 class Consequences(BaseModel):
     """`records` go with an edit. `replies` repeat the earlier content, and go only on request."""
 
     records: list[Record]
+    changed: list[Record]
     replies: list[Record]
 
 

@@ -14,6 +14,7 @@ from memory_plugins._vocabulary.entry import (
     Entry,
     EntryKind,
     Origin,
+    Quotation,
     Reason,
     Tombstone,
     to_datetime,
@@ -102,6 +103,7 @@ class Line(Owned):
     metadata: Annotated[dict[str, Any], AfterValidator(limits.check_metadata)] = {}
     sources: tuple[_Label, ...] = ()
     grounds: tuple[_Label, ...] = ()
+    quotations: tuple[Quotation, ...] = ()
     superseded_by: _Label | None = None
     pinned: bool = False
     expires_at: _Time | None = None
@@ -112,6 +114,7 @@ class Line(Owned):
     strength: _Count = 0
     generation: _Count = 0
     valid_until: _Time | None = None
+    end_by_hand: bool = False
     edited_at: _Time | None = None
     utc_offset: Annotated[int, Field(gt=-86_400, lt=86_400)] | None = None
     shown: tuple[_Label, ...] = ()
@@ -120,6 +123,8 @@ class Line(Owned):
     item: Item | None = None
     follows: _Label | None = None
     message_id: _Label | None = None
+    removed: tuple[tuple[_Count, _Label], ...] = ()
+    former: tuple[_Label, ...] = ()
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:

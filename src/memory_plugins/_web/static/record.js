@@ -10,7 +10,7 @@ import { changed, view } from "./views.js";
 import { badges, sentence, when } from "./wording.js";
 
 const FORGETTING = {
-  fact: "The fact and its earlier versions are deleted.",
+  fact: "The fact is deleted, and its words are taken out of the messages that said it.",
   summary: "The summary is deleted. The turns that it covers stay.",
   turn: "The message is deleted, with what was learned from it.",
 };
@@ -107,7 +107,6 @@ async function openOwn(first) {
         lead: FORGETTING[record.kind],
         owner,
         selector: { ids: [id] },
-        sources: record.kind === "fact" ? sources.filter(({ kind }) => kind === "turn") : [],
       }).then((forgotten) => forgotten && dialog.close());
 
     const save = h("button", { class: "primary", disabled: true, onclick: acting(update) }, "Save");
