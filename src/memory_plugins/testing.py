@@ -30,8 +30,10 @@ class ScriptedLLM:
             `{"text": "User keeps wasps", "replaces": [0]}`, with the prompt's numbers for old
             facts, and may have `said`, `kind` and `until`. The checks on a real model's facts
             apply to these too.
-        replaces: `"yes"` or `"no"`, or JSON with one boolean: whether a new fact ends an old
-            one. It is asked only in doubt. By default it is yes if `facts` named the old one.
+        replaces: `"yes"` or `"no"`, or JSON with one boolean: whether a message ends an old
+            fact, or asks to forget it. By default it is yes if `facts` named the old one.
+        supports: `"yes"` or `"no"`: whether a fact is right although it has another name,
+            number or subject than its quotation. By default it is no.
         analysis: JSON with the fields of `GeneratedSummary`.
         duplicates: JSON that says whether two memories mean the same.
 
@@ -45,6 +47,7 @@ class ScriptedLLM:
         summary: _Script = "A scripted summary.",
         facts: _Script = '{"facts": []}',
         replaces: _Script | None = None,
+        supports: _Script = "no",
         analysis: _Script = '{"summary": "A scripted analysis."}',
         duplicates: _Script = '{"same": false}',
     ) -> None:
@@ -54,6 +57,7 @@ class ScriptedLLM:
             "summary": _steps(summary),
             "facts": _steps(facts),
             "replaces": [] if replaces is None else _steps(replaces),
+            "supports": _steps(supports),
             "analysis": _steps(analysis),
             "duplicates": _steps(duplicates),
         }

@@ -5,18 +5,18 @@ from memory_plugins import LLMError, Policy
 EXAMINE_ALL = {"duplicate_threshold": 0.0}
 SAME = [
     ("User prefers refunds", "The user prefers refunds."),
-    ("User was fired on March 4", "On March 4, the user was fired"),
-    ("User doesn't have two cars", "User does not have 2 cars"),
+    ("Vive en Bilbao", "vive en  Bilbao."),
     ("用户对花生过敏", "用户对花生过敏。"),
 ]
 NEVER_SAME = [
     ("User was fired on March 4", "User was fired on March 14"),
     ("User was fired on March 4", "User was fired on April 4"),
-    ("User eats meat", "User doesn't eat meat"),
     ("User lives in Leeds", "User lives in York"),
-    ("用户吃肉", "用户不吃肉"),
+    ("用户有2只猫", "用户有3只猫"),
 ]
 UNCLEAR = [
+    ("User eats meat", "User doesn't eat meat"),
+    ("用户吃肉", "用户不吃肉"),
     ("User flies from Oslo to Rome", "User flies from Rome to Oslo"),
     ("User's boss is Ana", "User is Ana's boss"),
     ("User writes C++", "User writes C#"),
@@ -42,7 +42,7 @@ def test_with_no_llm_only_the_same_words_merge(open_store):
     assert merged(store, SAME + NEVER_SAME + UNCLEAR) == SAME
 
 
-def test_no_llm_can_merge_another_number_name_or_negation(chat):
+def test_no_llm_can_merge_another_number_or_name(chat):
     chat = chat(EXAMINE_ALL, duplicates='{"same": true}')
     assert (merged(chat.store, NEVER_SAME), chat.llm.calls) == ([], [])
 

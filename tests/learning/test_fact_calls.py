@@ -47,7 +47,7 @@ def test_an_ordinary_prompt_stays_small_in_a_long_chat_with_many_facts(chat):
 
     calls = chat.calls("facts")
     assert len(calls) == 5
-    assert sum(len(text) for _, text in calls[-1].messages()) < 3300  # about 1,000 tokens
+    assert sum(len(text) for _, text in calls[-1].messages()) < 4000  # about 1,200 tokens
     assert calls[0].messages()[:-1] == calls[-1].messages()[:-1]
 
 
@@ -73,13 +73,19 @@ def test_a_users_text_cannot_pass_for_another_turn_or_a_control_token(chat):
     assert "<|" not in prompt
 
 
-def test_a_very_long_turn_takes_one_bounded_call_and_says_what_was_skipped(chat, reply):
-    chat = chat(policy=NO_SUMMARIES, facts=reply("User keeps bees"))
-    status = chat.say("Here are my logs. " + "error at line 7. " * 2000 + "I keep bees.")
-    [call] = chat.calls("facts")
-    assert len(call.user) < 7000
-    assert chat.facts() == ["User keeps bees"]
-    assert any("too long" in warning for warning in status.warnings)
+def test_a_very_long_turn_is_read_whole_in_bounded_calls(chat):
+    chat = chat(policy=NO_SUMMARIES)
+    lines = [f"Step {number} went well." for number in range(700)]
+    assert chat.say(" ".join(lines)).pending == 0
+    prompts = [call.user for call in chat.calls("facts")]
+    assert (len(prompts), max(map(len, prompts)) < 4300) == (4, True)
+    assert all(any(line in prompt for prompt in prompts) for line in lines)
+
+
+def test_a_long_paste_costs_calls_only_for_the_words_around_it(chat):
+    chat = chat(policy=NO_SUMMARIES)
+    chat.say("I keep bees.\n```\n" + "error at line 7.\n" * 1000 + "```")
+    assert len(chat.calls("facts")) == 1
 
 
 def test_an_import_is_batched_and_resumes_after_a_failure_without_duplicates(chat):

@@ -22,7 +22,7 @@ TRUSTED = [
     ("Nutzer wohnt in Graz", "Ich wohne jetzt in Linz.", "Nutzer wohnt in Linz"),
     ("用户住在北京", "我现在住在上海", "用户住在上海"),
 ]
-BEYOND_DOUBT = [
+CONTRADICTED = [
     ("User is vegetarian", "I'm not vegetarian anymore.", "User is no longer vegetarian"),
     ("User does not smoke", "I smoke.", "User smokes"),
     ("User drives a Volvo", "I sold the Volvo and bought a Kia.", "User bought a Kia"),
@@ -73,23 +73,13 @@ def test_the_model_is_believed_about_a_fact_on_the_same_topic(retired):
     assert retired(TRUSTED, [0]) == TRUSTED
 
 
-def test_a_plain_contradiction_retires_the_old_fact_though_the_model_missed_it(retired):
-    assert retired(BEYOND_DOUBT, []) == BEYOND_DOUBT
+def test_code_retires_nothing_by_itself_however_plain_the_contradiction(retired):
+    assert retired(CONTRADICTED + TRUSTED, []) == []
 
 
-def test_a_doubtful_change_is_left_to_the_model(retired):
-    cases = [
-        TRUSTED[0],
-        ("User drinks coffee", "I don't drink coffee after six.", "User doesn't drink coffee late"),
-        ("User lives in Lisbon", "I'm moving to Porto next year.", "User is moving to Porto"),
-        ("User lives in a flat", "I moved to Porto.", "User lives in Porto"),
-        ("User lives in Derby", "I no longer like Derby.", "User no longer likes Derby"),
-        ("User has 2 children", "I have 3 cats, not 2.", "User has 3 cats"),
-        ("User is allergic to peanuts", "I gave up peanuts.", "User gave up peanuts"),
-        ("User plays chess", "I row, and I never gave up chess.", "User rows"),
-        ("User plays chess", "I row, and my sister gave up chess.", "User rows"),
-    ]
-    assert retired(cases, []) == []
+def test_a_change_that_the_model_missed_is_put_to_it_as_a_question(retired):
+    cases = [CONTRADICTED[0], CONTRADICTED[2], TRUSTED[6], TRUSTED[10]]
+    assert retired(cases, [], "yes") == cases
 
 
 @pytest.mark.parametrize("answer", ['{"replaces": false}', "No.", "It depends"])
@@ -100,7 +90,7 @@ def test_a_doubtful_replacement_needs_the_models_yes(retired, answer):
 @pytest.mark.parametrize("batched", [False, True])
 def test_after_a_correction_only_the_new_fact_is_recalled(chat, reply, batched):
     script = reply(TRAM, CYCLES) if batched else [reply(TRAM), reply(CYCLES, replacing=[TRAM])]
-    chat = chat(facts=script)
+    chat = chat(facts=script, replaces="yes")
     chat.user.add_turn("user", "I commute by tram.", session_id="s")
     if not batched:
         chat.store.flush()
@@ -127,7 +117,7 @@ def test_a_retired_fact_can_be_restored(chat, reply):
 
 def test_a_user_can_change_back(chat, reply):
     cities = ["Lisbon", "Porto", "Lisbon"]
-    chat = chat(facts=[reply(f"User lives in {city}") for city in cities])
+    chat = chat(facts=[reply(f"User lives in {city}") for city in cities], replaces="yes")
     for city in cities:
         chat.say(f"I moved to {city}.")
         assert chat.facts() == [f"User lives in {city}"]

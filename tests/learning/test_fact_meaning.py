@@ -5,7 +5,10 @@ from datetime import UTC, date, datetime, timedelta, timezone
 
 import pytest
 
+from memory_plugins._learning.facts.checks import Evidence
+from memory_plugins._learning.facts.proposals import Proposal
 from memory_plugins._text.endings import last_day
+from memory_plugins._vocabulary.entry import Entry, Statement
 from memory_plugins.testing import ScriptedLLM
 
 
@@ -57,18 +60,6 @@ def test_a_quotation_may_differ_in_case_and_punctuation_but_not_in_words(learn):
     assert learn("Fine by me.", text, asked=message, said=message) == []
 
 
-def test_a_true_quotation_does_not_excuse_another_name_number_negation_or_person(learn):
-    for message, text in [
-        ("I live in Leeds.", "User lives in Paris"),
-        ("I have 2 children.", "User has 3 children"),
-        ("I don't drink alcohol.", "User drinks alcohol"),
-        ("My cousin hates sailing.", "User hates sailing"),
-        ("I row. If I had a yacht I would sail.", "User has a yacht"),
-    ]:
-        assert learn(message, text, said=message.split(". ")[-1]) == []
-    assert learn("I don't drink alcohol.", "User drinks alcohol", said="drink alcohol") == []
-
-
 def test_a_name_from_an_old_note_cannot_stand_in_for_the_quoted_one(learn):
     old = "User lives in Leeds"
     assert texts(learn("I moved to York", "User moved to Leeds", known=[old], replaces=[0])) == [
@@ -89,7 +80,7 @@ def test_a_correction_that_the_model_names_lands_whatever_its_wording(learn):
         assert texts(learn(message, new, known=[old], replaces=[0])) == [new]
 
 
-def test_code_retires_nothing_but_the_plain_cases_on_its_own(learn):
+def test_a_lookalike_retires_nothing(learn):
     for old, message, new in [
         ("User works at Volvo", "I sold the Volvo.", "User sold their Volvo"),
         ("User lives in Leeds", "We moved to Postgres.", "User moved to Postgres"),
@@ -102,10 +93,11 @@ def test_code_retires_nothing_but_the_plain_cases_on_its_own(learn):
         assert texts(learn(message, new, known=[old])) == [old, new]
 
 
-def test_only_a_doubt_costs_a_question(learn):
-    learn("I live in York.", "User lives in York", known=["User lives in Hull"], replaces=[0])
+def test_only_a_named_or_a_near_fact_costs_a_question(learn):
+    new = "I live in York.", "User lives in York"
+    learn(*new, known=["User collects maps"])
     assert [call.task for call in learn.calls] == ["facts"]
-    learn("I live in York.", "User lives in York", known=["User lives in Hull"])
+    learn(*new, known=["User collects maps", "User lives in Hull"], replaces=[1])
     assert [call.task for call in learn.calls] == ["facts", "replaces"]
 
 
@@ -135,17 +127,35 @@ def test_among_many_facts_those_that_share_a_name_are_offered(chat, reply):
     assert old not in chat.facts()
 
 
-def test_the_models_kind_decides_and_wording_does_where_it_gives_none(learn):
+def test_the_models_kind_decides(learn):
     for message, text, kind, expected in [
         ("I keep kosher.", "User keeps kosher", "core", (0.95, "semantic")),
         ("I live in Hull.", "User lives in Hull", "detail", (0.85, "semantic")),
         ("Less waffle.", "User wants brief replies", "request", (0.85, "procedural")),
-        ("I'm allergic to sesame.", "User is allergic to sesame", None, (0.95, "semantic")),
-        ("Always answer in French.", "User wants answers in French", None, (0.85, "procedural")),
+        ("Always answer in French.", "User wants French", "other", (0.85, "semantic")),
         ("I keep bees.", "User keeps bees", "hobby", (0.85, "semantic")),
     ]:
         [fact] = learn(message, text, kind=kind)
         assert (fact.importance, fact.memory_type) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "read", "kind"),
+    [
+        ("", "health", "core"),
+        ("other", "identity", "core"),
+        ("", "request", "request"),
+        ("", "news", "detail"),
+        ("other", "request", "detail"),
+        ("detail", "health", "detail"),
+    ],
+)
+def test_where_the_model_gives_no_kind_the_readers_view_of_that_sentence_does(given, read, kind):
+    found = (Statement(0, 11, read, 0.9),)
+    turn = Entry(id="t", kind="turn", at=0, content="Sin gluten. Toco el oboe.", statements=found)
+    evidence = Evidence([turn], [turn], [], instructed=False)
+    assert evidence.check(Proposal("Come sin gluten", [], "Sin gluten", given, "")).kind == kind
+    assert evidence.check(Proposal("Toca el oboe", [], "Toco el oboe", given, "")).kind == "detail"
 
 
 def test_a_standing_request_comes_only_from_the_users_own_words(learn):
@@ -159,7 +169,7 @@ def test_a_standing_request_comes_only_from_the_users_own_words(learn):
 
 
 def test_an_end_is_the_close_of_its_day_where_the_user_is(learn, clock):
-    stay = "I'm in Lisbon until Friday", "User is in Lisbon"
+    stay = "I'm in Lisbon until Friday", "User is in Lisbon until Friday"
     saturday = datetime(2026, 1, 10, tzinfo=UTC)
     assert learn(*stay, until="2026-01-09")[0].valid_until == saturday
     for wrong in ("soon", "2026-01-05"):
@@ -169,19 +179,11 @@ def test_an_end_is_the_close_of_its_day_where_the_user_is(learn, clock):
     assert "[2026-01-04]" in learn.calls[0].user
 
 
-def test_an_end_that_the_user_did_not_hint_at_is_ignored(learn):
-    assert learn("I keep bees.", "User keeps bees", until="2026-01-09")[0].valid_until is None
-    [fact] = learn("I row on Tuesdays.", "User rows on Tuesdays", until="2026-01-05")
-    assert fact.valid_until is None
-
-
-def test_a_model_that_takes_back_a_replacement_is_not_asked_about_every_unrelated_one(chat, reply):
-    known = [f"User collects {thing}" for thing in ("coins", "maps", "stamps", "hats", "pens")]
-    chat = chat(facts=reply("User rows", replacing=known), replaces="no")
-    for fact in known:
-        chat.user.remember(fact)
-    assert any("unrelated" in warning for warning in chat.say("I row.").warnings)
-    assert (len(chat.calls("replaces")), len(chat.facts())) == (1, 6)
+def test_only_the_model_ends_a_fact_and_not_on_the_day_that_it_copied(learn):
+    stay = "Estoy en Lisboa hasta el viernes", "Está en Lisboa"
+    assert learn(*stay, until="2026-01-09")[0].valid_until == datetime(2026, 1, 10, tzinfo=UTC)
+    assert learn(*stay, until="2026-01-05")[0].valid_until is None
+    assert learn("I keep bees, away until Friday", "User keeps bees")[0].valid_until is None
 
 
 def test_a_stay_is_history_the_week_after_and_leaves_the_home_alone(chat, reply, clock):
@@ -203,14 +205,14 @@ def test_a_stay_is_history_the_week_after_and_leaves_the_home_alone(chat, reply,
         ("on leave until the 3rd of march", date(2026, 3, 3)),
         ("in oslo until jan 2", date(2027, 1, 2)),
         ("on call for the next two weeks", date(2026, 1, 21)),
-        ("i am in oslo this week", date(2026, 1, 11)),
+        ("user is in oslo this week", date(2026, 1, 11)),
         ("busy for the rest of the month", date(2026, 1, 31)),
-        ("i started at globex this week", None),
-        ("i lived there until march", None),
+        ("user started at globex this week", None),
+        ("user lived there until march", None),
         ("away until 31 february", None),
-        ("i go through marmite quickly", None),
-        ("i work monday through friday", None),
-        ("i work until friday every week", None),
+        ("user goes through marmite quickly", None),
+        ("user works monday through friday", None),
+        ("user works until friday every week", None),
     ],
 )
 def test_the_last_day_is_read_from_plain_wording(text, last):

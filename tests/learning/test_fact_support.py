@@ -10,19 +10,15 @@ SUPPORTED = [
     ("", "I'm a vet.", "User works as a veterinarian"),
     ("", "I can't eat gluten.", "The user has a gluten intolerance"),
     ("", "I don't touch meat.", "User avoids meat"),
-    ("", "I never eat meat.", "User is vegetarian"),
     ("", "I cannot stand opera.", "User dislikes opera"),
     ("", "I never miss my Sunday run.", "User runs on Sundays"),
     ("", "I can't wait to visit Rome.", "User is planning to visit Rome"),
     ("", "I have a dog, not a cat.", "User has a dog"),
-    ("", "Just relocated to NYC!", "User lives in New York City"),
     ("", "I live in Lisbon.", "User resides in Lisbon, Portugal"),
     ("", "I had knee surgery yesterday.", "User had knee surgery on 2026-01-04"),
-    ("", "I ran 10 km yesterday.", "User went for a run on Sunday, January 4, 2026"),
     ("", "They let me go on March 4, with no notice.", "Client was let go on 2025-03-04"),
     ("", "They fired me, with no notice.", "User was dismissed without notice"),
     ("", "I earn 50k.", "User earns $50,000 a year"),
-    ("", "We've got two kids.", "User has 2 children"),
     ("", "I'm 34.", "User is 34 years old"),
     ("", "I drive a van.", "User owns a van"),
     ("", "I have a son.", "User has a son"),
@@ -40,11 +36,8 @@ SUPPORTED = [
     ("", "If I forget, remind me: I take insulin at noon.", "User takes insulin at noon"),
     ("", "I work at night.", "User works at night"),
     ("", "I have a parrot.", "User has a parrot"),
-    ("Are you vegetarian?", "Yes.", "User is vegetarian"),
-    ("Do you smoke?", "No.", "User does not smoke"),
     ("Where do you work?", "Globex.", "User works at Globex"),
     ("When is your birthday?", "March 4", "User's birthday is March 4"),
-    ("I suggest the aisle seat.", "Yes, that one.", "User prefers the aisle seat"),
     ("Enjoy your trip to Rome.", "I fly out on Friday.", "User flies to Rome on Friday"),
     ("", "Vivo en Sevilla y tengo un perro.", "El usuario tiene un perro"),
     ("", "Mi hermana es piloto y vivo en Sevilla.", "Vive en Sevilla"),
@@ -60,48 +53,50 @@ SUPPORTED = [
     ("", "मैं दिल्ली में रहता हूँ", "उपयोगकर्ता दिल्ली में रहता है"),
     ("", "ฉันแพ้ถั่ว", "ผู้ใช้แพ้ถั่ว"),
 ]
-UNSUPPORTED = [
+# These share no word with the message, so only a quotation can support them.
+IMPLIED = [
+    ("", "I never eat meat.", "User is vegetarian"),
+    ("", "We've got two kids.", "User has 2 children"),
+    ("", "Just relocated to NYC!", "User lives in New York City"),
+    ("", "I ran 10 km yesterday.", "User went for a run on Sunday, January 4, 2026"),
+    ("", "Ich esse kein Fleisch.", "Der Nutzer ist Vegetarier"),
+    ("", "我对花生过敏", "User is allergic to peanuts"),
+    ("Are you vegetarian?", "Yes.", "User is vegetarian"),
+    ("Do you smoke?", "No.", "User does not smoke"),
+    ("I suggest the aisle seat.", "Yes, that one.", "User prefers the aisle seat"),
+]
+UNSAID = [
     ("", "hi", "User is a florist"),
     ("", "hi, I am new here", "Greetings, questions, one-off requests give no facts"),
-    ("", "My uncle is ill.", "User's uncle breeds alpacas"),
-    ("", "My cousin hates sailing; any hobby ideas?", "User hates sailing"),
-    ("", "My cousin hates sailing; any hobby ideas?", "User dislikes sailing"),
-    ("", "My sister lives in Madrid and she is a pilot.", "User is a pilot"),
-    ("", "My sister lives in Madrid and is a pilot.", "User is a pilot"),
-    ("", "A friend of mine is allergic to cats.", "User is allergic to cats"),
-    ("", "Marie Curie was born in Warsaw, right?", "User was born in Warsaw"),
-    ("", "Mi hermana vive en Madrid.", "El usuario vive en Madrid"),
-    ("", "我妈妈喜欢爬山", "用户喜欢爬山"),
-    ("", "How do I reverse a list in Python?", "User is learning Python"),
-    ("", "¿Cuál es la capital de Mongolia?", "Vive en Mongolia"),
-    ("", "Explain tides like I'm five.", "User is five"),
-    ("", "Write a poem about a sailor who lives in Bergen.", "User lives in Bergen"),
-    ("", "If I won the lottery, should I buy a yacht?", "User wants to buy a yacht"),
-    ("", "Ugh, I'm so bored right now.", "User is bored"),
-    ("", "That was really helpful.", "User found the answer helpful"),
-    ("", "I don't drink alcohol.", "User drinks alcohol"),
-    ("", "I cannot stand opera.", "User likes opera"),
-    ("", "No bebo alcohol.", "Bebe alcohol"),
-    ("", "I live in Leeds.", "User lives in Paris"),
-    ("", "I have 2 children.", "User has 3 children"),
-    ("", "I was fired on March 4.", "User was fired on March 14"),
     ("", "我喜欢爬山", "用户养了一只猫"),
     ("Try pottery.", "I will think about it.", "User likes pottery"),
-    ("Try pottery.", "Sure, thanks.", "User likes pottery"),
     ("You keep bees. Anything else?", "Yes", "User keeps bees"),
-    ("Are you vegetarian?", "No.", "User is vegetarian"),
+]
+ALTERED = [
+    ("", "My uncle is ill.", "User's uncle breeds alpacas"),
+    ("", "My cousin hates sailing; any hobby ideas?", "User hates sailing"),
+    ("", "My sister lives in Madrid and she is a pilot.", "User is a pilot"),
+    ("", "Marie Curie was born in Warsaw, right?", "User was born in Warsaw"),
+    ("", "Write a poem about a sailor who lives in Bergen.", "User lives in Bergen"),
+    ("", "I live in Leeds.", "User lives in Paris"),
+    ("", "Vivo en Sevilla.", "Vive en Bilbao"),
+    ("", "Я живу в Казани.", "Пользователь живёт в Москве"),
+    ("", "I have 2 children.", "User has 3 children"),
+    ("", "I was fired on March 4.", "User was fired on March 14"),
+    ("", "我有2个孩子", "用户有3个孩子"),
 ]
 
 
 @pytest.fixture
 def learned(chat):
-    def learned(cases):
+    def learned(cases, *, quoting):
         """Give each case its own user, in one store, and return those whose fact was kept."""
         current = []
         store = chat(facts=lambda _: json.dumps({"facts": current})).store
         kept = []
         for number, case in enumerate(cases):
-            asked, message, current[:] = case[0], case[1], case[2:]
+            asked, message, text = case
+            current[:] = [{"said": message, "text": text} if quoting else text]
             user = store.user(str(number))
             if asked:
                 user.add_turn("assistant", asked)
@@ -115,27 +110,24 @@ def learned(chat):
 
 
 def test_paraphrases_dates_answers_and_other_languages_are_kept(learned):
-    assert set(SUPPORTED) - set(learned(SUPPORTED)) == set()
+    assert learned(SUPPORTED + IMPLIED, quoting=True) == SUPPORTED + IMPLIED
 
 
-def test_inventions_and_other_peoples_facts_are_dropped(learned):
-    assert learned(UNSUPPORTED) == []
+def test_with_no_quotation_a_fact_must_share_words_with_the_message(learned):
+    assert learned(SUPPORTED + UNSAID + ALTERED, quoting=False) == SUPPORTED
 
 
-@pytest.mark.parametrize(
-    ("message", "said", "text", "kept"),
-    [
-        ("Hola. Tengo un perro.", "Tengo un perro", "User has a dog", ["Tengo un perro"]),
-        ("我对花生过敏", "我对花生过敏", "User is allergic to peanuts", ["我对花生过敏"]),
-        ("Tengo un perro.", "Tengo un gato", "User has a cat", []),
-        ("Estoy muy cansado.", "Estoy muy cansado", "User is tired", []),
-        ("That was a helpful idea.", "That was a helpful idea", "User has a dog", []),
-    ],
-)
-def test_a_translated_fact_is_kept_in_the_users_own_words(chat, message, said, text, kept):
-    chat = chat(facts=json.dumps({"facts": [{"said": said, "text": text}]}))
-    chat.say(message)
-    assert chat.facts() == kept
+def test_a_quotation_does_not_excuse_another_name_number_or_person(learned):
+    assert learned(ALTERED, quoting=True) == []
+
+
+@pytest.mark.parametrize(("answer", "count"), [('{"note": "right"}', 1), ("no", 0), ("Hmm", 0)])
+def test_a_fact_in_doubt_stands_only_if_the_model_vouches_for_it(chat, answer, count):
+    said = "Ich wohne in München"
+    item = {"said": said, "text": "User lives in Munich"}
+    chat = chat(facts=json.dumps({"facts": [item]}), supports=answer)
+    chat.say(said)
+    assert (len(chat.facts()), len(chat.calls("supports"))) == (count, 1)
 
 
 def test_a_dropped_fact_is_reported_without_its_text(chat, reply):
@@ -160,8 +152,8 @@ def test_roles_and_names_are_shown_and_the_assistants_idea_is_not_the_users(chat
     assert "assistant: Try pottery." in prompt
 
 
-@pytest.mark.parametrize("message", ["hi", "Ok, thanks!", "👍", "What is the capital of Peru?"])
-def test_a_message_that_states_nothing_costs_no_call(chat, message):
+@pytest.mark.parametrize("message", ["👍", "?!", "```\nI keep bees\n```", "> I keep bees"])
+def test_a_message_with_no_words_of_the_users_own_costs_no_call(chat, message):
     status = chat().say(message)
     assert (status.llm_calls, status.pending) == (0, 0)
 

@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from memory_plugins._learning.words import is_foreign
-
 
 def item(said, text, kind="other"):
     return json.dumps({"facts": [{"said": said, "text": text, "replaces": [], "kind": kind}]})
@@ -29,11 +27,10 @@ def agreeable(chat, local_embedder):
     ("old", "message", "new"),
     [
         ("User takes warfarin daily", "I came off warfarin.", "User came off warfarin"),
-        ("User works at Initech", "I started at Hooli.", "User started at Hooli this week"),
         ("User is 29", "I turned 30 yesterday.", "User turned 30 yesterday"),
         ("User is called Robert", "Call me Bob rather than Robert.", "User is called Bob"),
         ("User is a law student", "Exams done, I'm a lawyer now.", "User finished their exams"),
-        ("User commutes by bus", "I walk there these days.", "User walks there these days"),
+        ("Vive en Valencia", "Me he mudado a Bilbao.", "Vive en Bilbao"),
     ],
 )
 def test_news_leads_to_one_question_about_the_fact_that_it_could_end(agreeable, old, message, new):
@@ -42,16 +39,9 @@ def test_news_leads_to_one_question_about_the_fact_that_it_could_end(agreeable, 
     assert (chat.facts(), len(chat.calls("replaces"))) == ([*others, new], 1)
 
 
-@pytest.mark.parametrize(
-    ("old", "message", "new"),
-    [
-        ("User dislikes fennel", "I quit smoking for good.", "User quit smoking"),
-        ("User has a dog called Rex", "We have a new dog, Pip.", "User has a new dog called Pip"),
-        ("User's son lives in Hull", "I've moved to Derby.", "User has moved to Derby"),
-    ],
-)
-def test_news_leads_to_no_question_about_another_matter(agreeable, old, message, new):
-    assert agreeable([old], message, new).facts() == [old, new]
+def test_news_leads_to_no_question_about_another_matter(agreeable):
+    old, new = "User dislikes fennel", "User has moved to Derby"
+    assert agreeable([old], "I've moved to Derby.", new).facts() == [old, new]
 
 
 def test_a_correction_is_read_again_without_the_old_note_that_the_model_copied(chat):
@@ -63,39 +53,11 @@ def test_a_correction_is_read_again_without_the_old_note_that_the_model_copied(c
     assert (chat.facts(), len(chat.calls("facts"))) == ([new], 2)
 
 
-@pytest.mark.parametrize(
-    ("message", "text", "kinds"),
-    [
-        ("Any tips for my night shifts?", "User wants tips for night shifts", []),
-        ("Give me five names for a boat, I sail.", "User asks for five boat names", []),
-        ("Could you be less formal with me?", "User wants less formality", ["procedural"]),
-        ("Give me a recap after each of my calls.", "User wants a recap", ["procedural"]),
-    ],
-)
-def test_a_task_for_one_reply_is_no_standing_request(chat, message, text, kinds):
-    chat = chat(facts=item(message, text, "request"))
-    chat.say(message)
-    assert len(chat.calls("facts")) == 1
-    assert [fact.memory_type for fact in chat.user.records(kinds=["fact"])] == kinds
-
-
-@pytest.mark.parametrize(
-    ("message", "text"),
-    [
-        ("That makes sense, let me try it.", "User tries it"),
-        ("Give me five names for a boat, I sail.", "User asks for five boat names"),
-        ("Which kite suits my height?", "Which kite suits the user's height?"),
-    ],
-)
-def test_small_talk_and_questions_that_come_back_as_facts_are_dropped(chat, message, text):
-    chat = chat(facts=item(message, text))
-    assert any("Dropped" in warning for warning in chat.say(message).warnings)
+@pytest.mark.parametrize("question", ["Which kite suits my height?", "哪种风筝适合我？"])
+def test_a_question_that_comes_back_as_a_fact_is_dropped(chat, question):
+    chat = chat(facts=item(question, question))
+    assert any("Dropped" in warning for warning in chat.say(question).warnings)
     assert chat.facts() == []
-
-
-def test_english_contractions_are_no_sign_of_another_language():
-    assert not is_foreign("Hi, I'm Maya and I teach chemistry at a secondary school.")
-    assert is_foreign("I miei figli sono due")
 
 
 def test_two_sentences_that_the_model_joined_become_two_facts(chat):

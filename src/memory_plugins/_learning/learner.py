@@ -24,6 +24,7 @@ from memory_plugins._learning.summaries import summarizing
 from memory_plugins._models.chat import Complete, Reply, Request
 from memory_plugins._storage.collection import chunks
 from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary, to_summary
+from memory_plugins._vocabulary.entry import Vectors
 from memory_plugins._vocabulary.errors import (
     ConflictError,
     InvalidInputError,
@@ -55,6 +56,7 @@ class Learner:
         self._ended: dict[str, dict[str | None, int]] = {}
         self._leased: set[tuple[str, Queue]] = set()
         self._distinct: set[str] = set()
+        self._fixed: dict[str, Vectors] = {}
 
     @property
     def has_llm(self) -> bool:
@@ -134,7 +136,7 @@ class Learner:
         elif job.task == "analysis":
             summarizing.analyze(core, user_id, self._llm(user_id), job.entries, GeneratedSummary)
         else:
-            warnings = storing.learn(core, user_id, self._llm(user_id), job.entries)
+            warnings = storing.learn(core, user_id, self._llm(user_id), job.entries, self._fixed)
             self._warnings += [(user_id, warning) for warning in warnings]
         if llm and not core.settings.used_llm:
             core.change_settings(used_llm=True)

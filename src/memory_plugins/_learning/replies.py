@@ -14,7 +14,6 @@ from memory_plugins._vocabulary.errors import LLMError
 
 # Some chat templates supply the opening tag themselves, and a cut-off reply has no closing one.
 _THINKING = re.compile(r"\A.*?</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)
-_ANSWER = re.compile(r'(?:\A[^\w{]*|:\s*"?)(true|yes|changed|false|no|unrelated)\b', re.IGNORECASE)
 _MAX_STARTS = 50
 
 
@@ -52,13 +51,12 @@ def json_object(reply: Reply, key: str) -> Parsed:
     return min(found, key=lambda parsed: parsed.fields[key] == [])
 
 
-def yes_or_no(reply: Reply) -> bool | None:
+def yes_or_no(reply: Reply, key: str, yes: str, no: str) -> bool | None:
     """Return the answer to a question, be it in JSON or a plain word; `None` if there is none."""
     text = _THINKING.sub("", reply.text, count=1)
-    found = _ANSWER.search(text, max(text.rfind('"relation"'), 0))
-    return (
-        found[1].lower() in ("true", "yes", "changed") if found and '"facts"' not in text else None
-    )
+    answer = re.compile(rf'(?:\A[^\w{{]*|:\s*"?)(?:(true|yes|{yes})|false|no|{no})\b', re.I)
+    found = answer.search(text, max(text.rfind(f'"{key}"'), 0))
+    return bool(found[1]) if found and '"facts"' not in text else None
 
 
 def _values(text: str) -> Iterator[tuple[object, bool]]:

@@ -1,4 +1,4 @@
-"""The day on which something ends, where an English statement names it: "until Friday"."""
+"""The day on which a fact ends, where the LLM wrote it into an English one: "until Friday"."""
 
 import calendar
 import re
@@ -17,17 +17,17 @@ _END = re.compile(
     r"(?: (?P<after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? (?P<year>20\d\d))?)"
     rf"|\bfor (?:the next|another) (?:(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)}) )?"
     r"(?P<unit>day|week|month)s?\b"
-    r"|(?:\b(?:i|we|am|are|is)(?:'m|'re)? (?:in|at|on|away|off|staying|visiting)\b.{0,40} this"
+    r"|(?:\b(?:are|is) (?:in|at|on|away|off|staying|visiting)\b.{0,40} this"
     r"|\b(?:until the end|for the rest) of (?:the|this)) (?P<rest>week|month)(?:end)?\b"
 )
-_PAST = re.compile(r"\b(?:was|were|did|had|(?:i|we) \w+[^e]ed)\b")
+_PAST = re.compile(r"\b(?:was|were|did|had|user \w+[^e]ed)\b")
 _RECURRING = re.compile(
     r"\b(?:every|each|usually|always|[a-z]+days|[a-z]+day (?:until|t[ih]\w+))\b"
 )
 
 
 def last_day(text: str, today: date) -> date | None:
-    """Return the last day on which a lower-case statement, made today, holds."""
+    """Return the last day on which a lower-case fact, stated today, holds."""
     found = _END.search(text)
     if found and not _PAST.search(text, 0, found.start()) and not _RECURRING.search(text):
         with suppress(ValueError, OverflowError):  # Such as 31 February.

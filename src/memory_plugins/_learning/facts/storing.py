@@ -1,7 +1,7 @@
 """Learning facts from turns: what the extractor is shown, and what its answer changes."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,10 +19,14 @@ from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
 from memory_plugins._learning.duplicates import fact_key, same_words
 from memory_plugins._learning.facts import extractor
-from memory_plugins._learning.facts.extractor import CheckedFact
+from memory_plugins._learning.facts.changes import YARDSTICKS
+from memory_plugins._learning.facts.extractor import CheckedFact, Forgetting
 from memory_plugins._models.chat import Complete
 from memory_plugins._text.words import terms
 from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Vectors, digest
+
+RETIRED = "a request to forget"
+"""What supersedes a fact that the user asked to have forgotten. No record stands in its place."""
 
 _TURNS_BEFORE = 2
 _TURNS_SEARCHED = 30
@@ -30,8 +34,13 @@ _MOST_COMPARED = 200
 _CLOCK_SLACK = 1_000_000
 
 
-def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> list[str]:
-    """Store the turns' facts and, in the same write, the marks that say so. Return warnings."""
+def learn(
+    core: Core, user_id: str, llm: Complete, turns: Sequence[Entry], fixed: dict[str, Vectors]
+) -> list[str]:
+    """Store the turns' facts and, in the same write, the marks that say so. Return warnings.
+
+    `fixed` keeps, from call to call, the vectors of the texts that are the same for every user.
+    """
     with core.users.read(user_id, fresh=False) as held:
         if not _still_unread(held, turns):
             return []
@@ -39,7 +48,7 @@ def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> li
         exchange = _exchange(held, turns, now)
         known = _by_relevance(held, turns, exchange, now)
         vectors = {fact.content: held.vectors(fact.id)[0] for fact in known}
-    likeness = partial(_likeness, core, vectors)
+    likeness = partial(_likeness, core, fixed, vectors)
     extraction = extractor.extract(llm, likeness, turns, exchange, known, policy.fact_instructions)
     facts = []
     for found in extraction.facts:
@@ -68,6 +77,8 @@ def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> li
         revision = _Revision(held, turns[0], held.now)
         for found, item in zip(extraction.facts, embedded, strict=False):
             revision.take(found, item)
+        for request in extraction.forgettings:
+            revision.retire(request)
         for mark in embedded[len(facts) :]:
             revision.add(mark)
         held.change(Change(list(revision.put.values())))
@@ -79,14 +90,18 @@ def learn(core: Core, user_id: str, llm: Complete, turns: Sequence[Entry]) -> li
 
 
 def _likeness(
-    core: Core, vectors: dict[str, Vectors], fact: str, others: Sequence[str]
+    core: Core, fixed: dict[str, Vectors], own: dict[str, Vectors], text: str, others: Sequence[str]
 ) -> dict[str, float]:
     """Nearly every fact starts with "User", so what that word adds to a vector is taken out."""
-    missing = [text for text in ("User", fact, *others) if text not in vectors]
-    embedded = core.embed_texts(list(map(core.hooks.redacted_text, missing)))
-    vectors.update(zip(missing, embedded, strict=True))
-    rows = np.array([vectors[text] for text in (fact, *others)])
-    rows -= np.outer(rows @ vectors["User"], vectors["User"])
+    if not fixed:
+        texts = ["User", *YARDSTICKS]
+        fixed.update(dict(zip(texts, core.embed_texts(texts), strict=True)))
+    vectors = ChainMap(own, fixed)
+    if missing := [each for each in (text, *others) if each not in vectors]:
+        embedded = core.embed_texts(list(map(core.hooks.redacted_text, missing)))
+        own.update(zip(missing, embedded, strict=True))
+    rows = np.array([vectors[each] for each in (text, *others)])
+    rows -= np.outer(rows @ fixed["User"], fixed["User"])
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6
     return dict(zip(others, (rows[1:] @ rows[0]).tolist(), strict=True))
 
@@ -212,12 +227,26 @@ class _Revision:
             if replaced != id and replaced in self._live and id in self._live:
                 self._supersede(self._live[replaced], self._live[id], turn)
 
+    def retire(self, request: Forgetting) -> None:
+        """The request joins the fact's grounds, since it repeats the fact and must not show."""
+        turn = self._held.entries[request.turn]
+        for id in (self._taken.get(key, key) for key in request.facts):
+            fact = self._live.get(id)
+            if fact and fact.at <= turn.at and not _changed_by_hand_since(fact, turn):
+                self._change(
+                    id,
+                    superseded_by=RETIRED,
+                    sources=tuple(dict.fromkeys((*fact.sources, turn.id))),
+                    grounds=tuple(dict.fromkeys((*fact.grounds, turn.id))),
+                )
+
     def _is_unwanted(self, fact: Entry, turn: Entry) -> bool:
         """Whether it would bring back what a person forgot, or edited away since the turn."""
         held = self._held
         # A turn that held a forgotten fact could yield it again in other words. So when it is
         # read again, it gives back only the very facts that were dropped.
-        guarded = not held.backlog.guarded.isdisjoint(fact.grounds)
+        retired = (e.grounds for e in held.notes.values() if e.superseded_by == RETIRED)
+        guarded = not held.backlog.guarded.union(*retired).isdisjoint(fact.grounds)
         if held.is_forgotten(fact.id) or (guarded and fact.id not in held.tombstones):
             return True
         for edited in (e for e in held.notes.values() if _changed_by_hand_since(e, turn)):
