@@ -12,10 +12,10 @@ NEVER_SAME = [
     ("User was fired on March 4", "User was fired on March 14"),
     ("User was fired on March 4", "User was fired on April 4"),
     ("User lives in Leeds", "User lives in York"),
+    ("User eats meat", "User doesn't eat meat"),
     ("用户有2只猫", "用户有3只猫"),
 ]
 UNCLEAR = [
-    ("User eats meat", "User doesn't eat meat"),
     ("用户吃肉", "用户不吃肉"),
     ("User flies from Oslo to Rome", "User flies from Rome to Oslo"),
     ("User's boss is Ana", "User is Ana's boss"),
@@ -42,7 +42,7 @@ def test_with_no_llm_only_the_same_words_merge(open_store):
     assert merged(store, SAME + NEVER_SAME + UNCLEAR) == SAME
 
 
-def test_no_llm_can_merge_another_number_or_name(chat):
+def test_no_llm_can_merge_another_number_name_or_small_word(chat):
     chat = chat(EXAMINE_ALL, duplicates='{"same": true}')
     assert (merged(chat.store, NEVER_SAME), chat.llm.calls) == ([], [])
 

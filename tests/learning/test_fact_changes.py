@@ -117,7 +117,8 @@ def test_a_retired_fact_can_be_restored(chat, reply):
 
 def test_a_user_can_change_back(chat, reply):
     cities = ["Lisbon", "Porto", "Lisbon"]
-    chat = chat(facts=[reply(f"User lives in {city}") for city in cities], replaces="yes")
+    homes = [f"User lives in {city}" for city in cities]
+    chat = chat(facts=[reply(home, replacing=homes) for home in homes])
     for city in cities:
         chat.say(f"I moved to {city}.")
         assert chat.facts() == [f"User lives in {city}"]

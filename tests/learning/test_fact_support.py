@@ -40,6 +40,7 @@ SUPPORTED = [
     ("When is your birthday?", "March 4", "User's birthday is March 4"),
     ("Enjoy your trip to Rome.", "I fly out on Friday.", "User flies to Rome on Friday"),
     ("", "Vivo en Sevilla y tengo un perro.", "El usuario tiene un perro"),
+    ("", "Trabajo de enfermera y tengo un perro.", "Tiene un perro"),
     ("", "Mi hermana es piloto y vivo en Sevilla.", "Vive en Sevilla"),
     ("", "Je suis allergique aux arachides.", "L'utilisatrice a une allergie aux arachides"),
     ("", "Ich rauche nicht.", "Der Nutzer ist Nichtraucher"),

@@ -29,10 +29,12 @@ def same_words(one: str, other: str) -> bool:
 
 
 def confirm(llm: Complete, one: str, other: str) -> bool:
-    """Ask the LLM, unless a name or a number differs, or both would not fit a prompt."""
+    """Ask the LLM, unless a name, a number or only a small word differs, or they are too long."""
     if numbers(one) != numbers(other):
         return False
     if not (names(one) <= content(other) and names(other) <= content(one)):
+        return False
+    if content(one) == content(other):  # Only a word such as "not" or "was" tells them apart.
         return False
     notes = f"Note 1: {flat(one)}\nNote 2: {flat(other)}"
     if size(notes) > INPUT_BYTES:

@@ -56,7 +56,7 @@ def ended(
 
 
 def _suspect(likeness: Likeness, new: Support, older: Sequence[str]) -> list[str]:
-    """Return the nearest fact, if it is far nearer than a stranger's facts are.
+    """Return the nearest fact, if it is far nearer than a stranger's, or shares a rare word.
 
     A small model says that one near fact in five has changed, so it is asked about few.
     """
@@ -66,4 +66,6 @@ def _suspect(likeness: Likeness, new: Support, older: Sequence[str]) -> list[str
     by_fact, by_words = (likeness(text, [*older, *YARDSTICKS]) for text in (new.text, new.said))
     near = {fact: by_fact[fact] + by_words[fact] for fact in by_fact}
     nearest, chance = max(older, key=near.__getitem__), [near[fact] for fact in YARDSTICKS]
-    return [nearest] if near[nearest] > fmean(chance) + _STANDS_OUT * pstdev(chance) else []
+    stands_out = near[nearest] > fmean(chance) + _STANDS_OUT * pstdev(chance)
+    common = content(" ".join(fact for fact in near if fact != nearest))
+    return [nearest] if stands_out or (content(nearest) - common) & content(new.said) else []

@@ -84,7 +84,7 @@ class Evidence:
     def check(self, proposal: Proposal) -> Support | None:
         """Return what a fact rests on, or `None` if the user's words are no evidence for it."""
         text, claim = proposal.text, content(proposal.text) - self._speakers
-        is_a_question = re.search(r"\w ?[?？؟]\Z", text) and not self._instructed
+        is_a_question = re.search(r"\w[?？؟]\Z", text) and not self._instructed
         if (is_a_question or self.is_a_copy(proposal)) and proposal.kind != "forget":
             return None
         # Of two turns with the same words, a fact was said in the first and may be undone later.

@@ -58,7 +58,10 @@ def _echoes_a_third_person(fact: str, said: str, quote: str) -> bool:
                 return False
             if subject.endswith("user") and re.fullmatch(r"(?!was)\w+s", echo[0]):
                 return True
-            return _has_a_subject(lead, foreign_stop_terms(said).union(terms(fact)))
+            # In "Tiene un perro" the first word is no subject, and what follows it is no verb.
+            lacks_a_verb = len(echo) < 2 or (start == 1 and len(echo[0]) <= _ARTICLE_CHARS)
+            idle = foreign_stop_terms(said).union(terms(fact))
+            return (subject == "user" or not lacks_a_verb) and _has_a_subject(lead, idle)
     return False
 
 
