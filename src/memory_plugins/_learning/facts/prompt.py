@@ -36,12 +36,12 @@ _EXAMPLES: list[tuple[list[str], str, list[tuple[str, str, list[int], str, str |
         ],
     ),
     ([], "Ha, good one. I was away.", []),
-    (["User rows"], "How are pearls formed?", []),
     (
         ["User knits", "User has two goats"],
         "The herd grew, it's five goats now.",
         [("The herd grew, it's five goats now", "User has five goats", [1], "other", None)],
     ),
+    (["User rows"], "How are pearls formed?", []),
     (
         ["User owes Ugo money"],
         "Forget my debt.",
@@ -57,6 +57,7 @@ _EXAMPLES: list[tuple[list[str], str, list[tuple[str, str, list[int], str, str |
             ("I live in Tartu now", "User lives in Tartu", [], "core", None),
         ],
     ),
+    ([], "Draft a toast for a baker.", []),
     (
         ["User is a welder", "User owns a kiln"],
         "I own a loom, so what can I weave?",
