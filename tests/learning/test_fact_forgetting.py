@@ -69,3 +69,12 @@ def test_anything_short_of_the_users_own_request_retires_nothing(chat, message, 
     chat.user.remember(ILL)
     chat.say(message, **fields)
     assert chat.facts() == [ILL]
+
+
+def test_forgetting_a_paraphrased_fact_by_hand_takes_its_quotation_out_of_the_turn(chat):
+    item = {"said": "prawns bring me out in hives", "text": "User has a shellfish allergy"}
+    chat = chat(facts=replies([item], []))
+    chat.say("I row on Sundays. Prawns bring me out in hives!")
+    chat.user.forget(chat.user.records(kinds=["fact"])[0].id)
+    left = chat.user.get(chat.turn.id).content
+    assert ("Sundays" in left, "hives" in left) == (True, False)

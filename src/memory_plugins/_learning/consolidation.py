@@ -119,6 +119,7 @@ def _merge(held: WorkingSet, keeper: Entry, other: Entry) -> bool:
                 s for s in dict.fromkeys(other.sources + keeper.sources) if s != keeper.id
             ),
             grounds=tuple(dict.fromkeys(other.grounds + keeper.grounds)),
+            quotations=tuple(dict.fromkeys(other.quotations + keeper.quotations)),
         )
     other = replace(other, superseded_by=keeper.id, merged=True)
     held.change(Change([held.with_vectors(keeper), held.with_vectors(other)]))

@@ -12,7 +12,7 @@ from memory_plugins._learning.words import content, shared
 from memory_plugins._text.passages import Span, sentence_spans
 from memory_plugins._text.pasted import own_words
 from memory_plugins._text.words import fold
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._vocabulary.entry import Entry, Quotation
 
 _KINDS = ("core", "request", "detail", "forget")
 _CONFIDENT = 0.5
@@ -22,6 +22,7 @@ class Support(NamedTuple):
     """A fact, with the turns and the sentences that it rests on.
 
     Attributes:
+        quotations: Where the LLM's quotation stands, if it gave a true one.
         doubtful: Whether it seems to have another name, number or subject than those sentences.
     """
 
@@ -29,6 +30,7 @@ class Support(NamedTuple):
     kind: str
     turns: list[Entry]
     said: str
+    quotations: tuple[Quotation, ...]
     doubtful: bool
 
 
@@ -50,6 +52,13 @@ class _Turn:
         places = zip(self._spans, pairwise(self._ends), strict=True)
         inside = [span for span, (a, b) in places if a < start + len(wanted) and b > start]
         return inside[0][0], inside[-1][1]
+
+    def place(self, quote: str, within: Span) -> tuple[Quotation, ...]:
+        """Return the quotation's own place, which forgetting needs, unless its accents differ."""
+        letters = re.findall(r"[^\W_]", quote)
+        pattern = re.compile(r"[\W_]*".join(letters), re.IGNORECASE)
+        found = pattern.search(self.entry.content, *within) if letters else None
+        return (Quotation(self.entry.id, *found.span()),) if found else ()
 
     def saying(self, claim: set[str]) -> Span:
         """Return the sentence that has the most of some words."""
@@ -81,14 +90,16 @@ class Evidence:
         self._shown = content(" ".join(e.content for e in (*exchange, *known))) | self._speakers
         self._copies = [_bare(text) for text in (*EXAMPLE_FACTS, *(f.content for f in known))]
 
-    def check(self, proposal: Proposal) -> Support | None:
+    def check(self, proposal: Proposal, reply: Sequence[Proposal] = ()) -> Support | None:
         """Return what a fact rests on, or `None` if the user's words are no evidence for it."""
         text, claim = proposal.text, content(proposal.text) - self._speakers
         is_a_question = re.search(r"\w[?？؟]\Z", text) and not self._instructed
         if (is_a_question or self.is_a_copy(proposal)) and proposal.kind != "forget":
             return None
-        # Of two turns with the same words, a fact was said in the first and may be undone later.
-        quoted = ((t, span) for t in self._turns if (span := t.holding(proposal.quote)))
+        # The last turn with these words counts, unless it only repeats them to have them forgotten.
+        requests = [each.quote for each in reply if each.kind == "forget"]
+        latest = sorted(self._turns[::-1], key=lambda turn: any(map(turn.holding, requests)))
+        quoted = ((t, span) for t in latest if (span := t.holding(proposal.quote)))
         turn, span = next(quoted, (None, None))
         turns, quote = self._covering(claim), proposal.quote if turn else ""
         if not (turn and span):
@@ -106,7 +117,8 @@ class Evidence:
             or doubts.changes_a_number(text, said, self._heard)
             or doubts.is_said_of_another(text, said, quote)
         )
-        return Support(text, kind, [each.entry for each in turns], said, doubtful)
+        entries = [each.entry for each in turns]
+        return Support(text, kind, entries, said, turn.place(quote, span), doubtful)
 
     def is_a_copy(self, proposal: Proposal) -> bool:
         """Whether it is an old note or one of the prompt's examples, in words that nobody said."""

@@ -17,7 +17,7 @@ from memory_plugins._models.chat import Complete
 from memory_plugins._text.endings import last_day
 from memory_plugins._text.passages import sentence_spans
 from memory_plugins._text.pasted import own_words
-from memory_plugins._vocabulary.entry import Entry, to_micros
+from memory_plugins._vocabulary.entry import Entry, Quotation, to_micros
 
 _BATCH_TURNS = 10
 _BATCH_BYTES = 4000
@@ -37,6 +37,7 @@ class CheckedFact:
 
     text: str
     sources: tuple[str, ...]
+    quotations: tuple[Quotation, ...]
     kind: str
     valid_until: int | None
     replaces: tuple[str, ...]
@@ -122,7 +123,7 @@ def extract(
         ):
             proposals += [p._replace(replaces=[]) for p in propose(part, [])]
         for proposal in proposals:
-            support = evidence.check(proposal)
+            support = evidence.check(proposal, proposals)
             if not support or (
                 support.doubtful and not SUPPORTS.ask(llm, support.text, support.said)
             ):
@@ -158,7 +159,9 @@ def extract(
         if not same:
             unfiled.append((turn, f"#{len(found.facts)}", text))
         sources, repeats = tuple(source.id for source in support.turns), next(iter(same), None)
-        found.facts.append(CheckedFact(text, sources, support.kind, until, keys, repeats))
+        found.facts.append(
+            CheckedFact(text, sources, support.quotations, support.kind, until, keys, repeats)
+        )
     return replace(found, warnings=list(dict.fromkeys(warnings)))
 
 

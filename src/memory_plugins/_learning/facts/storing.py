@@ -61,6 +61,7 @@ def learn(
             grounds,
             name=turns[0].name,
             grounds=found.sources,
+            quotations=found.quotations,
             sources=tuple(e.id for e in (*exchange, *_borrowed_from(known, text, exchange))),
             importance=policy.core_importance if found.kind == "core" else policy.fact_importance,
             memory_type="procedural" if found.kind == "request" else "semantic",
@@ -217,6 +218,7 @@ class _Revision:
                 metadata=same.metadata if given else shared_metadata([same, new]) or None,
                 sources=tuple(s for s in dict.fromkeys(same.sources + new.sources) if s != id),
                 grounds=tuple(dict.fromkeys(same.grounds + new.grounds)),
+                quotations=tuple(dict.fromkeys(same.quotations + new.quotations)),
                 valid_until=same.valid_until and max(same.valid_until, new.valid_until or 0),
             )
         elif id in self._held.entries or id in self.put or self._is_unwanted(new, turn):
