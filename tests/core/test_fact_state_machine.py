@@ -45,7 +45,7 @@ def extraction(prompt):
 
 
 def answer(question):
-    return json.dumps({"replaces": len(set(re.findall(r"User's (\w+)", question))) == 1})
+    return json.dumps({"replaces": sum(matter in question for matter in MATTERS) == 1})
 
 
 def open_store(folder, clock):

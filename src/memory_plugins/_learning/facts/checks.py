@@ -98,7 +98,7 @@ class Evidence:
             return None
         # The last turn with these words counts, unless it only repeats them to have them forgotten.
         requests = [each.quote for each in reply if each.kind == "forget"]
-        latest = sorted(self._turns[::-1], key=lambda turn: any(map(turn.holding, requests)))
+        latest = sorted(self._turns, key=lambda turn: not any(map(turn.holding, requests)))[::-1]
         quoted = ((t, span) for t in latest if (span := t.holding(proposal.quote)))
         turn, span = next(quoted, (None, None))
         turns, quote = self._covering(claim), proposal.quote if turn else ""
