@@ -30,7 +30,7 @@ def mcp(
     ] = 1000,
     read_only: Annotated[bool, Option("--read-only", help="Offer no tool that writes.")] = False,
     redact: Annotated[
-        bool, Option("--redact", help="Hide API keys and card numbers before storing.")
+        bool, Option("--redact", help="Turn the policy's redact_secrets back on, if it is off.")
     ] = False,
     store: Store = DEFAULT_STORE,
     agent: Agent = DEFAULT_AGENT,
@@ -42,15 +42,11 @@ def mcp(
         from memory_plugins._mcp import serve
     from memory_plugins._conversation.access import Access
     from memory_plugins._conversation.options import Options
-    from memory_plugins._text.redaction import redact_secrets
+    from memory_plugins._vocabulary.policy import Policy
 
-    if redact:
-        redact_secrets("")  # A missing extra stops the launch, and not each call.
-    with open_store(
-        *(store, agent, embedder, embedder_url),
-        create=not read_only,
-        redact=redact_secrets if redact else None,
-    ) as memory:
+    with open_store(store, agent, embedder, embedder_url, create=not read_only) as memory:
+        if redact and not memory.policy.redact_secrets:
+            memory.set_policy(Policy(redact_secrets=True))
         options = Options(
             memory,
             user,

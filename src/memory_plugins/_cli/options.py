@@ -4,7 +4,7 @@ Heavy modules are imported inside the functions, so that `--help` answers at onc
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 from urllib.parse import urlsplit
@@ -161,7 +161,6 @@ def open_store(
     create: bool = False,
     background: bool = False,
     llm: "OpenAIChat | None" = None,
-    redact: Callable[[str], str] | None = None,
 ) -> "MemoryStore":
     """Open the store that the options name. With `embeds=False`, whatever its embedder is."""
 
@@ -173,7 +172,6 @@ def open_store(
             embedder=model,
             create=create,
             background=background,
-            redact=redact,
         )
 
     try:

@@ -10,6 +10,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -61,7 +62,7 @@ class Block:
         before: The checksum of the request up to and including the message's own words.
         checksum: That of the block's text.
         sources: For each of `ids`, its score and the name of its shared memory, if any.
-        unsigned: The reasoning of replies that were written before this block was.
+        unsigned: The reasoning, or the turns, of replies that were written before this block was.
         apart: It is a message of its own.
         latest: When the newest of the records that it was chosen from arrived.
     """
@@ -126,18 +127,22 @@ class Request:
             self._turns = {n: held.entries[id] for n, id in turns if id in held.entries}
 
     def additions(self, *, is_under_way: bool, apart: bool = False) -> Additions:
-        """Return the earlier blocks and the newest, which is recalled now if there is none."""
+        """Return the earlier blocks and the newest, which is recalled now unless it is in use."""
         if not self._asked:
             return Additions()
         shown, unsigned, before = self._replay(is_under_way)
         newest = self._asked[-1]
-        if not shown or shown[-1].place != newest:
+        earlier = shown.pop() if shown and shown[-1].place == newest else None
+        if earlier and is_under_way:
+            shown.append(earlier)
+        else:  # A question that is asked again gets what is known now.
             context, latest = self._recall(shown)
             if outdated := self._outdated(shown, context):
                 self._save(outdated.place, replace(outdated.block, checksum=""))
                 self._voided.add(outdated.place)
                 return self.additions(is_under_way=False, apart=apart)
-            shown.append(self._new_block(context, before, apart, latest))
+            same = earlier if earlier and earlier.text == context.text else None
+            shown.append(same or self._new_block(context, before, apart, latest))
             unsigned |= self._reasoning_after(newest, shown[-1].block.unsigned)
         self._commit()
         hits = [hit for each in reversed(shown) for hit in each.hits]
@@ -270,13 +275,18 @@ class Request:
     def _new_block(self, context: Context, before: str, apart: bool, latest: int) -> _Shown:
         place, records = self._asked[-1], [hit.record for hit in context.hits]
         source = source_of(records)
+        # The client may yet go on from a reply that is being regenerated.
+        with self._core.users.read(self._user._owner, fresh=False) as held:
+            question = self._stored.turns.get(place)
+            later = filter(None, map(held.entries.get, sorted(self._stored.discarded)))
+            replies = [turn.id for turn in later if turn.follows == question]
         block = Block(
             before=before,
             checksum=_checksum(context.text, source),
             ids=[record.id for record in records],
             sources=[(round(hit.score, 3), hit.record.shared) for hit in context.hits],
             layout=lay_out(context.text, source),
-            unsigned=[m.reasoning for m in self._messages[place:] if m.reasoning],
+            unsigned=[*(m.reasoning for m in self._messages[place:] if m.reasoning), *replies],
             apart=apart,
             latest=latest,
         )
@@ -285,14 +295,12 @@ class Request:
 
     def _reasoning_after(self, place: int, only: Sequence[str] | None = None) -> set[int]:
         """Return the places of the signed replies between a user's message and their next."""
-        found = set()
-        for n in range(place + 1, len(self._messages)):
-            message = self._messages[n]
-            if message.role == "user":
-                break
-            if message.reasoning and (only is None or message.reasoning in only):
-                found.add(n)
-        return found
+        later = range(place + 1, len(self._messages))
+        places = takewhile(lambda n: self._messages[n].role != "user", later)
+        replies = {n: self._messages[n].reasoning for n in places}
+        if only is not None and not any(self._stored.turns.get(n) in only for n in replies):
+            return {n for n, reasoning in replies.items() if reasoning in only}
+        return {n for n, reasoning in replies.items() if reasoning}
 
     def _save(self, place: int, block: Block) -> None:
         if not self._settings.read_only and (id := self._stored.turns.get(place)):

@@ -43,6 +43,7 @@ class Conversation:
         user = user._with(timezone=settings.timezone, shared=settings.shared)
         self._thread = Thread(user, settings)
         self._messages: list[Message] | None = None
+        self._replaces: str | None = None
 
     def __repr__(self) -> str:
         return f"Conversation({self._thread.user.user_id!r}, {self._thread.settings.session_id!r})"
@@ -60,6 +61,7 @@ class Conversation:
             InvalidInputError: A message is malformed. Nothing was stored.
         """
         written, self._messages = sdks.read_request(messages)
+        self._replaces = replaces
         additions = self._thread.prepare(self._messages, replaces)
         request = Prepared(sdks.write_request(written, additions))
         request.hits = additions.hits
@@ -73,7 +75,7 @@ class Conversation:
         id: str | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Record | None:
-        """Store the reply to the last request. It supersedes any that the request had before.
+        """Store the reply to the last request. It supersedes the one that it regenerates.
 
         Args:
             reply: Text, the assistant's message, or the SDK's whole response.
@@ -88,7 +90,9 @@ class Conversation:
         said = replace(said, cut_off=said.cut_off or bool(cut_off))
         if self._messages is None:
             self._messages = self._thread.recent(_RECENT_TURNS)
-        return self._thread.store_reply(self._messages, said, id=id, metadata=metadata)
+        return self._thread.store_reply(
+            self._messages, said, id=id, metadata=metadata, is_regenerated=bool(self._replaces)
+        )
 
     aprepare = async_version(prepare)
     arecord = async_version(record)

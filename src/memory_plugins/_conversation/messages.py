@@ -7,10 +7,15 @@ from typing import Any, Literal, NamedTuple
 
 from memory_plugins._models.chat import field
 from memory_plugins._models.replies import split_reasoning, text_of_part
+from memory_plugins._text.encoded import without_files
 from memory_plugins._vocabulary.entry import digest
+from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._vocabulary.limits import MAX_MESSAGE_CHARS
 
 Content = str | list[Any]
 
+# The Responses API refuses a part of the type "text" beside these.
+_RESPONSES_PARTS = ("input_text", "input_image", "input_file")
 _BLOCK = r"<recalled_memory>\n(?:(?!</?recalled_memory>).)*\n</recalled_memory>"
 _WHOLE_BLOCK = re.compile(_BLOCK, re.DOTALL)
 _JOINED_BLOCK = re.compile(rf"\A{_BLOCK}\n\n(?=.)", re.DOTALL)
@@ -29,7 +34,9 @@ class Message:
 
     Attributes:
         role: "other" is a system message, or one that holds only tool results.
-        text: Its words, with half an emoji mended and a reply's inline reasoning dropped.
+        text: Its words, with half an emoji mended, a reply's inline reasoning dropped, and marks
+            in the place of encoded files.
+        with_files: The same without those marks, which is how earlier releases stored it.
         spoken: False for a summary or a notice that a framework wrote, and for a tool call.
         calls: The names of the tools that it calls, by the ids of the calls.
         reasoning: A digest of its signed reasoning, if it has any.
@@ -44,10 +51,16 @@ class Message:
     calls: Mapping[str, str] | None = None
     results: Sequence[ToolResult] = ()
     reasoning: str | None = None
+    with_files: str = ""
 
     def __post_init__(self) -> None:
+        if len(self.text) > MAX_MESSAGE_CHARS:
+            vars(self)["with_files"] = self.text
+            return  # Storing it will be refused, and that need not wait.
         text = mended(self.text)
-        vars(self)["text"] = split_reasoning(text)[1] if self.role == "assistant" else text
+        text = split_reasoning(text)[1] if self.role == "assistant" else text
+        vars(self)["text"] = without_files(text)
+        vars(self)["with_files"] = self.with_files or text
         vars(self)["name"] = mended(self.name or "").strip() or None
 
     @property
@@ -57,6 +70,8 @@ class Message:
 
 def mended(text: str) -> str:
     """Join the halves of a surrogate pair, and put U+FFFD for a half that stands alone."""
+    if text.isascii():
+        return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -77,7 +92,10 @@ def reasoning_in(content: object) -> str | None:
         field(part, "signature") or field(part, "data") or field(part, "extras") or part
         for part in parts
     ]
-    return digest(repr(marks))[:12] if marks else None
+    try:
+        return digest(repr(marks))[:12] if marks else None
+    except RecursionError:
+        raise InvalidInputError("A message's reasoning is nested too deeply to be read.") from None
 
 
 def without_signed(content: Content) -> Content:
@@ -109,7 +127,8 @@ def with_block(content: Content, block: str, *, system: bool = False) -> Content
     if isinstance(content, str):
         return "\n\n".join(filter(None, (content, block) if system else (block, content)))
     is_typed = not content or any(isinstance(p, str) or field(p, "type") for p in content)
-    part = {"type": "text", "text": block} if is_typed else {"text": block}
+    kind = "input_text" if any(field(p, "type") in _RESPONSES_PARTS for p in content) else "text"
+    part = {"type": kind, "text": block} if is_typed else {"text": block}
     # Claude wants a message's tool results to come first.
     results = (n + 1 for n, each in enumerate(content) if field(each, "type") == "tool_result")
     place = len(content) if system else max(results, default=0)

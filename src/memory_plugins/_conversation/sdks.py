@@ -17,8 +17,15 @@ from memory_plugins._conversation.messages import (
 )
 from memory_plugins._models.replies import TEXT_PARTS, is_cut_off, words
 from memory_plugins._text import roles
+from memory_plugins._text.encoded import without_files
 from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, MAX_LABEL_CHARS, check_list
+from memory_plugins._vocabulary.limits import (
+    MAX_CONTENT_CHARS,
+    MAX_LABEL_CHARS,
+    MAX_MESSAGE_CHARS,
+    check_list,
+    quoted,
+)
 
 _ROLES = ("user", "assistant", "system", "developer", "tool", "function")
 _EXAMPLE = '{"role": "user", "content": "Hello"}'
@@ -56,7 +63,9 @@ def read_reply(reply: object) -> Message:
     message = field(holders[-1], "message") or holders[-1]
     role, _ = _checked(message, "The reply")
     if role not in ("assistant", None):
-        raise InvalidInputError(f"The reply has the role {role!r}. Pass the assistant's message.")
+        raise InvalidInputError(
+            f"The reply has the role {quoted(role)}. Pass the assistant's message."
+        )
     return replace(_read(message), cut_off=is_cut_off(*holders))
 
 
@@ -95,7 +104,7 @@ def _checked(message: object, where: str) -> tuple[str | None, Any]:
     if role is None and isinstance(kind, str) and _is_item(message, kind):
         return None, None
     if role not in _ROLES:
-        found = "no role" if role is None else f"the role {role!r}"
+        found = "no role" if role is None else f"the role {quoted(role)}"
         raise InvalidInputError(f"{where} has {found}. Choose from: {', '.join(_ROLES)}.")
     if not isinstance(content, str | list | tuple) and not (
         role == "assistant" and content is None
@@ -106,7 +115,7 @@ def _checked(message: object, where: str) -> tuple[str | None, Any]:
         )
     for n, part in enumerate(content if isinstance(content, list | tuple) else ()):
         if not isinstance(part, str | Mapping | BaseModel):
-            raise InvalidInputError(f"Part {n} of {where} must be a dict, not {part!r:.40}.")
+            raise InvalidInputError(f"Part {n} of {where} must be a dict, not {quoted(part)}.")
         if field(part, "type") in TEXT_PARTS and not isinstance(field(part, "text"), str):
             raise InvalidInputError(f'Part {n} of {where} needs a string as its "text".')
     if (
@@ -118,11 +127,19 @@ def _checked(message: object, where: str) -> tuple[str | None, Any]:
         )
     if not isinstance(field(message, "tool_calls"), list | tuple | None):
         raise InvalidInputError(f"The tool_calls of {where} must be a list.")
-    if role in ("user", "assistant") and len(words(content)) > MAX_CONTENT_CHARS:
+    if isinstance(field(message, "id"), Mapping | list | tuple):
+        raise InvalidInputError(f"The id of {where} must be a string.")
+    if role in ("user", "assistant") and _is_too_long(words(content)):
         raise InvalidInputError(
             f"{where} is longer than the limit of {MAX_CONTENT_CHARS:,} characters. Shorten it."
         )
     return role, _listed(content)
+
+
+def _is_too_long(text: str) -> bool:
+    if len(text) > MAX_MESSAGE_CHARS:
+        return True
+    return len(text) > MAX_CONTENT_CHARS and len(without_files(text)) > MAX_CONTENT_CHARS
 
 
 def _is_item(message: object, kind: str) -> bool:

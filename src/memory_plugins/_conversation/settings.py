@@ -14,6 +14,7 @@ from memory_plugins._vocabulary.limits import (
     check_list,
     check_tags,
     check_text,
+    quoted,
 )
 
 OnError = Literal["raise", "warn"]
@@ -82,7 +83,9 @@ class Settings:
         check_choice(self.on_error, "value for on_error", get_args(OnError))
         check_choice(self.placement, "placement", get_args(Placement))
         if not isinstance(self.read_only, bool):
-            raise InvalidInputError(f"read_only must be True or False, not {self.read_only!r}.")
+            raise InvalidInputError(
+                f"read_only must be True or False, not {quoted(self.read_only)}."
+            )
         check_timezone(self.timezone)
         vars(self)["tags"] = check_tags(self.tags) or None
         for name in ("record_tools", "shared"):

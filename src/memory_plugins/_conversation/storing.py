@@ -1,6 +1,6 @@
 """What of a conversation is stored: each thing that was said, once, on its branch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
 from typing import TYPE_CHECKING, Any
@@ -13,11 +13,14 @@ from memory_plugins._core.branching import Position, Tree, Utterance
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._vocabulary.entry import digest
 from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS
+from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, MAX_MESSAGE_CHARS, check_text
 from memory_plugins._vocabulary.records import Record, Turn
 
 if TYPE_CHECKING:
     from memory_plugins._user import UserMemory
+
+Forms = tuple[str, ...]
+"""A text as it is stored now and then as it may have been stored before, or a digest of each."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,10 @@ class History:
         self._user, self._settings, self._messages = user, settings, messages
         self._core, self._owner = user._core, user._owner
         self._places = [n for n, message in enumerate(messages) if message.is_said]
-        self._said = [self._utterance(messages[n]) for n in self._places]
-        self._ids = self._first_ids()
+        self._forms = [self._forms_of(messages[n]) for n in self._places]
+        self._said = list(map(_utterance, (messages[n] for n in self._places), self._forms))
+        self._scope = digest(settings.session_id, sorted(settings.tags or ()))
+        self._digests = self._first_digests()
         asked = (n for n in self._places if messages[n].role == "user")
         self._rounds = messages[max(asked, default=-1) + 1 :]
         self.is_under_way = any(m.role == "assistant" or m.calls or m.results for m in self._rounds)
@@ -62,9 +67,9 @@ class History:
             new = self._new_ids(held, position)
             replaced = self._edited(tree, position, new, None if regenerating else replaces)
             role = self._user_role(held)
+            position.turns = [new.get(n, id) for n, id in enumerate(position.turns)]
+            tools = self._tool_turns(held, self._question(position), self._rounds)
         turns = [self._turn(role, self._messages[self._places[n]], id) for n, id in new.items()]
-        position.turns = [new.get(n, id) for n, id in enumerate(position.turns)]
-        tools = self._tool_turns(self._question(position), self._rounds)
 
         def connect(held: WorkingSet) -> None:
             self._link(held, position)
@@ -87,20 +92,31 @@ class History:
         self._add([], connect)
 
     def store_reply(
-        self, reply: Message, *, id: str | None = None, metadata: Mapping[str, Any] | None = None
+        self,
+        reply: Message,
+        *,
+        id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        is_regenerated: bool = False,
     ) -> Record | None:
-        """Store the reply to these messages, in the place of any that they had before."""
-        said = self._utterance(reply)
+        """Store the reply to these messages, in the place of any that they are known to have had.
+
+        `is_regenerated` says that the client named the earlier reply.
+        """
+        forms = self._forms_of(reply)
+        said = _utterance(reply, forms)
         with self._core.users.read(self._owner) as held:
             tree = self._tree(held)
             position = tree.locate(self._said, answering=True)
             parent = position.turns[-1] if position.turns else None
             known = tree.reply_to(parent, said) if parent and id is None else None
-            own = id or known or self._reply_id(said, parent)
+            own = id or known or self._reply_id(held, forms, said.message_id, parent)
             if id is None and held.is_forgotten(own):
                 return None
-        tools = self._tool_turns(self._question(position), self._rounds)
-        turns = [] if known else [self._turn("assistant", reply, own, metadata)]
+            tools = self._tool_turns(held, self._question(position), self._rounds)
+            is_stored = known or (id is None and own in held.entries)
+        turns = [] if is_stored else [self._turn("assistant", reply, own, metadata)]
+        takes_over = parent and (is_regenerated or tree.is_resent(parent, self._said[-1]))
 
         def connect(held: WorkingSet) -> None:
             self._link(held, position)
@@ -109,7 +125,9 @@ class History:
                 branching.amend(held, own, follows=parent)
             used = [str(tool.id) for tool in tools]
             now = self._tree(held) if parent else tree
-            rivals = [*now.rivals(parent, "assistant"), *now.tool_turns(parent)] if parent else []
+            rivals = []
+            if parent and takes_over:
+                rivals = [*now.rivals(parent, "assistant"), *now.tool_turns(parent)]
             for tool in used:
                 branching.amend(held, tool, follows=own, superseded_by=None)
             replaced = {old: own for old in rivals if old not in used}
@@ -120,33 +138,34 @@ class History:
         with self._core.users.read(self._owner, fresh=False) as held:
             return listing.get(held, own)
 
-    def store_all(self, ids: Sequence[str] | None) -> None:
-        """Store a stretch of history under the given ids, which recognise it if it comes again."""
-        with self._core.users.read(self._owner) as held:
-            role = self._user_role(held)
+    def store_all(self, ids: Sequence[str] | None = None) -> None:
+        """Store a stretch of history. Given ids, those that are stored already are left alone."""
         path = ids or [uuid4().hex for _ in self._places]
         said = [self._messages[n] for n in self._places]
         turns: list[Turn] = []
         used: dict[str, str] = {}
-        for (before, place), message, id in zip(
-            pairwise([-1, *self._places]), said, path, strict=True
-        ):
-            tools = self._tool_turns(id, self._messages[before + 1 : place])
-            used |= {str(tool.id): id for tool in tools}
-            turns += [
-                *tools,
-                self._turn(role if message.role == "user" else "assistant", message, id),
-            ]
+        with self._core.users.read(self._owner) as held:
+            role = self._user_role(held)
+            for (before, place), message, id in zip(
+                pairwise([-1, *self._places]), said, path, strict=True
+            ):
+                if id not in held.entries and not held.is_forgotten(id):
+                    tools = self._tool_turns(held, id, self._messages[before + 1 : place])
+                    used |= {str(tool.id): id for tool in tools}
+                    speaker = role if message.role == "user" else "assistant"
+                    turns += [*tools, self._turn(speaker, message, id)]
 
         def connect(held: WorkingSet) -> None:
             for tool, id in used.items():
                 branching.amend(held, tool, follows=id)
             tree, replaced = self._tree(held), dict[str, str]()
             for message, id in zip(said, path, strict=True):
-                branching.amend(held, id, cut_off=message.cut_off)
+                if message.cut_off:
+                    branching.amend(held, id, cut_off=True)
             for parent, id in pairwise(path):
                 if parent in held.entries and id in held.entries and not held.entries[id].follows:
-                    replaced |= dict.fromkeys(tree.rivals(parent, tree.side(id)), id)
+                    rivals = tree.rivals(parent, tree.side(id)) if tree.is_named else []
+                    replaced |= dict.fromkeys(rivals, id)
                     branching.amend(held, id, follows=parent)
             branching.follow(held, tree, path, replaced)
 
@@ -162,22 +181,32 @@ class History:
         settings = self._settings
         return Tree(held, settings.session_id, settings.tags or (), len(self._said))
 
-    def _utterance(self, message: Message) -> Utterance:
-        return Utterance(
-            "user" if message.role == "user" else "assistant",
-            self._core.hooks.redacted_text(message.text).strip(),
-            message.id and digest(message.id)[:16],
-            message.id,
-        )
+    def _forms_of(self, message: Message) -> Forms:
+        if len(message.text) > MAX_CONTENT_CHARS:
+            check_text(message.text, "A message", MAX_CONTENT_CHARS)
+        hooks = self._core.hooks
+        wordings = hooks.wordings(message.with_files)
+        # A text that was past the limit with its files in it has never been stored.
+        wordings = tuple(w if len(w) <= MAX_CONTENT_CHARS else wordings[0] for w in wordings)
+        rewritten = {text: hooks.rewritten(text).strip() for text in set(wordings)}
+        return tuple(rewritten[text] for text in wordings)
 
-    def _first_ids(self) -> list[str]:
-        """Give each message an id that is the same when it comes again, to keep it forgotten."""
-        scope = before = digest(self._settings.session_id, sorted(self._settings.tags or ()))
-        ids = []
-        for said in self._said:
-            before = digest(before, said.role, said.text)
-            ids.append(digest(scope, said.message_id, said.text) if said.message_id else before)
-        return ids
+    def _first_digests(self) -> list[Forms]:
+        """Give each message digests that are the same when it comes again, to keep it forgotten."""
+        digests, before = [], dict[int, str]()
+        for said, forms in zip(self._said, self._forms, strict=True):
+            pairs = [(before.get(n, self._scope), text) for n, text in enumerate(forms)]
+            chained = {pair: digest(pair[0], said.role, pair[1]) for pair in set(pairs)}
+            before = {n: chained[pair] for n, pair in enumerate(pairs)}
+            named = (digest(self._scope, said.message_id, text) for text in forms)
+            digests.append(tuple(named if said.message_id else before.values()))
+        return digests
+
+    def _ids(self, held: WorkingSet, n: int) -> Iterator[str]:
+        """Yield a message's id for each time that it may be said at the same point."""
+        for k in count():
+            digests = (digest(first, k) if k else first for first in self._digests[n])
+            yield self._core.id_from_text(held, *digests)
 
     def _new_ids(self, held: WorkingSet, position: Position) -> dict[int, str]:
         new: dict[int, str] = {}
@@ -186,7 +215,7 @@ class History:
                 continue
             is_resent = self.is_under_way or position.after or self._said[n].message_id
             used = None
-            for id in (digest(self._ids[n], k) if k else self._ids[n] for k in count()):
+            for id in self._ids(held, n):
                 if not (id in held.entries or held.is_forgotten(id) or id in new.values()):
                     break
                 used = id
@@ -199,7 +228,7 @@ class History:
     ) -> dict[str, str]:
         """Return the turns that the user's messages take the place of."""
         ids = {n: id for n in position.asked if (id := new.get(n, position.turns[n]))}
-        replaced = {old: ids[n] for n in ids if (old := tree.edited(self._said[n]))}
+        replaced = {old: ids[n] for n in ids if (old := tree.edited(self._said[n], position.after))}
         if named and ids:
             replaced |= dict.fromkeys([named, *tree.later(named)], ids[max(ids)])
         # Of several new messages, the first may be the client's summary of what it left out.
@@ -225,21 +254,35 @@ class History:
                 previous = id
 
     def _stored(self, held: WorkingSet, tree: Tree, position: Position) -> Stored:
-        found = list(zip(self._places, position.turns, self._ids, strict=True))
+        found = list(enumerate(position.turns))
         last = position.turns[-1] if position.turns else None
+        discarded = set(tree.rivals(last, "assistant") if last else ())
+        if last and tree.is_resent(last, self._said[-1]):
+            discarded = tree.descendants([last])
         return Stored(
-            {place: id for place, id, _ in found if id and id in held.entries},
-            frozenset(place for place, id, first in found if not id and held.is_forgotten(first)),
-            frozenset(tree.descendants([last]) if last else ()),
+            {self._places[n]: id for n, id in found if id and id in held.entries},
+            frozenset(
+                self._places[n]
+                for n, id in found
+                if not id and held.is_forgotten(next(self._ids(held, n)))
+            ),
+            frozenset(discarded),
         )
 
-    def _reply_id(self, said: Utterance, parent: str | None) -> str:
+    def _reply_id(
+        self, held: WorkingSet, forms: Forms, message_id: str | None, parent: str | None
+    ) -> str:
         # A cached model repeats its reply's id for another question.
-        if said.message_id and self._ids:
-            return digest(self._ids[-1], said.message_id, said.text)
-        return digest(parent, said.text) if parent else uuid4().hex
+        if message_id and self._digests:
+            pairs = zip(self._digests[-1], forms, strict=True)
+            return self._core.id_from_text(held, *(digest(q, message_id, t) for q, t in pairs))
+        if parent is None:
+            return uuid4().hex
+        return self._core.id_from_text(held, *(digest(parent, text) for text in forms))
 
-    def _tool_turns(self, question: str | None, rounds: Sequence[Message]) -> list[Turn]:
+    def _tool_turns(
+        self, held: WorkingSet, question: str | None, rounds: Sequence[Message]
+    ) -> list[Turn]:
         """Return the results of the tools that are recorded."""
         if not (self._settings.record_tools and question):
             return []
@@ -247,9 +290,13 @@ class History:
         turns = []
         for result in (result for message in rounds for result in message.results):
             name = names.get(str(result.call_id)) or result.name
-            text = mended(result.text)[:MAX_CONTENT_CHARS]
-            if name in self._settings.record_tools and text.strip():
-                id = digest(question, result.call_id, name, text)
+            if name in self._settings.record_tools and result.text.strip():
+                whole = self._core.hooks.wordings(mended(result.text[:MAX_MESSAGE_CHARS]))
+                texts = [text[:MAX_CONTENT_CHARS] for text in whole]
+                digests = (digest(question, result.call_id, name, text) for text in texts)
+                id = self._core.id_from_text(held, *digests)
+                # One that is stored may have been redacted by other rules.
+                text = held.entries[id].content if id in held.entries else texts[0]
                 turns.append(self._turn("tool", Message("other", text, name), id))
         return turns
 
@@ -285,3 +332,13 @@ class History:
     @staticmethod
     def _path(position: Position) -> list[str]:
         return list(filter(None, [*position.turns, position.after]))
+
+
+def _utterance(message: Message, forms: Forms) -> Utterance:
+    return Utterance(
+        "user" if message.role == "user" else "assistant",
+        forms[0],
+        message.id and digest(message.id)[:16],
+        message.id,
+        tuple(set(forms) - {forms[0]}),
+    )

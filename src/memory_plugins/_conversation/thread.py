@@ -9,6 +9,7 @@ from memory_plugins._conversation.blocks import Additions, Request
 from memory_plugins._conversation.messages import Message
 from memory_plugins._conversation.settings import Settings
 from memory_plugins._conversation.storing import History, Stored
+from memory_plugins._conversation.window import Window
 from memory_plugins._text import roles
 from memory_plugins._vocabulary.errors import MemoryPluginsError
 from memory_plugins._vocabulary.records import Record
@@ -85,16 +86,29 @@ class Thread:
         *,
         id: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        is_regenerated: bool = False,
     ) -> Record | None:
         if reply.is_said and not self.settings.read_only:
             with self.guarded():
-                return self._history(messages).store_reply(reply, id=id, metadata=metadata)
+                return self._history(messages).store_reply(
+                    reply, id=id, metadata=metadata, is_regenerated=is_regenerated
+                )
         return None
 
-    def store_all(self, messages: Sequence[Message], ids: Sequence[str] | None = None) -> None:
+    def store_all(self, messages: Sequence[Message]) -> None:
         if messages and not self.settings.read_only:
             with self.guarded():
-                self._history(messages).store_all(ids)
+                self._history(messages).store_all()
+
+    def store_window(self, messages: Sequence[Message], *, is_leaving: bool) -> None:
+        """Store what is new in a short-term history, or in the messages that are leaving it."""
+        if messages and not self.settings.read_only:
+            with self.guarded():
+                window = Window(self.user, self.settings, messages)
+                if is_leaving:
+                    window.store_leaving()
+                else:
+                    window.store_latest()
 
     def return_to_branch(self, messages: Sequence[Message]) -> None:
         if not self.settings.read_only:

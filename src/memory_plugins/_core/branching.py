@@ -2,6 +2,8 @@
 
 A client's history is evidence, not a command. It may be a window, a summary or another chat in
 the same session, so a turn is superseded only where the history shows what took its place.
+Without a session's name, one chat cannot be told from another that began alike. There a history
+is only recognised, and nothing is superseded unless the client names it by an id.
 """
 
 from collections import defaultdict
@@ -28,12 +30,14 @@ class Utterance(NamedTuple):
     Attributes:
         message_id: A digest of the client's id for it.
         turn_id: That id itself, which may be a record's.
+        also: The text as other policies and earlier releases stored it.
     """
 
     role: Literal["user", "assistant"]
     text: str
     message_id: str | None = None
     turn_id: str | None = None
+    also: tuple[str, ...] = ()
 
 
 @dataclass
@@ -59,7 +63,7 @@ class Tree:
     def __init__(
         self, held: WorkingSet, session_id: str | None, tags: Collection[str], length: int
     ) -> None:
-        self._held, self._is_named = held, session_id is not None
+        self._held, self.is_named = held, session_id is not None
         self._people = {"user", *held.policy.user_roles}
 
         def belongs(turn: Entry) -> bool:
@@ -70,7 +74,7 @@ class Tree:
         timeline = held.timeline.sessions.get(session_id, []) if session_id else held.timeline.turns
         live = timeline[-(_TURNS_SEARCHED + length) :]
         hidden = [entry for entry in held.notes.values() if entry.kind == "turn"]
-        discarded = [turn for turn in hidden if turn.origin != "edit"]
+        discarded = [turn for turn in hidden if turn.origin != "edit" and self.is_named]
         turns = sorted(filter(belongs, [*live, *discarded]), key=ORDER)
         self._turns = {turn.id: turn for turn in turns if role_of(turn) not in roles.MACHINES}
         self._live = [turn for turn in self._turns.values() if turn.recallable]
@@ -123,6 +127,8 @@ class Tree:
         last = position.after
         for n in range(start, len(history)):
             found = self._following(last, history[n], position.turns)
+            if found and n < end and not (answering or self._is_current(found)):
+                found = None  # The same words are being said again, in a later chat.
             if not found and n < end:
                 found = self._sent_before(history[n:end], position, answering)
             position.turns[n] = last = found
@@ -144,9 +150,7 @@ class Tree:
             return goes_on and turn.recallable, len(matched), n, is_retry, is_tip, *rest
 
         candidates = [
-            (n, id)
-            for n in range(first, start)
-            for id in self._worded.get((history[n].role, history[n].text), [])[-_CANDIDATES:]
+            (n, id) for n in range(first, start) for id in self._alike(history[n])[-_CANDIDATES:]
         ]
         if not candidates:
             return
@@ -160,7 +164,7 @@ class Tree:
         if unknown and self.side(id) == "user":
             id = next((reply for reply in self._live_next(id) if self.side(reply) != "user"), id)
         position.after = id
-        position.may_branch = any(
+        position.may_branch = self.is_named and any(
             position.turns[n] and history[n].role == "user" for n in range(first, start)
         )
 
@@ -194,10 +198,11 @@ class Tree:
     ) -> str | None:
         """Recognise the first of these messages where the history before it is of no help."""
         said = asked[0]
-        same = [id for id in self._worded.get(("user", said.text), []) if id not in position.turns]
+        same = [id for id in self._alike(said) if id not in position.turns]
         # Middleware may have reworded the question on its way to the model, and so to the store.
         for id in reversed([*(turn.id for turn in self._live if answering), *same]):
-            if said.message_id and self._turns[id].message_id == said.message_id:
+            has_id = said.message_id and self._turns[id].message_id == said.message_id
+            if has_id and (self._is_current(id) or (answering and id in same)):
                 return id
         waiting = [turn.id for turn in self._last_questions()]
         is_answered = bool(waiting) and waiting[-1] != self._live[-1].id
@@ -206,7 +211,7 @@ class Tree:
             if run[0] not in same or not all(map(self._holds, run, asked)):
                 continue
             is_opening = run[0] == self._live[0].id and not any(position.turns)
-            is_telling = self._is_named and len(said.text.split()) >= _TELLING_WORDS
+            is_telling = self.is_named and len(said.text.split()) >= _TELLING_WORDS
             if answering or not is_answered or (is_opening and is_telling):
                 return run[0]
         # Another request in the session may have come between a question and its reply.
@@ -221,15 +226,25 @@ class Tree:
                 run.append(turn)
             elif run:
                 break
-        idle = to_micros(self._held.policy.idle_after)
-        return run[::-1] if run and (self._is_named or self._held.now - run[0].at < idle) else []
+        return run[::-1] if run and self._is_current(run[0].id) else []
 
-    def edited(self, said: Utterance) -> str | None:
-        """Return the turn that has this message's id and other words."""
-        if not (self._is_named and said.message_id):
-            return None
-        same = (turn.id for turn in reversed(self._live) if turn.message_id == said.message_id)
-        return next((id for id in same if not self._holds(id, said)), None)
+    def edited(self, said: Utterance, after: str | None) -> str | None:
+        """Return the turn that has this message's id and other words.
+
+        Some clients number each chat's messages anew. So outside a named session, it must also
+        follow the same turn as this message does.
+        """
+        for turn in reversed(self._live if said.message_id else []):
+            if turn.message_id == said.message_id and not self._holds(turn.id, said):
+                is_in_place = after and self.parent(turn.id) == after and self._is_current(turn.id)
+                return turn.id if self.is_named or is_in_place else None
+        return None
+
+    def is_resent(self, id: str, said: Utterance) -> bool:
+        """Whether a message that has a turn's words is known to be that very turn."""
+        turn = self._turns.get(id)
+        has_id = turn and said.message_id and turn.message_id == said.message_id
+        return self.is_named or said.turn_id == id or bool(has_id)
 
     def reply_to(self, id: str, said: Utterance) -> str | None:
         """Return a turn's reply, on any branch, that has these words."""
@@ -258,14 +273,26 @@ class Tree:
         return found
 
     def later(self, id: str) -> list[str]:
-        """Return the session's live turns after this one."""
-        return [turn.id for turn in self._live if turn.order > self._held.entries[id].order]
+        """Return a named session's live turns after this one."""
+        order = self._held.entries[id].order
+        return [turn.id for turn in self._live if turn.order > order and self.is_named]
 
     def side(self, id: str) -> str:
         return "user" if role_of(self._held.entries[id]) in self._people else "assistant"
 
     def _holds(self, id: str, said: Utterance) -> bool:
-        return said.text in self._wordings[id] and self.side(id) == said.role
+        wordings = self._wordings[id]
+        has_words = said.text in wordings or not wordings.isdisjoint(said.also)
+        return has_words and self.side(id) == said.role
+
+    def _alike(self, said: Utterance) -> list[str]:
+        texts = (*said.also, said.text)
+        return [id for text in texts for id in self._worded.get((said.role, text), ())]
+
+    def _is_current(self, id: str) -> bool:
+        """Whether a turn is of this session, and not of an automatic one that has lapsed."""
+        idle = to_micros(self._held.policy.idle_after)
+        return self.is_named or self._held.now - self._turns[id].at < idle
 
     def _live_next(self, id: str) -> list[str]:
         return [each for each in self._next.get(id, []) if self._turns[each].recallable]
@@ -304,9 +331,10 @@ def follow(
     staying.update(tool for id in path for tool in tree.tool_turns(id))
     successors: dict[str, str | None] = dict.fromkeys(returning)
     for old, new in replaced.items():
-        if old not in staying:
+        if old in held.entries and old not in staying:
             for id in {old, *tree.descendants([old])} - staying:
-                if id in held.entries and held.entries[id].recallable:
+                turn = held.entries.get(id)
+                if turn and turn.recallable and turn.session_id == held.entries[old].session_id:
                     successors[id] = new
     turns = [replace(held.entries[id], superseded_by=new) for id, new in successors.items()]
     if going := [turn.id for turn in turns if turn.superseded_by]:

@@ -1,26 +1,33 @@
 """One open agent: its users, its embedder and its settings."""
 
+import hmac
+import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 
 from memory_plugins._core.embedding import EntryEmbedder
 from memory_plugins._core.hooks import Hooks
 from memory_plugins._core.unconfirmed import Unconfirmed
 from memory_plugins._core.users import Users
-from memory_plugins._core.working_set import LAYOUT
+from memory_plugins._core.working_set import LAYOUT, WorkingSet
 from memory_plugins._models.embedders import CheckedEmbedder
+from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.backup import back_up
 from memory_plugins._storage.connection import Location
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.opening import open_repository
 from memory_plugins._storage.settings import Settings
 from memory_plugins._text import passages
+from memory_plugins._text.redaction import redact_secrets
 from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors
 from memory_plugins._vocabulary.errors import EmbedderError
 from memory_plugins._vocabulary.owners import is_user, name_in
 from memory_plugins._vocabulary.policy import Policy, merged
+
+_log = logging.getLogger("memory_plugins")
 
 
 class Core:
@@ -41,7 +48,7 @@ class Core:
         create: bool,
         cache_bytes: int,
     ) -> None:
-        self.agent_id, self.hooks = agent_id, hooks
+        self.agent_id = agent_id
         self.embedder = EntryEmbedder(embedder)
         self.unconfirmed = Unconfirmed()
         self.repository = open_repository(
@@ -49,11 +56,16 @@ class Core:
         )
         self.users = Users(self.repository, self.embedder.name, hooks.now, cache_bytes)
         self._agent = self.repository.agent
+        self.hooks = replace(hooks, hides_secrets=partial(_hides_secrets, self.users, self._agent))
         self._settings_lock = threading.Lock()
+        self._redactor = _name_of(hooks.redact)
+        self._is_warned = False
         with ExitStack() as on_failure:
             on_failure.callback(self.users.close)
             if policy is not None:
                 self.change_policy(policy)
+            if self._redactor and not self.settings.redactor:
+                self.change_settings(redactor=self._redactor)
             on_failure.pop_all()
 
     @property
@@ -63,6 +75,8 @@ class Core:
 
     def embed(self, entries: Sequence[Entry]) -> list[Embedded]:
         """Cut entries into passages and embed them. It can be slow, so hold no user's lock."""
+        if entries:
+            self._check_redactor()
         cut = [replace(entry, cuts=passages.split(entry.content)) for entry in entries]
         vectors = self.embedder.vectors(cut, with_statements=True)
         return list(map(Embedded, cut, map(self._fitting, vectors)))
@@ -73,6 +87,27 @@ class Core:
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         self._agent.check_embedder(self.embedder.name)
         return self._fitting(self.embedder.queries(texts))
+
+    def id_from_text(self, held: WorkingSet, *digests: str) -> str:
+        """Return an id for something that is known by a digest of its words.
+
+        It is keyed, so that whoever sees it cannot test a guess at those words. If the user has,
+        or once had, an entry under another key or under the bare digest, that id is returned.
+
+        Args:
+            held: The user's entries.
+            *digests: The digest, and then those that the same words had in other forms.
+        """
+        keys, distinct = self.settings.id_keys.split(), list(dict.fromkeys(digests))
+        keyed = [
+            hmac.digest(key.encode(), each.encode(), "sha256").hex()[:32]
+            for key in keys
+            for each in distinct
+        ]
+        return next(
+            (id for id in (*keyed, *distinct) if id in held.entries or id in held.tombstones),
+            keyed[0],
+        )
 
     def heads(self, owing: Sequence[str] = ()) -> list[Head]:
         """List the users with records, or those who are owed some kinds of learning."""
@@ -104,7 +139,7 @@ class Core:
                 self._agent.write_settings(policy)
             return policy
 
-    def change_settings(self, **state: int) -> None:
+    def change_settings(self, **state: int | str) -> None:
         with self.users.using():
             self._agent.write_settings(None, **state)
 
@@ -130,6 +165,22 @@ class Core:
         with self.users.using():
             self._agent.reembed(new, progress, changing_over())
 
+    def _check_redactor(self) -> None:
+        """A function cannot be stored, so a process that lacks the store's can only be told."""
+        had = self.settings.redactor
+        is_covered = had == _name_of(redact_secrets) and self.settings.policy.redact_secrets
+        if self._is_warned or had in ("", self._redactor):
+            return
+        self._is_warned = True
+        if not is_covered:
+            _log.warning(
+                "This store has been written with redact=%s, and this process writes without it. "
+                "Whatever that function hides is being stored.",
+                had,
+            )
+        if self._redactor and self.hooks.redact is not redact_secrets:
+            self.change_settings(redactor=self._redactor)
+
     def _fitting(self, vectors: Vectors) -> Vectors:
         if len(vectors) and vectors.shape[1] != (stored := self._agent.current.dimensions):
             self._agent.check_embedder(self.embedder.name)
@@ -138,3 +189,14 @@ class Core:
                 f"store has {stored}. Use the model that wrote it, or call store.reembed(embedder)."
             )
         return vectors
+
+
+def _hides_secrets(users: Users, agent: AgentCollection) -> bool:
+    """Read the policy anew, since another process may just have changed it."""
+    with users.using():
+        agent.read_state()
+        return agent.settings.policy.redact_secrets
+
+
+def _name_of(function: object) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))[:100] if function else ""

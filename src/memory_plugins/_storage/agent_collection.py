@@ -1,6 +1,7 @@
 """An agent's collection, kept usable through crashes and changes of embedder."""
 
 import logging
+import secrets
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from typing import Any, TypeVar, cast
@@ -53,6 +54,8 @@ class AgentCollection:
             with self.lock("migration"):
                 self._follow(None)
                 self.use(self.catalog.migrate)
+        if not self.settings.id_keys:
+            self._make_id_key()
 
     def use(self, request: Callable[[Collection], T]) -> T:
         """Make a request. If the collection is damaged or was replaced, see to that and retry."""
@@ -126,6 +129,15 @@ class AgentCollection:
                 old.write([settings.changes(moved=True)])  # From here on there is no way back.
                 self._follow(old)
                 self.read_state()
+
+    def _make_id_key(self) -> None:
+        """A server has no locks, so there the first process to add the row decides the key."""
+        row = settings.changes(id_keys=secrets.token_hex(16))
+        with self.lock("migration"):
+            self.use(lambda it: it.write([row], "add"))
+            self.read_state()
+            if not self.settings.id_keys:
+                self.write_settings(None, **row.metadata)
 
     def _copy(self, vectorizer: Vectorizer, keep_up: Callable[[], None], progress: bool) -> None:
         keep_up()

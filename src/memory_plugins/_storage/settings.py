@@ -1,7 +1,7 @@
 """The row that holds what belongs to the agent as a whole."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Self
 
@@ -20,6 +20,9 @@ class Settings:
         maintained_at: When `maintain` last ran, by the store's clock.
         fenced_until: Until this Unix time, `reembed` is copying and writes would be left behind.
         moved: The copy is complete, and is to take this collection's place.
+        id_keys: The secrets with which ids are made from text, in hex and parted by spaces. The
+            first makes new ids. The others came with imports, and only recognise old ones.
+        redactor: The name of the last `redact` function that a process was given.
     """
 
     policy: Policy
@@ -27,6 +30,8 @@ class Settings:
     maintained_at: int = 0
     fenced_until: int = 0
     moved: bool = False
+    id_keys: str = field(default="", repr=False)
+    redactor: str = ""
 
     @classmethod
     def from_row(cls, row: Row | None) -> Self:

@@ -1,35 +1,45 @@
-"""A ready function for a store's `redact`: it hides API keys, passwords and card numbers."""
+"""Hiding keys, passwords, PINs and card numbers in a text."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
-from memory_plugins._vocabulary.errors import needs_extra
-
-_Span = tuple[int, int]
+from memory_plugins._text.named_secrets import is_placeholder, looks_made_up, named_secrets
+from memory_plugins._text.scanning import Span, replaced, scan
 
 _SECRET, _CARD = "[SECRET]", "[CARD]"
 
-# What LangSmith's rules lack, and how people tell of a secret in a chat. The last group is hidden.
-_MORE_RULES = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?<![A-Za-z0-9])((?:gsk_|hf_|xai-|pplx-|r8_|sk-or-v\d-)[A-Za-z0-9]{30,})",
-        r"(?<![\w-])(eyJ[\w-]{8,}\.eyJ[\w.-]*[\w-])",
-        r"AccountKey=([A-Za-z0-9+/]{40,}=*)",
-        r"(?i)\b(?:password|passphrase|(?:api|secret|access) (?:key|token))(?: for [\w.-]+)?"
-        r"(?: is| was|:| is:)\s+[\"'`]?((?=[^\s\d]{0,64}\d)[^\s\"'`]{5,}[^\s\"'`.,;)])",
+# The keys that LangSmith's rules lack.
+_MORE_KEYS = (
+    r"(?:gsk_|hf_|xai-|pplx-|r8_|sk-or-v\d-|whsec_|do[opr]_v1_|shp(?:at|ss)_)[A-Za-z0-9]{30,}",
+    r"GOCSPX-[\w-]{28}",
+    r"eyJ[\w-]{8,}\.eyJ[\w.-]*[\w-]",
+    r"\d{8,10}:AA[\w-]{33}",
+)
+# Where protocols and commands take a secret. The group is hidden.
+_IN_SYNTAX = "|".join(
+    (
+        r"://[^\s:@/]*:([^\s@/]+)@",
+        r"(?i:\bbearer +|authorization[\"']? *[:=] *[\"']?(?:(?:basic|token) +)?)([\w.~+/-]{8,}=*)",
+        r"\bcurl\b[^\n]{0,80} (?:-u|--user) +[\"']?[\w.@-]+:([^\s\"']+)",
+        r"\b(?:mysql\w*|mariadb|sshpass)(?: [^\n]{0,60})? -p ?[\"']?([^\s\"']+)",
+        r"(?i:creds|creden\w+|log-?in|zugangsdaten|identifiants)(?: are| is| ?:)+ +"
+        r"[\w.@-]+ ?/ ?([!-~]*[^\s.,])",
     )
-]
+)
 # A key that was pasted without its last line is hidden as well.
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:(?!-----)[\s\S])*+-----END [A-Z0-9 ]{1,40}-----|(?:\s+[A-Za-z0-9+/=]{16,})*)"
 )
-_LONG_RUN = re.compile(r"[A-Za-z0-9_.+-]{200}([A-Za-z0-9_.+-]{56,}(?<!\.)|[A-Za-z0-9_.+-]{56,})")
-_WORD = re.compile(r"[^\W\d_][a-z]{0,19}\W*")
-_NAMES_A_CREDENTIAL = re.compile(r"(?i)passw|key|=|://|_")
 
+_MANY_DIGITS = r"\p{Nd}(?:[ \t.\x{a0}\x{202f}\x{2010}-\x{2015}-]{0,3}\p{Nd}){12,}"
+# One long number in ten has a card's check digit by chance.
+_OTHER_NUMBER = re.compile(
+    r"(?i)(?:order|tracking|invoice|imei|(?:bestell|sendungs|rechnungs)\w*|pedido|commande"
+    r"|订单|訂單|单号|注文)\W*(?:(?:number|no|nr|id|n[°º]|is|ist|es|est|é|番?号|是|は)\W*)*\Z"
+)
 _GAP = r"(?:[ \t\xa0\u202f\u2010-\u2015-]{1,3}|\.(?=\d{4,6}(?!\d)))"
 _DIGIT_GROUPS = re.compile(rf"(?<![\dA-Za-z_])(?<!\d\.)\d++(?:{_GAP}\d++)*")
 _DIGITS = re.compile(r"\d+")
@@ -39,61 +49,68 @@ _LAYOUTS += [(length,) for length in range(13, 20)]
 
 
 def redact_secrets(text: str) -> str:
-    """Return the text with `[SECRET]` for API keys and passwords, and `[CARD]` for card numbers.
+    """Return the text with `[SECRET]` for keys, passwords and PINs, and `[CARD]` for card numbers.
 
-    Pass it to a store as `redact=redact_secrets`. It needs the `redact` extra, and calls no server.
+    A store does this by itself, unless its policy has `redact_secrets=False`. It calls no server.
     """
     text = _PRIVATE_KEY.sub(_SECRET, text)
-    text = _hidden(text, sorted(_secrets(text)), _SECRET)
-    return _hidden(text, list(_cards(text)), _CARD)
+    text = replaced(text, ((span, _CARD) for span in _cards(text)))
+    spans = (*_keys(text), *_in_syntax(text), *named_secrets(text))
+    return replaced(text, ((span, _SECRET) for span in spans))
 
 
-def _hidden(text: str, spans: list[_Span], label: str) -> str:
-    pieces, done = [], 0
-    for start, end in spans:
-        if start >= done:
-            pieces += [text[done:start], label]
-        done = max(done, end)
-    return "".join([*pieces, text[done:]])
+def redact_field(name: str, value: Any) -> Any:
+    """Redact a string or a number in JSON, where its key may be all that shows it is a secret."""
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        return value
+    if isinstance(value, str) and (hidden := redact_secrets(value)) != value:
+        return hidden
+    lead = f'{name}: "'
+    named = named_secrets(f'{lead}{str(value)[:200]}"')
+    return _SECRET if any(start == len(lead) for start, _ in named) else value
 
 
 @cache
-def _library_rules() -> list[tuple[re.Pattern[str], str, str]]:
-    """Return each rule's pattern, and templates for what it keeps before and after the secret."""
-    with needs_extra("redact"):
-        import pydantic_extra_types  # noqa: F401 (its absence should not wait for the first card)
-        from langsmith.anonymizer import DEFAULT_SECRET_RULES, SECRET_PLACEHOLDER
+def _key_pattern() -> str:
+    """Join LangSmith's rules for the keys that providers issue, and ours."""
+    from langsmith.anonymizer import DEFAULT_SECRET_RULES, SECRET_PLACEHOLDER
 
-    return [
-        (rule["pattern"], *(rule["replace"] or "").partition(SECRET_PLACEHOLDER)[::2])
-        for rule in DEFAULT_SECRET_RULES
-        if "PRIVATE KEY(" not in rule["pattern"].pattern  # It takes quadratic time on cut-off keys.
-    ]
-
-
-def _secrets(text: str) -> Iterator[_Span]:
-    for pattern in _MORE_RULES:
-        yield from (match.span(1) for match in pattern.finditer(text))
-    # Some rules take quadratic time on a long unbroken run, such as base64, so they see its start.
-    unread = [run.span(1) for run in _LONG_RUN.finditer(text)]
-    start = 0
-    for stop, resume in [*unread, (len(text), len(text))]:
-        for pattern, before, after in _library_rules():
-            for match in pattern.finditer(text, start, stop):
-                name = match.expand(before)
-                first, last = match.start() + len(name), match.end() - len(match.expand(after))
-                # "Bearer instruments" and "my secret: patience" are only prose.
-                if _NAMES_A_CREDENTIAL.search(name) or not _WORD.fullmatch(text, first, last):
-                    yield first, resume if last == stop else last
-        start = resume
+    whole = (
+        r["pattern"].pattern for r in DEFAULT_SECRET_RULES if r["replace"] == SECRET_PLACEHOLDER
+    )
+    # RE2 cannot look around, and private keys have a rule of their own.
+    usable = (rule for rule in whole if not re.search(r"\(\?[=!<]|PRIVATE KEY", rule))
+    # A match takes the rest of its word, so that no word is read twice.
+    return rf"(?:{'|'.join([*usable, *_MORE_KEYS])})[\w-]*"
 
 
-def _cards(text: str) -> Iterator[_Span]:
+def _keys(text: str) -> Iterator[Span]:
+    for found in scan(_key_pattern(), text):
+        start, end = found.span()
+        # The "sk-" of "task-" starts no key, but one after an escaped line break does.
+        is_in_a_word = re.fullmatch(r"[^\\]?[a-z]", text[max(start - 2, 0) : start])
+        if not (is_in_a_word and found[0].islower()) and not re.search("(?i)x{8}", found[0]):
+            yield start, end
+
+
+def _in_syntax(text: str) -> Iterator[Span]:
+    for found in scan(_IN_SYNTAX, text):
+        group = next(n for n, value in enumerate(found.groups(), 1) if value)
+        value = found[group]
+        # Only in an address can a plain word be nothing else: "bearer instruments" is prose.
+        is_secret = group == 1 or looks_made_up(value) or not value[1:].islower()
+        if is_secret and not is_placeholder(value):
+            yield found.start(group), found.start(group) + len(value.rstrip("."))
+
+
+def _cards(text: str) -> Iterator[Span]:
     """A card's number may stand between others, such as its expiry date and its code."""
-    for run in _DIGIT_GROUPS.finditer(text):
+    stretches = (found.span() for found in scan(_MANY_DIGITS, text))
+    for run in (run for span in stretches for run in _DIGIT_GROUPS.finditer(text, *span)):
         groups = list(_DIGITS.finditer(text, *run.span()))
         lengths = tuple(len(group[0]) for group in groups)
-        for at in range(len(groups)):
+        is_named = _OTHER_NUMBER.search(text, max(run.start() - 30, 0), run.start())
+        for at in range(bool(is_named), len(groups)):
             for layout in _LAYOUTS:
                 end = at + len(layout)
                 if lengths[at:end] == layout and _is_card("".join(g[0] for g in groups[at:end])):

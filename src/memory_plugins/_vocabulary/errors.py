@@ -70,7 +70,7 @@ def checking_input() -> Iterator[None]:
         yield
     except ValidationError as error:
         problems = (
-            f"{'.'.join(map(str, item['loc'])) or error.title}: "
+            f"{'.'.join(map(str, item['loc']))[:200] or error.title}: "
             + item["msg"].removeprefix("Value error, ")
             for item in error.errors()[:3]
         )

@@ -16,6 +16,7 @@ from memory_plugins._vocabulary.limits import (
     check_tags,
     check_text,
     check_time,
+    quoted,
 )
 from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES, Kind, MemoryType
@@ -121,7 +122,7 @@ def check_timezone(timezone: object) -> tzinfo | None:
         return ZoneInfo(check_text(timezone, "timezone"))
     except (KeyError, ValueError, OSError, InvalidInputError):
         raise InvalidInputError(
-            f"{timezone!r:.80} is not a time zone. "
+            f"{quoted(timezone)} is not a time zone. "
             "Pass an IANA name such as 'Europe/Lisbon', or a tzinfo."
         ) from None
 
@@ -152,7 +153,7 @@ def _check_no_operators(metadata: dict[str, Any]) -> dict[str, Any]:
         for name in (key, *(value if isinstance(value, dict) else ())):
             if name.startswith("$"):
                 raise InvalidInputError(
-                    f"The metadata filter tests equality only and has no operator {name!r}. "
+                    f"The metadata filter tests equality only and has no operator {quoted(name)}. "
                     "Pass plain values, such as metadata={'plan': 'pro'}."
                 )
     return metadata

@@ -11,6 +11,7 @@ from memory_plugins._vocabulary.errors import InvalidInputError
 
 MAX_CONTENT_CHARS = 1_000_000
 MAX_QUERY_CHARS = MAX_CONTENT_CHARS  # Adapters query with the message that they store.
+MAX_MESSAGE_CHARS = 20_000_000  # With its encoded files, which are not stored.
 MAX_LABEL_CHARS = 512
 MAX_TAGS = 64
 MAX_METADATA_BYTES = 65_536
@@ -18,9 +19,19 @@ MAX_METADATA_DEPTH = 32
 MAX_POLICY_BYTES = 16_000
 MAX_RECORDS_PER_USER = 1_000_000
 
+_QUOTED_CHARS = 60
 _ENDLESS = 2**40  # More than there can be of anything, and small enough for NumPy and slices.
 
 Choice = TypeVar("Choice", bound=str)
+
+
+def quoted(value: object) -> str:
+    """Show a bad value in an error, briefly however large or deep it is."""
+    if isinstance(value, str | bytes):
+        return repr(value[:_QUOTED_CHARS]) + "..." * (len(value) > _QUOTED_CHARS)
+    if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e30):
+        return repr(value)
+    return f"a value of type {type(value).__name__}"
 
 
 def check_text(value: object, what: str, limit: int = MAX_LABEL_CHARS) -> str:
@@ -62,18 +73,18 @@ def check_choice(value: object, what: str, choices: tuple[Choice, ...]) -> Choic
     for choice in choices:
         if choice == value:
             return choice
-    raise InvalidInputError(f"{value!r} is not a {what}. Choose from: {', '.join(choices)}.")
+    raise InvalidInputError(f"{quoted(value)} is not a {what}. Choose from: {', '.join(choices)}.")
 
 
 def check_importance(value: object, what: str = "importance") -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise InvalidInputError(f"{what} must be a number from 0 to 1, not {value!r}.")
+    if isinstance(value, bool) or not isinstance(value, Real) or value < 0 or not value <= 1:
+        raise InvalidInputError(f"{what} must be a number from 0 to 1, not {quoted(value)}.")
     return float(value)
 
 
 def check_count(value: object, what: str) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise InvalidInputError(f"{what} must be a whole number of 1 or more, not {value!r}.")
+        raise InvalidInputError(f"{what} must be a whole number of 1 or more, not {quoted(value)}.")
     return min(int(value), _ENDLESS)
 
 

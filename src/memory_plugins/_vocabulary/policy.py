@@ -78,6 +78,8 @@ class Policy(_Settings):
         duplicate_threshold: The cosine above which two records are examined as duplicates.
         reinforce_on_recall: Whether recalled records fade more slowly.
         maintain_every: How often the worker runs `maintain`. `None` leaves that to you.
+        redact_secrets: Whether keys, passwords, PINs and card numbers are replaced by a mark
+            before a text is stored, embedded or sent to the store's LLM.
         summary_instructions: Your domain's prompt for summaries.
         fact_instructions: Your domain's prompt for facts.
     """
@@ -99,6 +101,7 @@ class Policy(_Settings):
     duplicate_threshold: Fraction = 0.92
     reinforce_on_recall: bool = False
     maintain_every: Span | None = timedelta(hours=12)
+    redact_secrets: bool = True
     summary_instructions: str | None = None
     fact_instructions: str | None = None
 

@@ -29,6 +29,7 @@ from langgraph.store.base import (
 from memory_plugins._conversation.options import Options
 from memory_plugins._core import items
 from memory_plugins._store import MemoryStore
+from memory_plugins._text.encoded import without_files
 from memory_plugins._vocabulary.entry import Entry, to_datetime
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.items import MAX_VALUE_BYTES
@@ -38,6 +39,7 @@ from memory_plugins._vocabulary.limits import (
     check_json,
     check_list,
     check_text,
+    quoted,
 )
 from memory_plugins._vocabulary.owners import LANGGRAPH, hidden_owner
 from memory_plugins.langchain._graph_values import conditions_of, text_of
@@ -73,7 +75,8 @@ class LangGraphStore(BaseStore):
     """A LangGraph `BaseStore` on a `MemoryStore`, for graphs, LangMem and deepagents.
 
     Args:
-        store: Holds the items. Its embedder, clock and `redact` apply to them.
+        store: Holds the items. Its embedder, clock and `redact` apply to them. A value keeps its
+            secrets, but they are not searched or shown in a prompt.
         user_namespace: Items whose namespace starts like this belong to the user whose id is in
             the place of `"{user_id}"`. They are recalled, exported and forgotten with the rest
             of that user's memory. `"*"` stands for any label. With `None`, no item is a user's.
@@ -160,9 +163,11 @@ class LangGraphStore(BaseStore):
         if op.namespace[0] == "langgraph":
             raise _NamespaceError('A namespace cannot start with "langgraph", which is reserved.')
         value = check_json(op.value, "A value", MAX_VALUE_BYTES, "Split it over several keys.")
-        value = self._store._core.hooks.redacted_json(value)
+        hooks = self._store._core.hooks
+        value = hooks.rewritten_json(value)
         fields = self._fields if op.index is None else _check_fields(op.index or [])
-        return items.Put(owner, path, op.key, value, text_of(value, fields), _check_ttl(op.ttl))
+        text = without_files(text_of(hooks.json_without_secrets(value), fields)) if fields else ""
+        return items.Put(owner, path, op.key, value, text, _check_ttl(op.ttl))
 
     def _read(self, op: Op, refreshed: list[_Found]) -> Result:
         if isinstance(op, GetOp):
@@ -310,7 +315,7 @@ def _check_fields(given: object) -> list[str]:
 
 def _check_size(given: object, what: str) -> int:
     if not isinstance(given, Integral) or int(given) < 0:
-        raise InvalidInputError(f"{what} must be a whole number of 0 or more, not {given!r}.")
+        raise InvalidInputError(f"{what} must be a whole number of 0 or more, not {quoted(given)}.")
     return min(int(given), _ENDLESS)
 
 
@@ -318,5 +323,7 @@ def _check_ttl(minutes: object) -> int | None:
     if minutes is None:
         return None
     if isinstance(minutes, bool) or not isinstance(minutes, Real) or not float(minutes) > 0:
-        raise InvalidInputError(f"A ttl must be a number of minutes above 0, not {minutes!r}.")
+        raise InvalidInputError(
+            f"A ttl must be a number of minutes above 0, not {quoted(minutes)}."
+        )
     return math.ceil(min(float(minutes), 2**32) * _MINUTE)

@@ -10,7 +10,7 @@ from langgraph.store.base import get_text_at_path
 
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.items import leaves
-from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, check_choice
+from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, check_choice, quoted
 
 # These keys say only that text follows, so a prompt is clearer without them.
 _PLAIN_KEYS = frozenset(["content", "text", "memory", "data", "fact", "note", "value"])
@@ -53,6 +53,12 @@ _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte
 
 def conditions_of(filter: Mapping[str, Any]) -> list[tuple[str, _Test]]:
     """Return each field that a filter names, with the test that it must pass."""
+    for field in filter:
+        if not isinstance(field, str) or field.startswith("$"):
+            raise InvalidInputError(
+                f"{quoted(field)} is not a field's name. A filter's keys are fields, all of which "
+                "must match. For alternatives, search once for each."
+            )
     return [(field, _test(wanted)) for field, wanted in filter.items()]
 
 
@@ -84,7 +90,7 @@ def _comparison(name: object, operand: Any) -> _Test:
         if isinstance(operand, str):  # Such as a date.
             return lambda value: isinstance(value, str) and compare(value, operand)
         raise InvalidInputError(
-            f"{name} takes a number or a string, not {operand!r:.40}."
+            f"{name} takes a number or a string, not {quoted(operand)}."
         ) from None
 
     def test(value: Any) -> object:

@@ -1,7 +1,6 @@
 """Long-term memory as a block of a `Memory`."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import tzinfo
@@ -16,7 +15,6 @@ from memory_plugins._conversation.access import Access
 from memory_plugins._conversation.messages import Message
 from memory_plugins._conversation.options import OnError, Options
 from memory_plugins._store import MemoryStore
-from memory_plugins._vocabulary.entry import digest
 from memory_plugins._vocabulary.errors import checking_input
 from memory_plugins.llama_index._events import in_a_tool
 from memory_plugins.llama_index._text import read
@@ -30,10 +28,10 @@ class _Recalled(str):
 
 
 class LongTermMemoryBlock(BaseMemoryBlock[str]):
-    """Recalls from one user's long-term memory, and stores what short-term memory lets go.
+    """Recalls from one user's long-term memory, and stores the chat in it.
 
-    A stock `Memory` lets messages go only when it overflows. `AgentMemory` stores every turn.
-    It also moves its blocks to the newest message, so only `AgentMemory` keeps a prompt cacheable.
+    A stock `Memory` shows its blocks a reply only with the next message, so a reply is stored
+    then. `AgentMemory` stores each reply at once, and keeps a prompt cacheable.
 
     Attributes:
         store: Where memories are kept.
@@ -75,18 +73,22 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
         Options.of(self)
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
-        said = [each for each in read(messages or []) if each.is_said or each.role == "user"]
-        query = next((each.text for each in reversed(said) if each.role == "user"), "")
-        # After a tool round an agent gives the user's message twice.
-        history = [each.text for each in said if each.text != query]
-        return await self._recall(query, history, self.max_tokens)
+        window = read(messages or [])
+        said = [each for each in window if each.is_said]
+        # An agent gives the message that it has already put once more, as the input.
+        if len(said) > 1 and window[-1].role == "user" and window[-1] == said[-2]:
+            window.pop()
+        conversation = self._conversation(block_kwargs.get("session_id"))
+        await asyncio.to_thread(conversation.store_window, window, is_leaving=False)
+        return await self._recall_for(window)
 
     async def _aput(self, messages: list[ChatMessage]) -> None:
-        said = read(messages)
         session_id = messages[0].additional_kwargs.get("session_id") if messages else None
-        # History that is sent again with each request overflows again with each.
-        ids = _exchange_ids(said, session_id) if session_id else None
-        await asyncio.to_thread(self._conversation(session_id).store_all, said, ids)
+        conversation = self._conversation(session_id)
+        if session_id:
+            await asyncio.to_thread(conversation.store_window, read(messages), is_leaving=True)
+        else:  # The application has put them here itself, so no `Memory` has shown them before.
+            await asyncio.to_thread(conversation.store_all, read(messages))
 
     async def atruncate(self, content: str, tokens_to_truncate: int) -> str | None:
         """Drop the least useful memories, each whole, to save at least so many tokens."""
@@ -99,6 +101,12 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
             return None
         return await self._recall(content.query, content.history, budget) or None
 
+    async def _recall_for(self, messages: Sequence[Message]) -> _Recalled:
+        said = [each for each in messages if each.is_said or each.role == "user"]
+        query = next((each.text for each in reversed(said) if each.role == "user"), "")
+        history = [each.text for each in said if each.text != query]
+        return await self._recall(query, history, self.max_tokens)
+
     async def _recall(self, query: str, history: list[str], max_tokens: int) -> _Recalled:
         conversation = Access(replace(Options.of(self), max_tokens=max_tokens))
         text = _Recalled(await asyncio.to_thread(conversation.context, query, [query, *history]))
@@ -108,19 +116,3 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
     def _conversation(self, session_id: str | None) -> Access:
         session_id, read_only = self.session_id or session_id, self.read_only or in_a_tool()
         return Access(replace(Options.of(self), session_id=session_id, read_only=read_only))
-
-
-def _exchange_ids(messages: Sequence[Message], session_id: str) -> list[str]:
-    """Give ids that are the same whenever a question and its replies arrive together again."""
-    exchanges: list[list[Message]] = []
-    for said in (message for message in messages if message.is_said):
-        if not exchanges or (said.role == "user" and exchanges[-1][-1].role != "user"):
-            exchanges.append([])
-        exchanges[-1].append(said)
-    seen: Counter[str] = Counter()
-    ids = []
-    for exchange in exchanges:
-        key = digest(session_id, [(said.role, said.text) for said in exchange])
-        seen[key] += 1
-        ids += [digest(key, seen[key], n) for n in range(len(exchange))]
-    return ids

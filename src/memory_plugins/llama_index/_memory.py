@@ -52,7 +52,7 @@ class _OwnBlock(LongTermMemoryBlock):
     in_system_prompt: bool = False
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
-        return await super()._aget(messages, **block_kwargs) if self.in_system_prompt else ""
+        return await self._recall_for(read(messages or [])) if self.in_system_prompt else ""
 
 
 class AgentMemory(Memory):
