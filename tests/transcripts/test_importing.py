@@ -52,12 +52,14 @@ def test_a_file_that_was_saved_again_adds_nothing(load):
     assert load(chat("Zoe\u0308\r\nkeeps\u00a0bees")).already_stored == 1
 
 
-def test_ids_stay_the_same_between_releases(load, jane, samples):
-    load(chat("Hi"))
+def test_what_an_earlier_release_imported_is_not_imported_again(load, jane, samples):
+    hello, hives = "7550ba819d2e4642f3931c18eae85178", "1b3fef6cd0f1c1ea563173a7de39d6ac"
+    jane.add_turn("user", "Hi", id=hello)
+    jane.forget(jane.remember("Has three hives", id=hives).id)
+    assert load(chat("Hi")).already_stored == 1
     load(samples / "mem0.json")
     load(samples / "chatgpt.json")
-    assert jane.get("7550ba819d2e4642f3931c18eae85178").content == "Hi"
-    assert jane.get("1b3fef6cd0f1c1ea563173a7de39d6ac").content == "Has three hives"
+    assert "Has three hives" not in [record.content for record in jane.records()]
     assert jane.get("970565ef9a8acc49e8d6b1ac3f053d9e").content == "Thanks."
 
 

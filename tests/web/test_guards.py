@@ -14,6 +14,28 @@ def routes(caller):
     return [(method, path.removeprefix("/api/v1/")) for path in paths for method in paths[path]]
 
 
+def test_every_route_refuses_a_query_parameter_that_it_does_not_know(serve):
+    site = serve(inspect=True)
+    fact = site.store.user("jane").remember("Jane keeps bees")
+    caller = site.caller(None, params={"user_id": "jane", "dryrun": True})
+    for method, path in routes(site.caller()):
+        response = caller.request(method, path.format(id=fact.id), json={})
+        assert response.status_code == 422
+        assert "'dryrun' is not a query parameter" in response.json()["detail"]
+    assert site.store.user("jane").records() == [fact]
+
+
+def test_a_body_or_a_second_value_that_would_be_ignored_is_refused(serve):
+    site = serve(inspect=True)
+    facts = [site.store.user(name).remember("Keeps bees") for name in ("jane", "bob")]
+    caller = site.caller(None)
+    in_body = caller.request("DELETE", "memory?user_id=jane", json={"dry_run": True})
+    twice = caller.request("DELETE", "memory?user_id=jane&user_id=bob")
+    assert "takes no body" in in_body.json()["detail"]
+    assert "more than once" in twice.json()["detail"]
+    assert [site.store.user(fact.user_id).get(fact.id) for fact in facts] == facts
+
+
 def test_without_inspect_no_route_reaches_a_named_user(site):
     secret = site.store.user("jane").remember("Jane's secret")
     caller = site.caller(params={"user_id": "jane"})

@@ -1,7 +1,7 @@
 """What of a conversation is stored: each thing that was said, once, on its branch."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, pairwise
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -11,9 +11,10 @@ from memory_plugins._conversation.settings import Settings
 from memory_plugins._core import branching, listing, writing
 from memory_plugins._core.branching import Position, Tree, Utterance
 from memory_plugins._core.working_set import WorkingSet
+from memory_plugins._text.encoded import without_files
 from memory_plugins._vocabulary.entry import digest
 from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, MAX_MESSAGE_CHARS, check_text
+from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, MAX_MESSAGE_CHARS
 from memory_plugins._vocabulary.records import Record, Turn
 
 if TYPE_CHECKING:
@@ -45,8 +46,10 @@ class History:
         self._user, self._settings, self._messages = user, settings, messages
         self._core, self._owner = user._core, user._owner
         self._places = [n for n, message in enumerate(messages) if message.is_said]
-        self._forms = [self._forms_of(messages[n]) for n in self._places]
-        self._said = list(map(_utterance, (messages[n] for n in self._places), self._forms))
+        said = [messages[n] for n in self._places]
+        read = list(map(self._read, said, ["", *(message.text for message in said)]))
+        self._to_store, self._forms = [each[0] for each in read], [each[1] for each in read]
+        self._said = list(map(_utterance, said, self._forms))
         self._scope = digest(settings.session_id, sorted(settings.tags or ()))
         self._digests = self._first_digests()
         asked = (n for n in self._places if messages[n].role == "user")
@@ -69,7 +72,7 @@ class History:
             role = self._user_role(held)
             position.turns = [new.get(n, id) for n, id in enumerate(position.turns)]
             tools = self._tool_turns(held, self._question(position), self._rounds)
-        turns = [self._turn(role, self._messages[self._places[n]], id) for n, id in new.items()]
+        turns = [self._turn(role, self._to_store[n], id) for n, id in new.items()]
 
         def connect(held: WorkingSet) -> None:
             self._link(held, position)
@@ -103,7 +106,9 @@ class History:
 
         `is_regenerated` says that the client named the earlier reply.
         """
-        forms = self._forms_of(reply)
+        reply, forms = self._read(
+            reply, self._messages[self._places[-1]].text if self._places else ""
+        )
         said = _utterance(reply, forms)
         with self._core.users.read(self._owner) as held:
             tree = self._tree(held)
@@ -141,7 +146,7 @@ class History:
     def store_all(self, ids: Sequence[str] | None = None) -> None:
         """Store a stretch of history. Given ids, those that are stored already are left alone."""
         path = ids or [uuid4().hex for _ in self._places]
-        said = [self._messages[n] for n in self._places]
+        said = self._to_store
         turns: list[Turn] = []
         used: dict[str, str] = {}
         with self._core.users.read(self._owner) as held:
@@ -175,21 +180,20 @@ class History:
         self, turns: Sequence[Turn], then: Callable[[WorkingSet], None], *, revive: bool = False
     ) -> None:
         core, owner, zone = self._core, self._owner, self._user._zone
+        with core.users.read(owner, fresh=False) as held:
+            # A tool's result that is stored already may have been redacted by other rules.
+            turns = [turn for turn in turns if turn.role != "tool" or turn.id not in held.entries]
         writing.add_turns(core, owner, turns, learn=True, revive=revive, zone=zone, then=then)
 
     def _tree(self, held: WorkingSet) -> Tree:
         settings = self._settings
         return Tree(held, settings.session_id, settings.tags or (), len(self._said))
 
-    def _forms_of(self, message: Message) -> Forms:
-        if len(message.text) > MAX_CONTENT_CHARS:
-            check_text(message.text, "A message", MAX_CONTENT_CHARS)
-        hooks = self._core.hooks
-        wordings = hooks.wordings(message.with_files)
-        # A text that was past the limit with its files in it has never been stored.
-        wordings = tuple(w if len(w) <= MAX_CONTENT_CHARS else wordings[0] for w in wordings)
-        rewritten = {text: hooks.rewritten(text).strip() for text in set(wordings)}
-        return tuple(rewritten[text] for text in wordings)
+    def _read(self, message: Message, previous: str) -> tuple[Message, Forms]:
+        """Return a message as it is to be written, and the forms by which it is recognised."""
+        text, forms = self._core.hooks.wordings(message.with_files, previous)
+        to_store = message if text == message.text else replace(message, text=text)
+        return to_store, tuple(form.strip() for form in forms)
 
     def _first_digests(self) -> list[Forms]:
         """Give each message digests that are the same when it comes again, to keep it forgotten."""
@@ -291,12 +295,14 @@ class History:
         for result in (result for message in rounds for result in message.results):
             name = names.get(str(result.call_id)) or result.name
             if name in self._settings.record_tools and result.text.strip():
-                whole = self._core.hooks.wordings(mended(result.text[:MAX_MESSAGE_CHARS]))
-                texts = [text[:MAX_CONTENT_CHARS] for text in whole]
-                digests = (digest(question, result.call_id, name, text) for text in texts)
+                whole = mended(result.text[:MAX_MESSAGE_CHARS])
+                text = without_files(whole)[:MAX_CONTENT_CHARS]
+                forms = self._core.hooks.wordings(text, rewrite=False).forms
+                digests = (
+                    digest(question, result.call_id, name, form)
+                    for form in (*forms, whole[:MAX_CONTENT_CHARS])
+                )
                 id = self._core.id_from_text(held, *digests)
-                # One that is stored may have been redacted by other rules.
-                text = held.entries[id].content if id in held.entries else texts[0]
                 turns.append(self._turn("tool", Message("other", text, name), id))
         return turns
 

@@ -211,7 +211,8 @@ class Tree:
             if run[0] not in same or not all(map(self._holds, run, asked)):
                 continue
             is_opening = run[0] == self._live[0].id and not any(position.turns)
-            is_telling = self.is_named and len(said.text.split()) >= _TELLING_WORDS
+            is_long = len(said.text.split()) >= _TELLING_WORDS
+            is_telling = self.is_named and is_long and self._is_recent(run[0])
             if answering or not is_answered or (is_opening and is_telling):
                 return run[0]
         # Another request in the session may have come between a question and its reply.
@@ -291,8 +292,10 @@ class Tree:
 
     def _is_current(self, id: str) -> bool:
         """Whether a turn is of this session, and not of an automatic one that has lapsed."""
-        idle = to_micros(self._held.policy.idle_after)
-        return self.is_named or self._held.now - self._turns[id].at < idle
+        return self.is_named or self._is_recent(id)
+
+    def _is_recent(self, id: str) -> bool:
+        return self._held.now - self._turns[id].at < to_micros(self._held.policy.idle_after)
 
     def _live_next(self, id: str) -> list[str]:
         return [each for each in self._next.get(id, []) if self._turns[each].recallable]

@@ -92,22 +92,19 @@ class Core:
         """Return an id for something that is known by a digest of its words.
 
         It is keyed, so that whoever sees it cannot test a guess at those words. If the user has,
-        or once had, an entry under another key or under the bare digest, that id is returned.
+        or once had, an entry under another of its possible ids, that one is returned.
 
         Args:
             held: The user's entries.
             *digests: The digest, and then those that the same words had in other forms.
         """
-        keys, distinct = self.settings.id_keys.split(), list(dict.fromkeys(digests))
-        keyed = [
-            hmac.digest(key.encode(), each.encode(), "sha256").hex()[:32]
-            for key in keys
-            for each in distinct
-        ]
-        return next(
-            (id for id in (*keyed, *distinct) if id in held.entries or id in held.tombstones),
-            keyed[0],
-        )
+        ids = [id for each in dict.fromkeys(digests) for id in self.ids_from_text(each)]
+        return next((id for id in ids if id in held.entries or id in held.tombstones), ids[0])
+
+    def ids_from_text(self, digest: str) -> list[str]:
+        """Return a digest under each of the store's keys, and then bare, as format 2 has it."""
+        keys = map(str.encode, self.settings.id_keys.split())
+        return [*(hmac.digest(key, digest.encode(), "sha256").hex()[:32] for key in keys), digest]
 
     def heads(self, owing: Sequence[str] = ()) -> list[Head]:
         """List the users with records, or those who are owed some kinds of learning."""

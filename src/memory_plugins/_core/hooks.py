@@ -4,22 +4,35 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 from memory_plugins._recall.rerank import Reranker
 from memory_plugins._text.encoded import without_files
-from memory_plugins._text.redaction import redact_field, redact_secrets
+from memory_plugins._text.redaction import redact_field, redact_reply, redact_secrets
 from memory_plugins._text.tokens import estimate
 from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.errors import InvalidInputError
 from memory_plugins._vocabulary.limits import (
     MAX_CONTENT_CHARS,
+    MAX_MESSAGE_CHARS,
     check_importance,
     check_text,
     check_time,
     quoted,
 )
 from memory_plugins._vocabulary.records import Turn
+
+
+class Wordings(NamedTuple):
+    """A message's text.
+
+    Attributes:
+        to_write: What to hand to a write, which redacts the rest.
+        forms: The text as it is then stored, and as other policies and releases stored it.
+    """
+
+    to_write: str
+    forms: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +77,8 @@ class Hooks:
         return None if score is None else check_importance(score, "What the scorer returned")
 
     def redacted_text(self, text: str) -> str:
-        """Return a text as it is stored: with no encoded files or secrets, and through `redact`."""
-        return self.rewritten(self.without_secrets(without_files(text)))
+        """Return a text as it is stored: through `redact`, and with no encoded files or secrets."""
+        return self.without_secrets(self.rewritten(without_files(text)))
 
     def without_secrets(self, text: str) -> str:
         hidden = redact_secrets(text)
@@ -77,17 +90,28 @@ class Hooks:
             return text
         return check_text(self.redact(text), "What redact returned", MAX_CONTENT_CHARS)
 
-    def wordings(self, text: str) -> tuple[str, ...]:
-        """Return a text as the policy leaves it, and then as other policies and releases did.
+    def wordings(self, text: str, previous: str = "", *, rewrite: bool = True) -> Wordings:
+        """Prepare a message for a write, and say how to recognise it if it was stored before.
 
-        A message that comes again is recognised by any of them. `redact` is not applied.
+        Args:
+            text: The message.
+            previous: The message before it, which may have given a secret or asked for one.
+            rewrite: False gives forms that do not depend on `redact`.
         """
-        marked = without_files(text)
-        hidden = redact_secrets(marked)
-        return hidden if hidden != marked and self.hides_secrets() else marked, hidden, text
+        marked = without_files(text) if len(text) <= MAX_MESSAGE_CHARS else text
+        check_text(marked, "A message's content", MAX_CONTENT_CHARS)
+        replying = redact_reply(marked, previous) if previous else marked
+        # With its files in it, a text that is past the limit has never been stored.
+        given = replying, marked, text if len(text) <= MAX_CONTENT_CHARS else marked
+        own = {each: self.rewritten(each) if rewrite else each for each in set(given)}
+        hidden = {each: redact_secrets(own[each]) for each in {replying, marked}}
+        others = hidden[replying], hidden[marked], own[given[-1]]
+        if hidden[replying] != own[marked] and self.hides_secrets():
+            return Wordings(replying, (hidden[replying], *others))
+        return Wordings(marked, (own[marked], *others))
 
     def redacted_json(self, value: Any) -> Any:
-        return self.rewritten_json(self.json_without_secrets(value))
+        return self.json_without_secrets(self.rewritten_json(value))
 
     def json_without_secrets(self, value: Any) -> Any:
         hidden = _mapped(value, redact_field)

@@ -34,6 +34,7 @@ _ASSIGNMENT = re.compile(r" ?[:=]")
 _NEXT_FIELD = re.compile(r"[;&,][\w ]{1,30}=|\\n|</")
 _LAST_WORD = re.compile(rf"(?<!{_IN_A_VALUE})({_IN_A_VALUE}+)[\"`”“»」]?\Z")
 _CLAUSE_END = re.compile(rf"[ \t]*(?:[.,;!\r\n，。！{_CJK}]|\Z|(\w+)\s)")
+_ENDS_A_REQUEST = re.compile(r"[^.,?!。，？]{0,30}[.?:。？：]?\s*\Z")
 _PHRASE = re.compile(r"[^\W\d_]+(?:(?:,? |-)[^\W\d_]+){2,}")
 _APP_PASSWORD = re.compile(r"[a-z]{4}(?: [a-z]{4}){3}\b")
 
@@ -74,14 +75,26 @@ def named_secrets(text: str) -> Iterator[Span]:
     done = 0
     for name in scan(_NAME, text):
         start, end = name.span()
-        following = text[end : end + 1]
-        goes_on = text[end - 1] < "\u3000" and following.islower()
-        if start < done or goes_on or words.NOT_SECRET.search(text, max(start - 16, 0), start):
+        if start < done or not (kind := _kind_of(name)):
             continue
-        kind = next(kind for kind, found in name.groupdict().items() if found)
         if span := _after(text, end, kind) or _before(text, start, kind):
             done = span[1]
             yield span
+
+
+def is_answer_to(question: str, answer: str) -> bool:
+    """Whether a message is nothing but the secret that the one before it asked for."""
+    value = answer.strip().rstrip(".。")
+    if len(value) > _REACH or len(value.split()) != 1:
+        return False
+    asked = question[-_REACH // 2 :]
+    for name in scan(_NAME, asked):
+        kind = _kind_of(name)
+        if kind and not kind.startswith("maybe") and _ENDS_A_REQUEST.match(asked, name.end()):
+            digits = _DIGITS.get(kind, _DIGITS["pin"]).fullmatch(value)
+            if digits or (kind not in _DIGITS and looks_made_up(value)):
+                return True
+    return False
 
 
 def is_placeholder(value: str) -> bool:
@@ -96,6 +109,15 @@ def looks_made_up(value: str) -> bool:
         and bool(re.search(r"[^\W\d_]", value) and re.search(r"\d|[!@#$%^&*+?~].", value))
         and not (_TERM.fullmatch(value) or _ADDRESS.fullmatch(value))
     )
+
+
+def _kind_of(name: re.Match[str]) -> str | None:
+    """Return what a name stands for, unless it is a part of another word or term."""
+    text, (start, end) = name.string, name.span()
+    goes_on = text[end - 1] < "\u3000" and text[end : end + 1].islower()
+    if goes_on or words.NOT_SECRET.search(text, max(start - 16, 0), start):
+        return None
+    return next(kind for kind, found in name.groupdict().items() if found)
 
 
 def _looks_random(value: str) -> bool:

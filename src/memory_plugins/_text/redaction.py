@@ -3,12 +3,19 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Any
 
-from memory_plugins._text.named_secrets import is_placeholder, looks_made_up, named_secrets
+from memory_plugins._text.named_secrets import (
+    is_answer_to,
+    is_placeholder,
+    looks_made_up,
+    named_secrets,
+)
 from memory_plugins._text.scanning import Span, replaced, scan
 
 _SECRET, _CARD = "[SECRET]", "[CARD]"
+_MOST_REPEATED = 20  # Each is a search of the whole reply.
 
 # The keys that LangSmith's rules lack.
 _MORE_KEYS = (
@@ -53,10 +60,21 @@ def redact_secrets(text: str) -> str:
 
     A store does this by itself, unless its policy has `redact_secrets=False`. It calls no server.
     """
-    text = _PRIVATE_KEY.sub(_SECRET, text)
-    text = replaced(text, ((span, _CARD) for span in _cards(text)))
-    spans = (*_keys(text), *_in_syntax(text), *named_secrets(text))
-    return replaced(text, ((span, _SECRET) for span in spans))
+    return replaced(text, _marks(text))
+
+
+def redact_reply(text: str, previous: str) -> str:
+    """Hide what only the message before shows to be a secret: one that it gave, or asked for."""
+    if is_answer_to(previous, text):
+        return _SECRET
+    given = {previous[start:end]: mark for (start, end), mark in _marks(previous)}
+    repeats = (
+        (found.span(), mark)
+        for value, mark in islice(given.items(), _MOST_REPEATED)
+        if len(value) > 3 and not value.isalpha() and value in text  # A word may be used as one.
+        for found in re.finditer(rf"(?<![A-Za-z\d]){re.escape(value)}(?![A-Za-z\d])", text)
+    )
+    return replaced(text, repeats)
 
 
 def redact_field(name: str, value: Any) -> Any:
@@ -68,6 +86,12 @@ def redact_field(name: str, value: Any) -> Any:
     lead = f'{name}: "'
     named = named_secrets(f'{lead}{str(value)[:200]}"')
     return _SECRET if any(start == len(lead) for start, _ in named) else value
+
+
+def _marks(text: str) -> list[tuple[Span, str]]:
+    blocks = (found.span() for found in _PRIVATE_KEY.finditer(text))
+    secrets = (*blocks, *_keys(text), *_in_syntax(text), *named_secrets(text))
+    return [*((span, _CARD) for span in _cards(text)), *((span, _SECRET) for span in secrets)]
 
 
 @cache

@@ -4,9 +4,9 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, WrapValidator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WrapValidator
 
 from memory_plugins._models.replies import split_reasoning
 from memory_plugins._text import roles
@@ -23,7 +23,11 @@ _ROLES = {
 _ROLE_OF = {alias: role for role, aliases in _ROLES.items() for alias in aliases}
 _TEXT_PARTS = ("text", "input_text", "output_text", "audio_transcription", "voice_note")
 
-Content = str | list[str | dict[str, Any] | None] | None
+T = TypeVar("T")
+Items = Annotated[list[T], Field(fail_fast=True)]
+"""Checking stops at the first bad item, since a finding for each could fill the memory."""
+
+Content = str | Items[str | dict[str, Any] | None] | None
 Label = Annotated[str | None, AfterValidator(lambda text: (text or "").strip() or None)]
 Id = Annotated[Label, AfterValidator(lambda text: text and check_text(text, "It"))]
 
@@ -140,6 +144,8 @@ def _part_text(part: dict[str, Any]) -> object:
 
 
 def _kind(part: dict[str, Any]) -> str:
+    if part.get("thought"):  # Gemini marks its reasoning so.
+        return "thought"
     named = part.get("type") or part.get("block_type") or part.get("content_type")
     return _keyword(named or "text")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from memory_plugins._store import MemoryStore
-from memory_plugins._transcripts import files
+from memory_plugins._transcripts import files, id_keys
 from memory_plugins._transcripts.formats import kura, native
 from memory_plugins._transcripts.report import ExportFormat
 from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError
@@ -64,7 +64,8 @@ def export_history(
 
 
 def _ours(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
-    yield native.dump(native.Header(agent_id=store.agent_id, policy=store.policy)), False
+    policy, keys = store.policy, store._core.settings.id_keys.split()
+    yield native.dump(id_keys.Header(agent_id=store.agent_id, policy=policy, id_keys=keys)), False
     for user_id in users:
         with store._core.users.read(user_id) as held:
             entries, tombstones = list(held.entries.values()), list(held.tombstones.values())

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import get_args
 
 from memory_plugins._store import MemoryStore
-from memory_plugins._transcripts import files, reading
+from memory_plugins._transcripts import files, id_keys, reading
 from memory_plugins._transcripts.chats import Conversation, Notice, Skipped, Unreadable
 from memory_plugins._transcripts.formats import mem0, native
 from memory_plugins._transcripts.report import ImportFormat, ImportReport
@@ -94,7 +94,8 @@ def _import_file(run: ImportRun, found: Iterable[tuple[str, reading.Found]], nam
                 storer.add_memory(user_id, thing)
             case native.Line() | native.Deleted():
                 restorer.add(user_id, thing)
-            case native.Header():
+            case id_keys.Header():
+                id_keys.adopt(run, thing.id_keys)
                 restorer.begin(thing)
             case native.End():
                 restorer.end()

@@ -12,12 +12,19 @@ from typing import Any, NamedTuple, TextIO
 MAX_DEPTH = 100
 MAX_FAULTS_IN_A_ROW = 10
 MAX_VALUE_CHARS = 100_000_000
+# A value may have so many objects, arrays and items, and one more for every few characters.
+MAX_PARTS, CHARS_PER_PART = 200_000, 8
 
 _CHUNK = 1 << 16
 _TOO_DEEP = f"JSON nested past the limit of {MAX_DEPTH} levels"
+_TOO_DENSE = (
+    f"one JSON value has more parts than the limit of {MAX_PARTS:,} "
+    f"and one for every {CHARS_PER_PART} characters"
+)
 _DECODER = json.JSONDecoder()
 _VALUE_START = re.compile(r"[^\s,\ufeff]")
-_NEXT_RECORD = re.compile(r"(?<=\n)\{")
+_LINE_END, _ANYTHING = re.compile("\n"), re.compile(".", re.DOTALL)
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -49,8 +56,7 @@ def values(text: TextIO) -> Iterator[Value | Broken | None]:
             return
         else:
             yield value
-            scanner.advance(scanner.at + 1)
-            scanner.seek(_NEXT_RECORD)
+            scanner.skip_to_next_record()
     if in_array:
         yield Broken(scanner.line, "the file is cut short: its array never closes")
 
@@ -75,6 +81,13 @@ class _Scanner:
         self.advance(found.start())
         return found[0]
 
+    def skip_to_next_record(self) -> None:
+        """Move to the next line that starts with an object."""
+        while self.seek(_LINE_END):
+            self.advance(self.at + 1)
+            if self.seek(_ANYTHING) == "{":
+                return
+
     def decode(self) -> Value | Broken:
         while True:
             try:
@@ -88,6 +101,8 @@ class _Scanner:
                 if not ((near_end or "Unterminated" in error.msg) and self._read_more()):
                     line = self.line + self._buffer.count("\n", self.at, error.pos)
                     return Broken(line, f"not valid JSON ({error.msg.removesuffix(' at')})")
+                if self._is_too_dense():
+                    return Broken(self.line, _TOO_DENSE)
             except RecursionError:
                 return Broken(self.line, _TOO_DEEP)
             except ValueError:
@@ -98,11 +113,18 @@ class _Scanner:
         self.advance(end)
         return value
 
+    def _is_too_dense(self) -> bool:
+        """Each part costs some 70 bytes once decoded, so they are counted before that."""
+        most = MAX_PARTS + (len(self._buffer) - self.at) // CHARS_PER_PART
+        if sum(self._buffer.count(mark, self.at) for mark in "{[,") <= most:
+            return False
+        outside_strings = _STRING.sub("", self._buffer[self.at :])
+        return sum(map(outside_strings.count, "{[,")) > most
+
     def _read_more(self) -> bool:
         # Doubling keeps a long value from being decoded again for every chunk.
         if more := self._text.read(max(_CHUNK, len(self._buffer) - self.at)):
-            behind = min(self.at, 1)  # _NEXT_RECORD looks at the character before it.
-            self._buffer, self.at = self._buffer[self.at - behind :] + more, behind
+            self._buffer, self.at = self._buffer[self.at :] + more, 0
         return bool(more)
 
 

@@ -31,6 +31,8 @@ class Restorer:
         """Another agent's policy could expire or prune the records that are here already."""
         core, self._open = self._run.core, True
         wanted, current = header.policy.model_dump(), core.read_policy().model_dump()
+        if current["redact_secrets"] and not wanted["redact_secrets"] and not core.owners():
+            self._run.warn("The export's policy keeps secrets, so this agent now does too.")
         if not (differing := [name for name in wanted if wanted[name] != current[name]]):
             return
         if core.owners():

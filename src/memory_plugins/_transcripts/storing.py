@@ -9,7 +9,7 @@ from memory_plugins._transcripts import costs
 from memory_plugins._transcripts.chats import Conversation, Skipped, Unreadable
 from memory_plugins._transcripts.formats import mem0
 from memory_plugins._transcripts.run import BATCH, FORGOTTEN, ImportRun
-from memory_plugins._transcripts.turns import name_session, turns_of
+from memory_plugins._transcripts.turns import Chat
 from memory_plugins._vocabulary.entry import Entry, digest, to_datetime
 from memory_plugins._vocabulary.records import Turn
 
@@ -25,9 +25,12 @@ class Storer:
     def add_conversation(self, user_id: str, conversation: Conversation, where: str) -> None:
         run = self._run
         run.conversations += bool(conversation.messages)
-        session_id = conversation.id or self._name(user_id, conversation)
+        chat = Chat(run.core, conversation)
+        with run.core.users.read(user_id) as held:
+            session_id = conversation.id or chat.name(held, self._openings[user_id])
+            items = [*chat.left_out, *chat.turns(held, session_id, run.tags)]
         turns: dict[str, Turn] = {}
-        for item in turns_of(conversation, session_id, run.tags):
+        for item in items:
             if isinstance(item, Skipped):
                 run.skipped[item.reason] += 1
             elif isinstance(item, Unreadable):
@@ -54,7 +57,10 @@ class Storer:
             if ttl <= max(now - at, timedelta(0)):
                 self._run.skipped["expired memory"] += 1
                 return
-        id = digest("mem0", memory.id, memory.memory)
+        core = self._run.core
+        forms = core.hooks.wordings(memory.memory, rewrite=False).forms
+        with core.users.read(user_id) as held:
+            id = core.id_from_text(held, *(digest("mem0", memory.id, form) for form in forms))
         fact = writing.Fact(
             content=memory.memory,
             tags=self._run.tags,
@@ -77,18 +83,10 @@ class Storer:
                 writing.add_facts(run.core, user_id, facts, learn=run.learn, revive=False)
             run.wrote(len(items))
 
-    def _name(self, user_id: str, conversation: Conversation) -> str:
-        with self._run.core.users.read(user_id) as held:
-            return name_session(
-                conversation.spoken,
-                self._openings[user_id],
-                lambda id: id in held.entries or id in held.tombstones,
-            )
-
     def _sort(self, user_id: str, ids: list[str]) -> tuple[list[str], list[Entry]]:
         """Count the ids, and return the new ones and the entries of the stored ones."""
         new, stored = [], []
-        with self._run.core.users.read(user_id) as held:
+        with self._run.core.users.read(user_id, fresh=False) as held:
             for id in ids:
                 if (user_id, id) in self._batch:
                     self._run.already_stored += 1

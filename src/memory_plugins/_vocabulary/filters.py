@@ -147,13 +147,14 @@ def _check_filter(key: str, value: object) -> object:
     return to_micros(check_time(value, key))
 
 
-def _check_no_operators(metadata: dict[str, Any]) -> dict[str, Any]:
+def _check_no_operators(value: Any) -> Any:
     """Chroma's operators would match nothing here, and silently."""
-    for key, value in metadata.items():
-        for name in (key, *(value if isinstance(value, dict) else ())):
+    if isinstance(value, dict):
+        for name, inner in value.items():
             if name.startswith("$"):
                 raise InvalidInputError(
                     f"The metadata filter tests equality only and has no operator {quoted(name)}. "
                     "Pass plain values, such as metadata={'plan': 'pro'}."
                 )
-    return metadata
+            _check_no_operators(inner)
+    return value

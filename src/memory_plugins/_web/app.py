@@ -4,7 +4,7 @@ import mimetypes
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
@@ -14,6 +14,7 @@ from memory_plugins._vocabulary.errors import MemoryPluginsError
 from memory_plugins._web import chat, conversations, operators, overview, problems, records, schemas
 from memory_plugins._web.callers import Site
 from memory_plugins._web.guards import MAX_BODY_BYTES, Guard
+from memory_plugins._web.parameters import refuse_unknown
 from memory_plugins._web.replies import Replies
 
 _STATIC = Path(__file__).with_name("static")
@@ -41,7 +42,7 @@ def create_app(site: Site) -> FastAPI:
     app.add_middleware(_ignoring_last_slash)
     app.add_middleware(Guard, access=site.access)
     for module in (overview, records, chat, conversations, operators):
-        app.include_router(module.router, prefix=_API)
+        app.include_router(module.router, prefix=_API, dependencies=[Depends(refuse_unknown)])
     app.include_router(_pages(site.access.inspect), include_in_schema=False)
     # Windows may map .js to text/plain, which browsers refuse for modules.
     mimetypes.add_type("text/javascript", ".js")

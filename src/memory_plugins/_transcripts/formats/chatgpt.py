@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import FailFast
 
 from memory_plugins._transcripts import chats
 from memory_plugins._transcripts.chats import Conversation, Label, Message, Shape, Skipped, Time
@@ -37,7 +39,7 @@ class _Node(Shape):
 
 
 class _Chat(Shape):
-    mapping: dict[str, _Node]
+    mapping: Annotated[dict[str, _Node], FailFast()]
     current_node: Label = None
     conversation_id: Label = None
     id: Label = None

@@ -20,7 +20,7 @@ class _Message(Shape):
 
 
 class _Chat(Shape):
-    chat_messages: list[_Message]
+    chat_messages: chats.Items[_Message]
     uuid: Label = None
     name: Label = None
     created_at: Time = None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from memory_plugins._transcripts.chats import Conversation, Id, Shape, Time, message, role_of
+from memory_plugins._transcripts.chats import Conversation, Id, Items, Shape, Time, message, role_of
 from memory_plugins._vocabulary.analysis import ConversationSummary
 from memory_plugins._vocabulary.records import Record
 
@@ -19,7 +19,7 @@ class _Message(Shape):
 
 class _Chat(Shape):
     chat_id: str
-    messages: list[_Message]
+    messages: Items[_Message]
     created_at: Time = None
     metadata: dict[str, Any]
 

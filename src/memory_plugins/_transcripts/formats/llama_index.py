@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memory_plugins._transcripts.chats import Content, Conversation, Shape, message
+from memory_plugins._transcripts.chats import Content, Conversation, Items, Shape, message
 
 
 class _Message(Shape):
@@ -13,7 +13,7 @@ class _Message(Shape):
 
 
 class _Store(Shape):
-    store: dict[str, list[_Message]]
+    store: dict[str, Items[_Message]]
 
 
 def recognises(item: dict[str, Any]) -> bool:

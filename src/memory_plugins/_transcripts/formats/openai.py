@@ -30,7 +30,7 @@ class _Line(Shape):
 
 
 class _Chat(_Line):
-    messages: list[dict[str, Any]]
+    messages: chats.Items[dict[str, Any]]
     id: Label = Field(None, validation_alias=AliasChoices(*_SESSION, "id"))
     at: Time = Field(None, validation_alias=_TIME)
 

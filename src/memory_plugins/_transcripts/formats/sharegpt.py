@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from memory_plugins._transcripts.chats import Content, Conversation, Label, Shape, message
+from memory_plugins._transcripts.chats import Content, Conversation, Items, Label, Shape, message
 
 
 class _Message(Shape):
@@ -14,7 +14,7 @@ class _Message(Shape):
 
 
 class _Chat(Shape):
-    conversations: list[_Message]
+    conversations: Items[_Message]
     id: Label = None
 
 
