@@ -2,12 +2,15 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 
 import pytest
 
 from memory_plugins import InvalidInputError, MemoryPluginsError, OpenAIChat
 from memory_plugins.testing import ScriptedLLM
 from tests.support.openai_server import OpenAIServer, Raw
+
+DEEP = reduce(lambda inner, _: [inner], range(2000), [])
 
 
 def test_a_huge_value_is_refused_by_its_size_before_it_is_read(jane):
@@ -17,6 +20,32 @@ def test_a_huge_value_is_refused_by_its_size_before_it_is_read(jane):
 
     with pytest.raises(InvalidInputError, match="limit is 65,536"):
         jane.add_turn("user", "Hello", metadata={"deep": {"items": Unread([0] * 100_000)}})
+    assert jane.records() == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda user, bad: user.remember("Keeps bees", memory_type=bad),
+        lambda user, bad: user.remember("Keeps bees", importance=bad),
+        lambda user, bad: user.recall("bees", kinds=[bad]),
+        lambda user, bad: user.recall("bees", top_k=bad),
+        lambda user, bad: user.conversation(placement=bad),
+        lambda user, bad: user.conversation(timezone=bad),
+        lambda user, bad: user.conversation().prepare([{"role": bad, "content": "Hello"}]),
+        lambda user, bad: user.conversation().prepare([{"role": "user", "content": [[bad]]}]),
+    ],
+)
+@pytest.mark.parametrize("bad", ["x" * 100_000, DEEP, -(10**5000)], ids=["long", "deep", "number"])
+def test_an_error_does_not_repeat_a_huge_or_deep_value(jane, call, bad):
+    with pytest.raises(InvalidInputError) as refused:
+        call(jane, bad)
+    assert len(str(refused.value)) < 300
+
+
+def test_a_reply_past_the_limit_is_refused(jane):
+    with pytest.raises(InvalidInputError, match="limit is 1,000,000"):
+        jane.conversation().record("word " * 5_000_000)
     assert jane.records() == []
 
 

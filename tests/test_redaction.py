@@ -3,7 +3,8 @@ import string
 
 import pytest
 
-from memory_plugins._text.redaction import redact_secrets
+from benchmarks.made_up_secrets import samples
+from memory_plugins import redact_secrets
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -89,13 +90,82 @@ def test_other_numbers_and_prose_are_left_alone(text):
     assert redact_secrets(text) == text
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'password = request.form["password"]',
+        "connect(user=user, password=password, token=access_token)",
+        'api_key = os.environ["OPENAI_API_KEY"]',
+        'client = OpenAI(api_key="YOUR_API_KEY")',
+        "def login(password: str, private_key: Ed25519PrivateKey) -> None:",
+        "POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}",
+        '<input type="password" id="password1" placeholder="Password">',
+        "if password == password2: token = tokenizer.encode(text)[0]",
+        'getpass("Password: "), print("done")',
+        "postgres://user:<password>@host/db",
+        "Authorization: Bearer $TOKEN",
+        "digitalWrite(pin, HIGH); int ledPin = 13;",
+        "The primary key is 123e4567-e89b-12d3-a456-426614174000.",
+        "The key commit is 9b138c3f0a7d4e21b6c85f3e9d1a2b4c6e8f0a1b.",
+        "See task-9b138c3f0a7d4e21b6c85f3e9d1a2b4c6e8f0a1b.",
+        "My password reset ticket is INC0012345.",
+        "I forgot my password. My order number is 48213377.",
+        "Order number: 4111111111111111",
+        "My password is wrong, and the password is case-sensitive.",
+        "I changed my password on 2026-01-05, and passwords need 12 characters.",
+        "My door code is 4821, and my boarding pass is LH4021X7.",
+        "Mein Passwort ist abgelaufen.",
+        "Mi contraseña es incorrecta. La clave es practicar.",
+        "Mon mot de passe est trop court.",
+        "Minha senha está errada desde 2024.",
+        "我忘记了密码，订单号是48213377。",
+        "パスワードを忘れました。注文番号は48213377です。",
+    ],
+)
+def test_code_and_talk_about_secrets_are_left_alone(text):
+    assert redact_secrets(text) == text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nearly_all_made_up_secrets_are_found_and_a_second_pass_changes_nothing(seed):
+    given = list(samples(seed))
+    assert len(given) == 200
+    assert sum(sample.is_found for sample in given) >= 190
+    for hidden in (redact_secrets(sample.message) for sample in given):
+        assert redact_secrets(hidden) == hidden
+
+
+def test_any_text_is_redacted_without_an_error():
+    pieces = [
+        "password",
+        "pin",
+        "密码",
+        "key",
+        " is ",
+        ":",
+        "=",
+        '"',
+        "'",
+        "(",
+        "\n",
+        " ",
+        "\ud83c",
+    ]
+    pieces += ["a1B2c3", "4111", "é", "«", "_", "bearer ", "://", "@", ",", "."]
+    rng = random.Random(0)
+    for _ in range(3000):
+        text = "".join(rng.choices(pieces, k=rng.randrange(12)))
+        hidden = redact_secrets(text)
+        assert hidden == text or "[SECRET]" in hidden or "[CARD]" in hidden
+
+
 def test_a_long_encoded_file_is_left_alone_and_a_key_after_it_is_found():
     blob = noise(300_000, string.ascii_lowercase + "-")
     assert redact_secrets(f"{blob} {KEYS['Groq']} {KEYS['GitHub']}") == f"{blob} [SECRET] [SECRET]"
 
 
-def test_a_store_with_it_writes_no_secret_to_disk(open_store, folder):
-    store = open_store(redact=redact_secrets)
+def test_a_store_writes_no_secret_to_disk(open_store, folder):
+    store = open_store()
     key, card = KEYS["OpenAI"], "4111 1111 1111 1111"
     store.user("jane").add_turn("user", f"Bill {card} for the ferry.", metadata={"key": key})
     [hit] = store.user("jane").recall("ferry")

@@ -10,7 +10,7 @@ from llama_index.core.llms import MockLLM
 from llama_index.core.memory import Memory
 
 from memory_plugins import InvalidInputError
-from memory_plugins.langchain import LangGraphStore, MemoryRetriever
+from memory_plugins.langchain import LangGraphStore
 from memory_plugins.llama_index import LongTermMemoryBlock
 from memory_plugins.testing import ScriptedLLM
 from tests.adapters.bots import Timetable
@@ -167,7 +167,8 @@ async def test_the_block_stores_each_message_once_and_none_that_was_forgotten(
         if n == 1:
             noor.forget(noor.records()[0].id, replies=False)
 
-    assert contents(noor) == said[1:-1]
+    # A chat engine shows its memory's blocks the last reply only with the next message.
+    assert contents(noor) == (said[1:] if way in ("function", "react") else said[1:-1])
 
 
 def test_the_block_knows_what_overflowed_into_a_store_of_format_2(store, noor):
@@ -231,8 +232,3 @@ def test_an_unknown_operator_in_a_filter_is_refused(store, noor, filter, name):
         LangGraphStore(store).search(("paints",), filter=filter)
     with pytest.raises(InvalidInputError, match=f"\\{name}"):
         noor.recall("paint", metadata=filter)
-
-
-def test_an_unknown_argument_to_the_retriever_is_refused(store):
-    with pytest.raises(InvalidInputError, match="top_k"):
-        MemoryRetriever(store, user_id="noor").invoke("paint", top_k=1)

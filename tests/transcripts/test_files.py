@@ -101,6 +101,13 @@ def test_an_array_that_is_cut_short_gives_what_it_has(load, said):
     assert "the rest of the file was not read" in report.warnings[0]
 
 
+def test_a_value_of_countless_parts_is_refused_and_the_next_line_is_read(load, said):
+    commas = {"messages": [{"role": "user", "content": "1," * 400_000}]}
+    report = load('{"messages":[' + "{}," * 1_000_000 + "{}]}\n" + json.dumps(commas))
+    assert "line 1: one JSON value has more parts than the limit" in report.warnings[0]
+    assert said() == ["1," * 400_000]
+
+
 def test_a_message_past_the_limit_is_reported_and_its_conversation_kept(load, said):
     messages = [{"role": "user", "content": text} for text in ("x" * 1_000_001, "Short")]
     assert "limit is 1,000,000" in load(messages).warnings[0]

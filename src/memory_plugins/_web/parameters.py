@@ -28,5 +28,7 @@ async def refuse_unknown(request: Request, site: Served) -> None:
         is_list = list in map(get_origin, (taken, *get_args(taken)))
         if len(set(request.query_params.getlist(name))) > 1 and not is_list:
             raise HTTPException(422, f"{name} is given more than once. Give it one value.")
+    if not site.access.inspect and request.query_params.keys() & {"user_id", "shared"}:
+        return  # The route refuses this caller, and that is the fault to report.
     if route.body_field is None and (await request.body()).strip() not in (b"", b"{}", b"null"):
         raise HTTPException(422, "This route takes no body. Give its parameters in the query.")
