@@ -3,7 +3,7 @@ import string
 
 import pytest
 
-from benchmarks.made_up_secrets import samples
+from benchmarks.made_up_secrets import MESSAGES, samples
 from memory_plugins import redact_secrets
 
 
@@ -133,6 +133,11 @@ def test_nearly_all_made_up_secrets_are_found_and_a_second_pass_changes_nothing(
     assert sum(sample.is_found for sample in given) >= 190
     for hidden in (redact_secrets(sample.message) for sample in given):
         assert redact_secrets(hidden) == hidden
+
+
+def test_nearly_all_secrets_in_looser_wording_are_found():
+    given = list(samples(0, MESSAGES.with_name("redaction_secrets_loose.txt")))
+    assert sum(sample.is_found for sample in given) >= 0.95 * len(given)
 
 
 def test_any_text_is_redacted_without_an_error():

@@ -12,6 +12,8 @@ from itertools import islice
 from memory_plugins._text import secret_words as words
 from memory_plugins._text.scanning import Span, scan
 
+SECRET = "[SECRET]"
+
 _NAME = "(?i)" + "|".join(
     f"(?P<{kind}>_?(?:{names.replace(' ', '[ _-]?')}))" for kind, names in words.NAMES.items()
 )
@@ -20,7 +22,7 @@ _MOST_WORDS, _REACH, _LOOK_BACK = 10, 400, 80
 _CJK = "\u3040-\u30ff\u3400-\u9fff"
 _IN_A_VALUE = rf"[^\s\"`“”„«»\u3000-\u303f{_CJK}，？（）；：]"
 _WORD = re.compile(
-    r"(?P<sign>[:=]=?>?|[：＝→]|(?:->|[-–—])(?=\s)|['’]s\b)"
+    r"(?P<sign>[:=]=?>?|[：＝→]|#(?=\d+\b)|(?:->|[-–—])(?=\s)|['’]s\b)"
     r"|(?:[\"'`“„‘「『]|«\s?)(?P<quoted>[^\s),;][^\n\"'`“”’»」』]{0,200}?)(?:[\"'`“”’」』]|\s?»)"
     rf"|(?P<cjk>[{_CJK}]+)|(?P<bare>(?!['‘]){_IN_A_VALUE}+)|(?P<other>\n|\S)"
 )
@@ -33,6 +35,9 @@ _PART_OF_AN_EXPRESSION = re.compile(r"[(\[/@>}]|[.?-][A-Za-z_]")
 _ASSIGNMENT = re.compile(r" ?[:=]")
 _NEXT_FIELD = re.compile(r"[;&,][\w ]{1,30}=|\\n|</")
 _LAST_WORD = re.compile(rf"(?<!{_IN_A_VALUE})({_IN_A_VALUE}+)[\"`”“»」]?\Z")
+_LONE_WORD = re.compile(r"(?<![!-~])[A-Za-z0-9!@#$%^&*+?_-]{6,}+[.,]?(?![!-~])")
+# A product or a user's name may end in digits, but it has none in its middle and no signs.
+_ODD = re.compile(r"[a-z]\d+[A-Za-z]{2}|\d[a-z]+\d|[!@#$%^&*+].*\d|\d.*[!@#$%^&*+]")
 _CLAUSE_END = re.compile(rf"[ \t]*(?:[.,;!\r\n，。！{_CJK}]|\Z|(\w+)\s)")
 _ENDS_A_REQUEST = re.compile(r"[^.,?!。，？]{0,30}[.?:。？：]?\s*\Z")
 _PHRASE = re.compile(r"[^\W\d_]+(?:(?:,? |-)[^\W\d_]+){2,}")
@@ -49,7 +54,9 @@ _CODE = re.compile(
     r"|[\w.]+(?:Key|Token)(?:[A-Z][a-z]+)*"
 )
 _ADDRESS = re.compile(r"\w+://.*|(?:~|\.{0,2})/[\w.-]+/.*|[A-Z]:\\.*|[\w.+-]+@[\w-]+\.[a-z.]{2,}")
-_TERM = re.compile(r"[A-Z]{2,6}\d?-?\d{1,4}|\d+[+-][\w-]*|[\d/.:-]+(?:T[\d:.]+Z?)?")
+_TERM = re.compile(
+    r"[$€£][\d,.]+(?:/\w+)?|[A-Z]{2,6}\d?-?\d{1,4}|\d+[+-][\w-]*|[\d/.:-]+(?:T[\d:.]+Z?)?"
+)
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DIGITS = {
     "pin": re.compile(r"\d{4,8}|\d{3}[ -]\d{3}|\d(?:[ -]\d){3,7}"),
@@ -77,7 +84,13 @@ def named_secrets(text: str) -> Iterator[Span]:
         start, end = name.span()
         if start < done or not (kind := _kind_of(name)):
             continue
-        if span := _after(text, end, kind) or _before(text, start, kind):
+        rest = _REST_OF_NAME.match(text, end) if text[end - 1] < "\u3000" else None
+        if rest and _PART_OF_AN_EXPRESSION.match(text, rest.end()):
+            continue
+        if rest and rest[1] and not _ASSIGNMENT.match(text, rest.end()):
+            continue
+        span = _after(text, rest.end() if rest else end, kind, is_its_own=not (rest and rest[1]))
+        if span := span or _before(text, start, kind) or _near(text, start, end, kind):
             done = span[1]
             yield span
 
@@ -111,6 +124,15 @@ def looks_made_up(value: str) -> bool:
     )
 
 
+def _is_code(value: str) -> bool:
+    return bool(_CODE.fullmatch(value)) or is_placeholder(value)
+
+
+def _is_an_id(value: str) -> bool:
+    """Order numbers are in capitals, and hashes and UUIDs in hex."""
+    return value == value.upper() or bool(re.fullmatch(r"(?:0x)?[0-9a-f-]+", value))
+
+
 def _kind_of(name: re.Match[str]) -> str | None:
     """Return what a name stands for, unless it is a part of another word or term."""
     text, (start, end) = name.string, name.span()
@@ -123,26 +145,19 @@ def _kind_of(name: re.Match[str]) -> str | None:
 def _looks_random(value: str) -> bool:
     for part in re.findall(r"[A-Za-z0-9]{10,}", value):
         changes = len(re.findall(r"[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])", part))
-        if changes >= (5 if part.isalpha() else 3) and not re.search(
-            r"(?:[A-Z][a-z]{3,}){2}", part
-        ):
+        in_words = sum(map(len, re.findall(r"[A-Z][a-z]{2,}", part)))
+        if changes >= (5 if part.isalpha() else 3) and in_words < 0.7 * len(part):
             return len(value) >= 16 and not _ADDRESS.fullmatch(value)
     return False
 
 
-def _after(text: str, at: int, kind: str) -> Span | None:
+def _after(text: str, at: int, kind: str, *, is_its_own: bool) -> Span | None:
     """Read on from a name to the end of its clause, and return the first value that fits."""
-    rest = _REST_OF_NAME.match(text, at) if text[at - 1] < "\u3000" else None
-    if rest and _PART_OF_AN_EXPRESSION.match(text, rest.end()):
-        return None
-    if rest and rest[1] and not _ASSIGNMENT.match(text, rest.end()):
-        return None
-    at, is_its_own = (rest.end(), not rest[1]) if rest else (at, True)
     link, between, since_link, has_verb = "", 0, 0, False
     for word in islice(_WORD.finditer(text, at, at + _REACH), _MOST_WORDS):
         said = word[0]
-        if word["sign"] and said not in (*words.SIGNS, "'s", "’s"):
-            return None  # This is a comparison in code.
+        if said.startswith(SECRET) or (word["sign"] and said not in (*words.SIGNS, "'s", "’s")):
+            return None  # The value is hidden already, or this is a comparison in code.
         if word["sign"] or words.IS.fullmatch(said.removesuffix(":")):
             is_spaced = said == "=" and text[word.end() : word.end() + 1].isspace()
             link = " = " if is_spaced else ":" if said.endswith(":") else said
@@ -189,7 +204,7 @@ def _value(text: str, word: re.Match[str], place: _Place, skipped: int) -> Span 
     start += word[0].startswith("(")
     value = text[start:end]
     if word["bare"]:
-        if _CODE.fullmatch(value.rstrip(".,;:")) or is_placeholder(value.rstrip(".,;:")):
+        if _is_code(value.rstrip(".,;:")):
             return None
         value = _NEXT_FIELD.split(value)[0].rstrip(".,;:?)]}'").removesuffix("**")
     if not value or is_placeholder(value) or (word["bare"] and _CODE.fullmatch(value)):
@@ -205,7 +220,7 @@ def _value(text: str, word: re.Match[str], place: _Place, skipped: int) -> Span 
 
 def _takes_digits(place: _Place) -> bool:
     if place.kind in _DIGITS:
-        return place.is_its_own or place.link in words.SIGNS
+        return place.is_its_own or place.link in words.SIGNS or bool(words.IS.fullmatch(place.link))
     if place.kind == "maybe_password":
         return place.is_its_own and bool(words.IS.fullmatch(place.link))
     return place.is_its_own and place.kind == "password"
@@ -215,10 +230,9 @@ def _fits(value: str, place: _Place) -> bool:
     """Whether a value's own looks are enough, in this place."""
     if " " in value or place.kind == "cvv":
         return False
-    if not place.is_its_own:  # An order number or a commit hash has only one case.
-        is_mixed = value not in (value.lower(), value.upper()) or place.link == "="
+    if not place.is_its_own:
         is_named = place.kind in ("password", "key") and bool(place.link)
-        return is_named and is_mixed and looks_made_up(value)
+        return is_named and looks_made_up(value) and (place.link == "=" or not _is_an_id(value))
     if place.kind == "maybe_key" or (place.kind == "maybe_token" and place.link not in words.SIGNS):
         return _looks_random(value)
     if place.kind == "maybe_password" and (not place.link or words.TO.fullmatch(place.link)):
@@ -237,7 +251,7 @@ def _is_plain_secret(text: str, word: re.Match[str], span: Span, place: _Place) 
     if words.is_remark(value) or _ADDRESS.fullmatch(value):
         return False
     if word["quoted"]:
-        return " " not in value and (bool(place.link) or place.kind != "key")
+        return " " not in value and (place.kind != "key" or place.link.strip() in words.SIGNS)
     if place.link == "=":  # In a call, it is the name of a variable.
         return text[end : end + 1] not in (",", ")")
     if place.kind == "key" or not (is_said or place.link in (":", "：", "to")):
@@ -250,6 +264,22 @@ def _is_plain_secret(text: str, word: re.Match[str], span: Span, place: _Place) 
     return place.link != "to" or bool(re.search(r"(?i)\b(?:changed|set|reset) ", before))
 
 
+def _near(text: str, start: int, end: int, kind: str) -> Span | None:
+    """Return a value that could hardly be anything but a secret, wherever it is near its name."""
+    first = max(start - _LOOK_BACK, text.rfind("\n", max(start - _LOOK_BACK, 0), start) + 1)
+    if kind not in ("password", "key", "maybe_token") or SECRET in text[first : end + _LOOK_BACK]:
+        return None
+    line_end = text.find("\n", end, end + _LOOK_BACK)
+    for word in _LONE_WORD.finditer(text, first, end + _REACH):
+        if word.start() >= (line_end if line_end >= 0 else end + _LOOK_BACK):
+            break
+        value = word[0].rstrip(".,?").removesuffix("**")
+        is_odd = kind == "password" and looks_made_up(value) and _ODD.search(value)
+        if (is_odd or _looks_random(value)) and not (_is_an_id(value) or _is_code(value)):
+            return word.start(), word.start() + len(value)
+    return None
+
+
 def _before(text: str, at: int, kind: str) -> Span | None:
     first = max(at - _LOOK_BACK, 0)
     link = None if kind.startswith("maybe") else words.IS_THE.search(text, first, at)
@@ -257,4 +287,4 @@ def _before(text: str, at: int, kind: str) -> Span | None:
         return None
     value = word[1].strip("'")
     fits = _DIGITS[kind].fullmatch(value) if kind in _DIGITS else looks_made_up(value)
-    return word.span(1) if fits and not (_CODE.fullmatch(value) or is_placeholder(value)) else None
+    return word.span(1) if fits and not _is_code(value) else None

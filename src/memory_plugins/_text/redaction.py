@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from memory_plugins._text.named_secrets import (
+    SECRET,
     is_answer_to,
     is_placeholder,
     looks_made_up,
@@ -14,7 +15,7 @@ from memory_plugins._text.named_secrets import (
 )
 from memory_plugins._text.scanning import Span, replaced, scan
 
-_SECRET, _CARD = "[SECRET]", "[CARD]"
+_CARD = "[CARD]"
 _MOST_REPEATED = 20  # Each is a search of the whole reply.
 
 # The keys that LangSmith's rules lack.
@@ -66,7 +67,7 @@ def redact_secrets(text: str) -> str:
 def redact_reply(text: str, previous: str) -> str:
     """Hide what only the message before shows to be a secret: one that it gave, or asked for."""
     if is_answer_to(previous, text):
-        return _SECRET
+        return SECRET
     given = {previous[start:end]: mark for (start, end), mark in _marks(previous)}
     repeats = (
         (found.span(), mark)
@@ -85,13 +86,13 @@ def redact_field(name: str, value: Any) -> Any:
         return hidden
     lead = f'{name}: "'
     named = named_secrets(f'{lead}{str(value)[:200]}"')
-    return _SECRET if any(start == len(lead) for start, _ in named) else value
+    return SECRET if any(start == len(lead) for start, _ in named) else value
 
 
 def _marks(text: str) -> list[tuple[Span, str]]:
     blocks = (found.span() for found in _PRIVATE_KEY.finditer(text))
     secrets = (*blocks, *_keys(text), *_in_syntax(text), *named_secrets(text))
-    return [*((span, _CARD) for span in _cards(text)), *((span, _SECRET) for span in secrets)]
+    return [*((span, _CARD) for span in _cards(text)), *((span, SECRET) for span in secrets)]
 
 
 @cache

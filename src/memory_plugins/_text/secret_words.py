@@ -25,7 +25,7 @@ NAMES = {
         r"|pass code|(?:verification|authentication|one time|sms|login|recovery) code"
         r"|geheim(?:zahl|nummer)|(?:bestätigungs|verifizierungs)code|(?-i:\bTAN)"
         r"|c[óo]digo (?:secreto|de verifica(?:ci[óo]n|[çc][ãa]o))"
-        r"|code (?:secret|confidentiel|de v[ée]rification)"
+        r"|code (?:secret|confidentiel|de (?:ma |la )?carte|de v[ée]rification)"
         r"|[验驗][证證][码碼]|暗証番号|パスコード|(?:認証|確認)(?:コード|番号)"
     ),
     "cvv": (
@@ -51,9 +51,9 @@ NOT_SECRET = re.compile(
     r"[ _-]?\Z"
 )
 
-SIGNS = frozenset([":", "=", ":=", "=>", "->", "-", "–", "—", "→", "：", "＝"])
+SIGNS = frozenset([":", "=", ":=", "=>", "->", "#", "-", "–", "—", "→", "：", "＝"])
 IS = re.compile(
-    r"(?i)['’]s|is|was|be|ist|war|lautete?|heißt|es|era|ser[áa]|est|était|c['’]?est|c|é|eh|ser|foi"
+    r"(?i)['’]s|is|are|was|be|ist|war|lautete?|heißt|es|era|ser[áa]|est|était|c['’]?est|c|é|eh|ser|foi"
     r"|(?:已经|已|就|也|还|现在|应该|默认|被|设置|設置|设|修改|更改|改|重置|换)*[是为為成]了?|[はがを]|って"
 )
 TO = re.compile(r"(?i)to|as|auf|zu|a|por|en|à|para|pra|.*[是为為成はが]")
