@@ -58,11 +58,13 @@ def shares_of_a_write(texts: list[str]) -> list[float]:
     ):
         user = store.user("jane")
         user.add_turn("user", "This loads the models.")
-        redacting = sum(seconds(cleaned, text) for text in texts)
-        singly = sum(seconds(user.add_turn, "user", text) for text in texts)
-        batch = seconds(user.add_turns, [Turn(role="user", content=f"{text} ") for text in texts])
-    # A store looks for secrets before it asks its policy, so that time is taken off.
-    return [100 * redacting / (writing - redacting) for writing in (singly, batch)]
+        # A text that was seen before is not searched again, so each gets an ending of its own.
+        # Redacting it first leaves the search out of the time of the writes.
+        single, batched = ([text + ending for text in texts] for ending in (" 1", " 2"))
+        redacting = sum(seconds(cleaned, text) for text in [*single, *batched]) / 2
+        singly = sum(seconds(user.add_turn, "user", text) for text in single)
+        batch = seconds(user.add_turns, [Turn(role="user", content=text) for text in batched])
+    return [100 * redacting / writing for writing in (singly, batch)]
 
 
 def main() -> None:

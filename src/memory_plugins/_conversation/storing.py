@@ -197,13 +197,16 @@ class History:
 
     def _first_digests(self) -> list[Forms]:
         """Give each message digests that are the same when it comes again, to keep it forgotten."""
-        digests, before = [], dict[int, str]()
-        for said, forms in zip(self._said, self._forms, strict=True):
-            pairs = [(before.get(n, self._scope), text) for n, text in enumerate(forms)]
-            chained = {pair: digest(pair[0], said.role, pair[1]) for pair in set(pairs)}
-            before = {n: chained[pair] for n, pair in enumerate(pairs)}
-            named = (digest(self._scope, said.message_id, text) for text in forms)
-            digests.append(tuple(named if said.message_id else before.values()))
+        chains = {texts: self._chain(texts) for texts in set(zip(*self._forms, strict=True))}
+        return list(zip(*(chains[texts] for texts in zip(*self._forms, strict=True)), strict=True))
+
+    def _chain(self, texts: Sequence[str]) -> list[str]:
+        digests, before = [], self._scope
+        for said, text in zip(self._said, texts, strict=True):
+            before = digest(before, said.role, text)
+            digests.append(
+                digest(self._scope, said.message_id, text) if said.message_id else before
+            )
         return digests
 
     def _ids(self, held: WorkingSet, n: int) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from memory_plugins._text.scanning import Span, replaced, scan
+from memory_plugins._text.scanning import Mark, once_if_clean, replaced, scan
 
 _SHORTEST = 256  # A hash, a key or an id is shorter than this.
 _SAMPLE = 4096
@@ -24,7 +24,8 @@ def without_files(text: str) -> str:
     return replaced(text, _files(text))
 
 
-def _files(text: str) -> Iterator[tuple[Span, str]]:
+@once_if_clean
+def _files(text: str) -> Iterator[Mark]:
     for found in scan(f"{_DATA_URI}|{_RUN}", text):
         start, end = found.span()
         if text.startswith("data:", start):

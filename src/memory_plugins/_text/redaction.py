@@ -13,7 +13,7 @@ from memory_plugins._text.named_secrets import (
     looks_made_up,
     named_secrets,
 )
-from memory_plugins._text.scanning import Span, replaced, scan
+from memory_plugins._text.scanning import Mark, Span, once_if_clean, replaced, scan
 
 _CARD = "[CARD]"
 _MOST_REPEATED = 20  # Each is a search of the whole reply.
@@ -89,7 +89,8 @@ def redact_field(name: str, value: Any) -> Any:
     return SECRET if any(start == len(lead) for start, _ in named) else value
 
 
-def _marks(text: str) -> list[tuple[Span, str]]:
+@once_if_clean
+def _marks(text: str) -> list[Mark]:
     blocks = (found.span() for found in _PRIVATE_KEY.finditer(text))
     secrets = (*blocks, *_keys(text), *_in_syntax(text), *named_secrets(text))
     return [*((span, _CARD) for span in _cards(text)), *((span, SECRET) for span in secrets)]

@@ -1,13 +1,17 @@
 """Searching a whole text with RE2, which is quick and never backtracks, and replacing the finds."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
 import re2
+from xxhash import xxh3_128_intdigest
 
 Span = tuple[int, int]
+Mark = tuple[Span, str]
+
+_MOST_CLEAN = 20_000
 
 
 def scan(pattern: str, text: str) -> Iterator[re.Match[str]]:
@@ -18,7 +22,7 @@ def scan(pattern: str, text: str) -> Iterator[re.Match[str]]:
     return matches
 
 
-def replaced(text: str, marks: Iterable[tuple[Span, str]]) -> str:
+def replaced(text: str, marks: Iterable[Mark]) -> str:
     """Put each mark in the place of its span. Spans that overlap get the first one's mark."""
     pieces, done = [], 0
     for (start, end), mark in sorted(marks):
@@ -26,6 +30,22 @@ def replaced(text: str, marks: Iterable[tuple[Span, str]]) -> str:
             pieces += [text[done:start], mark]
         done = max(done, end)
     return "".join([*pieces, text[done:]]) if pieces else text
+
+
+def once_if_clean(find: Callable[[str], Iterable[Mark]]) -> Callable[[str], list[Mark]]:
+    """Remember, by their hashes, the texts with nothing to hide: a chat resends its history."""
+    clean: set[int] = set()
+
+    def finding(text: str) -> list[Mark]:
+        key = xxh3_128_intdigest(text.encode(errors="surrogatepass"))
+        marks = [] if key in clean else list(find(text))
+        if len(clean) >= _MOST_CLEAN:
+            clean.clear()
+        if not marks:
+            clean.add(key)
+        return marks
+
+    return finding
 
 
 @cache
