@@ -85,6 +85,8 @@ class _Chat:
         while self.unread:
             subject = self.unread.pop()
             subject.add_to(self.wordings[subject.record.kind])
+
+    def read_questions(self) -> None:
         while self.unread_questions:
             self.asked |= keys(self.unread_questions.pop().content)
 
@@ -141,7 +143,10 @@ def find(
             questions = [parent] if parent and is_apart else chat.questions
             searches = [*_searches(chat, questions, said, seen)]
             searches += [_Search(unlinked, Likeness.MOST, chat.asked)] if is_later else []
-            for wording, least, ignored, direct in filter(lambda s: s.wording.all, searches):
+            for wording, least, ignored, direct in searches:
+                if not wording.may_be_in(turn.content):
+                    continue
+                chat.read_questions()
                 rule = None if direct else spared
                 if spans := wording.find(turn.content, least, ignored=ignored, spared=rule):
                     seen[turn.id] = list(chat.known)  # The reply may be shown in its turn.

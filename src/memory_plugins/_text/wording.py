@@ -28,6 +28,7 @@ _ENDINGS = re.compile("[\u3041-\u309f]+")  # Japanese writes its grammar in hira
 _CLAUSE = re.compile(r"(?:[^,;:.!?\n،؛؟।，、；：。！？—]|(?<=\w)[,.:](?=[0-9A-Za-z]))+")
 _CODE = re.compile(r"(?!(?:19|20)\d\d$)(?=.*\d).{4,}")
 _INSIDE = re.compile(r"(?<=[\w,;] )")
+_STARTS = re.compile(r"([a-z0-9]{1,3})[a-z0-9]*")
 _RARE_LETTERS = 8  # In every language, the long words are the rare ones.
 _PHRASE_GAP = 20
 _LONGEST_SENTENCE = 2000
@@ -132,6 +133,7 @@ class Wording:
         self._pairs: set[frozenset[str]] = set()
         self._sentences: dict[str, list[tuple[set[str], set[str]]]] = defaultdict(list)
         self._roots: dict[str, str] = {}
+        self._starts: set[str] = set()
 
     def add(self, text: str, without: Collection[str] = (), language_of: str = "") -> "Wording":
         """Take in a text but for some keys. `language_of` is more text in the same language."""
@@ -141,6 +143,7 @@ class Wording:
         for start, end in sentence_spans(text, _LONGEST_SENTENCE):
             every = [word for word in words(text, start, end) if word.key not in without]
             self._add_sentence(text, every, [word for word in every if word in rare])
+        self._starts.update(s[:3] for w in rare for s in (w.key, fold(text[w.start : w.end])))
         return self
 
     def _add_sentence(self, text: str, every: Sequence[Word], rare: Sequence[Word]) -> None:
@@ -159,6 +162,12 @@ class Wording:
             self._giveaways.add(rare[-1].key)
         for key in sentence[0]:
             self._sentences[key].append(sentence)
+
+    def may_be_in(self, text: str) -> bool:
+        """Rule most texts out quickly, by the first letters of their words."""
+        return bool(self.telling) and not (
+            text.isascii() and self._starts.isdisjoint(_STARTS.findall(text.lower()))
+        )
 
     def own(self, among: Iterable[Word]) -> list[Word]:
         """Return the words that are ours but for their endings, each under our key for it."""
