@@ -28,7 +28,7 @@ LANGUAGES = [
     (" and ", ".", {"I own a {}": "User owns a {}", "I play the {}": "User plays the {}"}),
     (". ", "!", {"I collect {}": "User collects {}", "I study {}": "User studies {}"}),
     (" y ", ".", {"cultivo {}": "Usuario cultiva {}", "vendo {}": "Usuario vende {}"}),
-    ("而且", "。", {"我收藏{}": "用户收藏{}", "我研究{}": "用户研究{}"}),
+    ("，", "。", {"我收藏{}": "用户收藏{}", "我研究{}": "用户研究{}"}),
 ]
 OPENING = ("Hi", "Hello!")
 REGENERATES = False
