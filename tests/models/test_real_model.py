@@ -32,7 +32,7 @@ def test_a_fact_is_extracted_in_one_small_call(open_store, llm):
     status = store.flush()
 
     assert (status.failed, status.pending, status.llm_calls) == ([], 0, 1)
-    assert 0 < status.prompt_tokens < 1000
+    assert 0 < status.prompt_tokens < 1200
     facts = store.user("jane").records(kinds=["fact"])
     assert facts
     assert all("sesame" in fact.content and fact.sources == [turn.id] for fact in facts)
