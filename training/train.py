@@ -1,0 +1,73 @@
+"""Make the reader again, on a CPU. It prints how they do on examples that were held out."""
+
+from argparse import ArgumentParser
+from collections import defaultdict
+from pathlib import Path
+from statistics import mean
+
+import linear
+import numpy as np
+import statements
+
+import examples
+from examples import PROFILE, Example
+from memory_plugins import LocalEmbedder
+from memory_plugins._models.encoder import DATA
+from memory_plugins._models.local_embedder import on_all_cores
+from memory_plugins._models.reader import ASKS, EncoderReader, Reader, WordReader
+from memory_plugins._recall.choosing import SURE
+
+PARTS = ("words", "questions", "answers", "reader")
+
+
+def report(reader: Reader, held_out: list[Example]) -> None:
+    shares = defaultdict(list)
+    for each in held_out:
+        group = "English" if each.language == "en" else "other languages"
+        if each.asks:
+            chances, _ = reader.question(each.text)
+            for label in (label for label in ASKS if label in each.asks or chances[label] > 0.5):
+                shares[f"Question, {label}: right"].append(
+                    label in each.asks and chances[label] > 0.5
+                )
+        elif each.source != "pairs":
+            found = reader.read([each.text]).statements
+            enters = any(one.kind in PROFILE and one.confidence >= SURE for one in found)
+            name = "Found" if each.kinds & PROFILE else "Chatter" if each.everywhere else "Junk"
+            if name != "Junk" or not each.kinds:
+                shares[f"{name}, {each.source}, {group}"].append(enters)
+    for name, results in sorted(shares.items()):
+        print(f"{name}: {mean(results):.3f} of {len(results)}")
+
+
+def save(name: str, arrays: dict[str, np.ndarray], precision: type = np.float16) -> None:
+    floats = {key: each.astype(precision) for key, each in arrays.items() if each.dtype.kind == "f"}
+    np.savez_compressed(DATA / name, **arrays | floats)
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("chatter", type=Path, help="a folder with clinc.tsv and arena.jsonl")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    everything = [*examples.written(), *examples.chatter(options.chatter)]
+    kept, encoder = [each for each in everything if not each.held_out], LocalEmbedder()._encoder()
+    if "words" in options.only:
+        save("words", linear.words(kept))
+    if "questions" in options.only:
+        save("questions", linear.questions(kept, encoder), np.float32)
+    if "answers" in options.only:
+        save("answers", linear.answers(encoder))
+    if "reader" in options.only:
+        kept = [*map(examples.restyled, kept), *examples.mixtures(kept)]
+        prepared = on_all_cores(lambda each: statements.prepare(each, encoder), kept, 10**6)
+        for epoch, arrays in enumerate(statements.fit(prepared, encoder), 1):
+            save("reader", arrays)
+            print(f"Epoch {epoch} of {statements.EPOCHS} is done.", flush=True)
+    for reader in WordReader(), EncoderReader(LocalEmbedder()):
+        print(f"\n{type(reader).__name__}")
+        report(reader, [each for each in everything if each.held_out])
+
+
+if __name__ == "__main__":
+    main()
