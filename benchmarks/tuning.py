@@ -18,7 +18,9 @@ from harness import RememberingEmbedder, print_table, progress
 from scipy.optimize import minimize
 
 from memory_plugins import Policy
-from memory_plugins._recall import statements
+from memory_plugins._core.embedding import EntryEmbedder
+from memory_plugins._models.embedders import as_embedder
+from memory_plugins._models.reader import as_reader
 from memory_plugins._recall.choosing import Chooser
 from memory_plugins._recall.context import Page, most_lines, profile_share
 from memory_plugins._recall.index import Index
@@ -29,7 +31,7 @@ from memory_plugins._recall.selecting import importance
 from memory_plugins._text import passages
 from memory_plugins._text.tokens import estimate
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.entry import Embedded, Entry, to_micros
+from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.filters import Selection
 
 # Each set's share in the fit, and the k of its recall@k.
@@ -73,11 +75,12 @@ class Case:
         """Return the ids and the text that `context` would give."""
         search, share = self.search, profile_share(BUDGET)
         places = most_lines(estimate, BUDGET, share)
-        offer = Chooser(search.index, search.selection, search.query).offer(*places)
+        offer = Chooser(search.index, search.selection, search.query.scale, search.query).offer(
+            *places
+        )
         page = Page(estimate, UTC, wanted=search.query.terms)
-        page.add_profile(offer, share, BUDGET, share)
-        page.add_matches(offer, BUDGET, None)
-        return [line.id for line in page.lines], block(page.lines)
+        page.write(offer, share, BUDGET, None, only_profile=False)
+        return [line.id for line in page.lines], block(page.lines, page.noted)
 
 
 def fit(cases: list[Case], chats: set[str]) -> np.ndarray:
@@ -151,7 +154,6 @@ def searches(chat: Chat, embedder: RememberingEmbedder) -> Iterator[Search]:
             at=to_micros(turn.at),
             seq=seq,
             content=turn.content,
-            cuts=passages.split(turn.content),
             session_id=turn.session_id,
             role=turn.role,
             name=turn.name,
@@ -159,14 +161,11 @@ def searches(chat: Chat, embedder: RememberingEmbedder) -> Iterator[Search]:
         )
         for seq, turn in enumerate(chat.turns)
     ]
-    index = Index()
-    index.put(
-        Embedded(e, embedder.embed(passages.texts_to_embed(e) + statements.texts_to_embed(e)))
-        for e in entries
-    )
+    index, models = Index(), EntryEmbedder(as_embedder(embedder), as_reader("auto", embedder))
+    index.put(models.embed(entries))
     for question in chat.questions:
         selection = Selection(policy=Policy(), now=to_micros(question.at or chat.asked_at))
-        query = prepare(question.text, [], index.names, selection.now, embedder.embed)
+        query = prepare(question.text, list, index.names, selection.now, models)
         yield Search(index, query, selection)
 
 

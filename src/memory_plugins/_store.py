@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from datetime import datetime, tzinfo
 from functools import partial
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 
 from memory_plugins._core import operators
 from memory_plugins._core.asynchronous import async_version
@@ -13,6 +13,8 @@ from memory_plugins._core.hooks import Hooks
 from memory_plugins._learning.engine import Engine
 from memory_plugins._models.embedders import as_embedder
 from memory_plugins._models.llms import as_complete
+from memory_plugins._models.local_embedder import LocalEmbedder
+from memory_plugins._models.reader import as_reader
 from memory_plugins._recall.rerank import Reranker
 from memory_plugins._storage.connection import Location, folder_of
 from memory_plugins._user import UserMemory
@@ -34,6 +36,8 @@ class MemoryStore:
         llm: `OpenAIChat`, a LangChain or LlamaIndex model, or an `LLM`. Without one, summaries
             are extractive and no facts are extracted.
         embedder: An `Embedder`, or LangChain's or LlamaIndex's. By default `LocalEmbedder()`.
+        reader: Finds requests, health and identity in what people write. `None` turns it off, and
+            a `LocalEmbedder(folder)` holds its model on a machine with no internet.
         policy: Changes the fields that it sets in the agent's stored policy.
         clock: Returns the time now.
         redact: Rewrites content, queries and the strings in metadata before they are stored,
@@ -58,6 +62,7 @@ class MemoryStore:
         agent_id: str = "default",
         llm: Any = None,
         embedder: Any = None,
+        reader: LocalEmbedder | Literal["auto"] | None = "auto",
         policy: Policy | None = None,
         clock: Callable[[], datetime] | None = None,
         redact: Callable[[str], str] | None = None,
@@ -75,6 +80,7 @@ class MemoryStore:
         self._open_core = partial(
             Core,
             agent_id=self._agent_id,
+            reader=as_reader(reader, embedder),
             hooks=Hooks(
                 clock=clock,
                 redact=redact,

@@ -66,12 +66,14 @@ def test_the_environment_can_name_the_store_and_the_agent(run, monkeypatch):
 
 def test_the_demo_shows_summaries_outlasting_turns_and_keeps_nothing(run, tmp_path):
     result = run("demo")
-    _, _, written, recalled, important = re.split(r"\n\d\. ", result.out)
+    _, _, written, recalled, important, prompt = re.split(r"\n\d\. ", result.out)
     assert (result.status, list(tmp_path.iterdir())) == (0, [])
     assert written.count("[0.92]") == 2
     assert re.search(r"\[0\.0\d\] +client +Halden Freight fired me", recalled)
     assert set(re.findall(r"\[[\d.]+\] +\w+", important)) == {"[0.92]  summary"}
     assert "March 4" in important
+    requests, data = prompt.partition("Standing requests")[2].split("From earlier conversations")
+    assert ("háblame siempre" in requests, "peanuts" in data) == (True, True)
 
 
 def test_the_demo_uses_a_model(run):

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from huggingface_hub import scan_cache_dir
 
 from memory_plugins import Turn
 
@@ -42,3 +43,15 @@ def small_talk(say):
             say(user, f"small-talk-{session}", *lines, days_ago=40)
 
     return small_talk
+
+
+@pytest.fixture
+def encoder_folder(tmp_path, local_embedder):
+    """The default model's two files, as someone with no internet would have them."""
+    local_embedder.embed(["download it"])
+    [repository] = (r for r in scan_cache_dir().repos if r.repo_id == local_embedder.name)
+    (folder := tmp_path / "encoder").mkdir()
+    for file in (file for revision in repository.revisions for file in revision.files):
+        if file.file_name in ("model.safetensors", "sentencepiece.bpe.model"):
+            (folder / file.file_name).symlink_to(file.blob_path)
+    return folder

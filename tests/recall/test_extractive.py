@@ -26,8 +26,9 @@ def turns(lines):
     return [Entry(id="t", kind="turn", at=0, role=role, content=content) for role, content in lines]
 
 
-def test_names_dates_numbers_and_decisions_are_kept_in_a_third_with_who_said_them():
-    summary = summarize(turns(CONSULTATION))
+def test_names_dates_numbers_and_decisions_are_kept_in_a_third_with_who_said_them(ana, say):
+    say(ana, "s", *CONSULTATION)
+    summary = ana.end_session("s")[0].content
     speakers = {
         phrase: [line.split(":")[0] for line in summary.splitlines() if phrase in line]
         for phrase in ("Norvane let me go on March 4", "$12,000", "not to sign", "by Sept. 2")

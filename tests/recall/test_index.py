@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_plugins import Policy
+from memory_plugins._core.embedding import EntryEmbedder
+from memory_plugins._models.embedders import as_embedder
 from memory_plugins._recall import arrays, ranking
 from memory_plugins._recall.arrays import Postings
 from memory_plugins._recall.index import Index
@@ -23,6 +25,7 @@ from memory_plugins.testing import HashEmbedder
 NOW = 1000 * HOUR
 QUERIES = ["boat", "When did Ana sell the red boat?", "my tea yesterday", "订单", "zebra"]
 embed = HashEmbedder(32).embed
+models = EntryEmbedder(as_embedder(HashEmbedder(32)), None)
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
 ids = st.sampled_from("abcdefghijkl")
@@ -85,7 +88,7 @@ def index_of(entries):
 def answers(index):
     found = {}
     for text in QUERIES if index.entries else []:
-        query = prepare(text, [], index.names, NOW, embed)
+        query = prepare(text, list, index.names, NOW, models)
         for match in ranking.Search(index, query, Selection(policy=Policy(), now=NOW)).best(20):
             key = text, match.entry.id, match.passage
             found |= {(*key, name): match.why.get(name, 0) for name in ranking.WEIGHTS}

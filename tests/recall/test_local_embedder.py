@@ -10,15 +10,16 @@ from huggingface_hub import constants, try_to_load_from_cache
 
 from memory_plugins import EmbedderError, LocalEmbedder
 
+MINILM = "Xenova/all-MiniLM-L6-v2"
 FILES = ["tokenizer.json", "onnx/model_quantized.onnx"]
 
 
 @pytest.fixture
-def model_folder(tmp_path, local_embedder):
-    local_embedder.embed(["download it"])
+def model_folder(tmp_path):
+    LocalEmbedder(MINILM).embed(["download it"])
     (tmp_path / "onnx").mkdir()
     for file in FILES:
-        cached = Path(try_to_load_from_cache(local_embedder.name, file))
+        cached = Path(try_to_load_from_cache(MINILM, file))
         (tmp_path / file).write_bytes(cached.read_bytes())
     return tmp_path
 
@@ -35,13 +36,21 @@ def test_a_vector_has_unit_length_and_does_not_depend_on_its_batch(local_embedde
     dog, puppy, tax, _ = local_embedder.embed(["a dog", "a puppy", "income tax", "word " * 5000])
     assert np.array_equal(alone, dog)
     assert np.linalg.norm(dog) == pytest.approx(1, abs=1e-5)
-    assert dog @ puppy > 0.6 > dog @ tax
+    assert dog @ puppy > 0.5 > dog @ tax
 
 
-def test_a_folder_with_the_same_weights_is_the_same_embedder(model_folder, local_embedder):
-    copy = LocalEmbedder(model_folder)
-    assert copy.name == local_embedder.name
-    assert np.array_equal(copy.embed(["a dog"]), local_embedder.embed(["a dog"]))
+@pytest.mark.parametrize(("files", "model"), [("encoder_folder", None), ("model_folder", MINILM)])
+def test_a_folder_with_the_same_weights_is_the_same_embedder(request, files, model):
+    copy, original = LocalEmbedder(request.getfixturevalue(files)), LocalEmbedder(model)
+    assert copy.name == original.name
+    assert np.array_equal(copy.embed(["a dog"]), original.embed(["a dog"]))
+
+
+def test_other_weights_in_the_default_models_place_are_refused(encoder_folder):
+    (encoder_folder / "model.safetensors").unlink()
+    (encoder_folder / "model.safetensors").write_text("version https://git-lfs")
+    with pytest.raises(EmbedderError, match="are not those of ibm-granite"):
+        LocalEmbedder(encoder_folder).embed(["a dog"])
 
 
 @pytest.mark.parametrize("file", FILES)
@@ -72,16 +81,33 @@ def test_offline_with_no_cache_says_what_to_do(tmp_path):
     assert "pass embedder=LocalEmbedder(folder)" in result.stderr
 
 
-def test_a_model_run_from_safetensors_agrees_with_its_onnx_build(local_embedder):
+def test_a_model_run_from_safetensors_agrees_with_its_onnx_build():
+    local_embedder = LocalEmbedder(MINILM)
     texts = ["a dog", "The ferry to the island was late, and we missed our dinner."]
     same = LocalEmbedder("sentence-transformers/all-MiniLM-L6-v2")
     assert np.vecdot(same.embed(texts), local_embedder.embed(texts)).min() > 0.98
     assert same.name != local_embedder.name
 
 
-def test_the_multilingual_model_recalls_across_languages(open_store):
-    embedder = LocalEmbedder("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
+class Crowded:
+    """Finds all texts much alike, as e5 and some hosted models do."""
+
+    name = "crowded"
+
+    def embed(self, texts):
+        return np.pad(LocalEmbedder(MINILM).embed(texts), [(0, 0), (0, 1)], constant_values=2)
+
+
+@pytest.mark.parametrize("embedder", [LocalEmbedder(MINILM), Crowded()], ids=["minilm", "crowded"])
+def test_the_thresholds_of_context_hold_for_another_embedder(open_store, small_talk, embedder):
     ana = open_store(embedder=embedder).user("ana")
+    small_talk(ana)
+    assert ana.context("Who invented calculus?").text == ""
+    text = ana.context("How do I get my bread to prove?").text
+    assert ("Sourdough" in text, "library" in text) == (True, False)
+
+
+def test_the_default_model_recalls_across_languages(ana):
     asked = {
         "Mi perro se llama Trufa.": "What is my dog called?",
         "Ich fahre jeden Tag mit dem Fahrrad zur Arbeit.": "Как я добираюсь на работу?",

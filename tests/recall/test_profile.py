@@ -99,22 +99,20 @@ def test_a_shared_memory_is_labelled_and_makes_no_requests(store):
 
 
 @pytest.mark.parametrize(
-    ("first", "then", "gone"),
+    ("first", "then"),
     [
-        ("Always answer in French.", "From now on, reply in German.", "French"),
-        ("Never use emojis.", "You can use emojis again.", "Never"),
-        ("Always cite your sources.", "No need to cite sources anymore.", "Always"),
-        ("Call me Jo.", "Please call me Joanna.", "Jo."),
-        ("I live in Leeds.", "We moved to York.", "Leeds"),
+        ("Always answer in French.", "From now on, reply in German."),
+        ("Never use emojis.", "You can use emojis again."),
+        ("Always cite your sources.", "No need to cite sources anymore."),
+        ("Call me Jo.", "Please call me Joanna."),
+        ("I live in Leeds.", "We moved to York."),
     ],
 )
-def test_the_latest_word_on_a_matter_holds(jane, say, first, then, gone):
-    say(jane, "a", ("user", first), days_ago=5)
-    assert first in jane.profile().text
-    say(jane, "b", ("user", then))
-    assert then in jane.profile().text
-    assert gone not in jane.profile().text
-    assert gone not in requests(jane.context(first))
+def test_two_words_on_a_matter_are_both_shown_and_the_later_comes_last(ana, say, first, then):
+    say(ana, "a", ("user", first), days_ago=5)
+    say(ana, "b", ("user", then))
+    text = ana.profile().text
+    assert text.index(f"[2025-12-31] user: {first}") < text.index(f"[2026-01-04] user: {then}")
 
 
 def test_a_sentence_gives_way_to_the_fact_learned_from_it_even_once_that_is_forgotten(open_store):

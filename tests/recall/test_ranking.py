@@ -182,30 +182,38 @@ def test_an_odd_query_is_still_a_query(jane, query):
     assert 0 <= hit.score <= 1
 
 
-def test_a_reranker_orders_recall_and_context(open_store):
-    def shortest_first(query, passages):
-        return [-len(passage) for passage in passages]
+def test_a_reranker_adds_to_the_ranking_in_recall_and_in_context(open_store):
+    def likes_blue(query, passages):
+        return [("blue" in passage) + 2 * ("bus" in passage) for passage in passages]
 
-    jane = open_store(reranker=shortest_first).user("jane")
-    for content in "the ferry leaves at nine", "ferry leaves", "the ferry leaves the pier at ten":
-        jane.add_turn("user", content)
-    hits = jane.recall("the ferry leaves at nine", top_k=2)
-    assert [hit.passage for hit in hits] == ["ferry leaves", "the ferry leaves at nine"]
-    assert all(0 <= hit.score <= 1 and hit.why == {"reranker": hit.score} for hit in hits)
-    assert jane.context("the ferry leaves at nine", top_k=1).hits[0].passage == "ferry leaves"
+    jane = open_store(reranker=likes_blue).user("jane")
+    for content in "the blue ferry", "the pink ferry", "a bus":
+        jane.add_turn("user", content, session_id=content)
+    hits = jane.recall("ferry")
+    assert [hit.passage for hit in hits] == ["the blue ferry", "the pink ferry", "a bus"]
+    assert all(0 <= h.score <= 1 and h.score == pytest.approx(sum(h.why.values())) for h in hits)
+    assert hits[0].why["reranker"] > 0
+    assert jane.context("ferry", top_k=1).hits[0].passage == "the blue ferry"
 
 
-def test_a_cross_encoder_is_given_pairs(open_store):
+def test_a_cross_encoder_reads_each_passage_with_its_speaker_and_the_turn_before(open_store, say):
+    given = []
+
     class CrossEncoder:
         def __call__(self):
             raise AssertionError("It is a torch module, which takes tensors.")
 
         def predict(self, pairs):
-            return [0.9 if pair == ("ferry", "bus") else 0.1 for pair in pairs]
+            given.extend(pairs)
+            return [0.5] * len(pairs)
 
     jane = open_store(reranker=CrossEncoder()).user("jane")
-    jane.add_turns(Turn(role="user", content=content) for content in ("ferry", "bus"))
-    assert [(hit.passage, hit.score) for hit in jane.recall("ferry", top_k=1)] == [("bus", 0.9)]
+    say(jane, "s", ("assistant", "Which ferry?"), tags=["a"])
+    say(jane, "s", ("user", "The late one.", "Jane"), days_ago=0.9, tags=["b"])
+    jane.recall("ferry")
+    assert ("ferry", "assistant: Which ferry?\nJane: The late one.") in given
+    jane.recall("ferry", tags=["b"])
+    assert given[-1] == ("ferry", "Jane: The late one.")
 
 
 @pytest.mark.parametrize("scores", [[], [float("nan")], ["high"], None])

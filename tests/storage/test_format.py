@@ -71,13 +71,13 @@ def test_a_migration_that_was_killed_is_done_again(open_old, run_script, folder,
     with open_old() as store:
         check_whole(store)
     metadata, settings_after = collection_in(folder)
-    assert (metadata["format"], settings_after) == (2, index_settings)
+    assert (metadata["format"], settings_after) == (3, index_settings)
 
 
 def test_a_format_1_store_on_a_server_opens_whole(open_old, folder):
     with ChromaServer(folder) as server, open_old(location=server.url) as store:
         check_whole(store)
-        assert store._core.repository.agent.current.metadata["format"] == 2
+        assert store._core.repository.agent.current.metadata["format"] == 3
 
 
 def test_a_newer_format_is_refused_untouched(open_old, folder):
@@ -87,10 +87,10 @@ def test_a_newer_format_is_refused_untouched(open_old, folder):
             return collection.id, collection.metadata, collection.get()
 
     with chromadb.PersistentClient(folder) as client:
-        client.list_collections()[0].modify(metadata={"format": 3})
+        client.list_collections()[0].modify(metadata={"format": 4})
     before = rows()
     for attempt in (open_old, lambda: compact(folder)):
-        with pytest.raises(StorageError, match=r"format 3.*Upgrade"):
+        with pytest.raises(StorageError, match=r"format 4.*Upgrade"):
             attempt()
     assert rows() == before
 

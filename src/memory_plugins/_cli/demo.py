@@ -40,6 +40,11 @@ _CONSULTATION = (  # The client and the attorney take turns.
 )
 _CASE = ["case-247"]
 _QUESTION = "When was she fired, and why?"
+_IN_PASSING = (
+    "Any ideas for a quick lunch? Can't do peanuts btw, they put me in hospital once.",
+    "Oye, a partir de ahora háblame siempre de tú y sin tanta jerga legal.",
+)
+_LATER = "What could I take to the office picnic?"
 _WIDTH = 100
 
 
@@ -82,6 +87,14 @@ def demo(model: Model = None, base_url: BaseUrl = None) -> None:
             _code(f'jane.recall("{_QUESTION}", top_k=3, min_importance=0.8)')
             hits = jane.recall(_QUESTION, top_k=3, min_importance=0.8)
             _records((hit.record, hit.importance) for hit in hits)
+
+            _step(5, "What Jane says in passing, in any language, shapes a prompt weeks later.")
+            for said in _IN_PASSING:
+                _code(f'jane.add_turn("user", "{said}")')
+                jane.add_turn("user", said)
+                clock.advance(days=10)
+            _code(f'print(jane.context("{_LATER}", kinds=["turn"], top_k=1))')
+            _print(output.text(jane.context(_LATER, kinds=["turn"], top_k=1).text, "green"))
     if llm is None:
         output.say("\nThat took no LLM. For written summaries and facts, add --model.", "dim")
 

@@ -56,7 +56,7 @@ def browse(
 
 def _related(core: Core, user_id: str, text: str, filters: Filters) -> dict[str, Hit]:
     text = core.hooks.redacted_text(check_text(text, "query", MAX_QUERY_CHARS))
-    query = prepare(text, [], frozenset(), core.hooks.now(), core.embed_queries)
+    query = prepare(text, list, frozenset(), core.hooks.now(), core)
     with core.users.read(user_id) as held:
         selection = Selection(policy=held.policy, now=held.now, **check_filters(filters))
         matches = (

@@ -14,18 +14,20 @@ from memory_plugins._core.unconfirmed import Unconfirmed
 from memory_plugins._core.users import Users
 from memory_plugins._core.working_set import LAYOUT, WorkingSet
 from memory_plugins._models.embedders import CheckedEmbedder
+from memory_plugins._models.reader import Reader
+from memory_plugins._recall.scale import Scale
 from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.backup import back_up
 from memory_plugins._storage.connection import Location
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.opening import open_repository
 from memory_plugins._storage.settings import Settings
-from memory_plugins._text import passages
 from memory_plugins._text.redaction import redact_secrets
 from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors
 from memory_plugins._vocabulary.errors import EmbedderError
 from memory_plugins._vocabulary.owners import is_user, name_in
 from memory_plugins._vocabulary.policy import Policy, merged
+from memory_plugins._vocabulary.questions import Asks
 
 _log = logging.getLogger("memory_plugins")
 
@@ -44,12 +46,13 @@ class Core:
         embedder: CheckedEmbedder,
         hooks: Hooks,
         *,
+        reader: Reader | None,
         policy: Policy | None,
         create: bool,
         cache_bytes: int,
     ) -> None:
         self.agent_id = agent_id
-        self.embedder = EntryEmbedder(embedder)
+        self.embedder = EntryEmbedder(embedder, reader)
         self.unconfirmed = Unconfirmed()
         self.repository = open_repository(
             location, agent_id, self.embedder, create=create, layout=LAYOUT
@@ -74,12 +77,10 @@ class Core:
         return self._agent.settings
 
     def embed(self, entries: Sequence[Entry]) -> list[Embedded]:
-        """Cut entries into passages and embed them. It can be slow, so hold no user's lock."""
+        """Cut, read and embed entries. It can be slow, so hold no user's lock."""
         if entries:
             self._check_redactor()
-        cut = [replace(entry, cuts=passages.split(entry.content)) for entry in entries]
-        vectors = self.embedder.vectors(cut, with_statements=True)
-        return list(map(Embedded, cut, map(self._fitting, vectors)))
+        return [Embedded(e, self._fitting(vectors)) for e, vectors in self.embedder.embed(entries)]
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         return self._fitting(self.embedder.documents(texts))
@@ -105,6 +106,14 @@ class Core:
         """Return a digest under each of the store's keys, and then bare, as format 2 has it."""
         keys = map(str.encode, self.settings.id_keys.split())
         return [*(hmac.digest(key, digest.encode(), "sha256").hex()[:32] for key in keys), digest]
+
+    def question(self, text: str) -> tuple[dict[Asks, float], Vectors]:
+        self._agent.check_embedder(self.embedder.name)
+        asks, vector = self.embedder.question(text)
+        return asks, self._fitting(vector[None])[0]
+
+    def scale(self) -> Scale:
+        return self.embedder.scale()
 
     def heads(self, owing: Sequence[str] = ()) -> list[Head]:
         """List the users with records, or those who are owed some kinds of learning."""
@@ -150,7 +159,7 @@ class Core:
             back_up(self._agent.catalog, self._agent.lock, folder)
 
     def reembed(self, embedder: CheckedEmbedder, progress: bool) -> None:
-        new = EntryEmbedder(embedder)
+        new = EntryEmbedder(embedder, self.embedder.reader)
 
         @contextmanager
         def changing_over() -> Iterator[None]:

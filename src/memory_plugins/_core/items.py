@@ -221,7 +221,7 @@ def _later_end(entry: Entry, now: int) -> int | None:
 
 
 def query(core: Core, text: str) -> Query:
-    return prepare(core.hooks.redacted_text(text), (), (), core.hooks.now(), core.embed_queries)
+    return prepare(core.hooks.redacted_text(text), list, (), core.hooks.now(), core)
 
 
 class _Listed(NamedTuple):

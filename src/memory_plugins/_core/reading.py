@@ -1,33 +1,36 @@
 """Recall, context and the profile: the steps around the search."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from memory_plugins._core import catching_up
 from memory_plugins._core.core import Core
 from memory_plugins._core.tracing import traced
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._recall.choosing import Chooser, Offer
 from memory_plugins._recall.context import Page, most_lines, profile_share
 from memory_plugins._recall.lines import Found, Line, block
-from memory_plugins._recall.query import Query, is_follow_up, prepare
+from memory_plugins._recall.query import Query, prepare
 from memory_plugins._recall.ranking import Search
-from memory_plugins._recall.rerank import rerank
+from memory_plugins._recall.rerank import RERANKED, rerank, with_turn_before
 from memory_plugins._recall.selecting import latest_offset, latest_turns
 from memory_plugins._recall.shared import behind_own
-from memory_plugins._text.boilerplate import body, may_have_a_header, usual_words
+from memory_plugins._text.boilerplate import may_have_a_header, usual_words
 from memory_plugins._text.dates import names_a_time
 from memory_plugins._vocabulary.entry import to_micros
+from memory_plugins._vocabulary.errors import EmbedderError, StorageError
 from memory_plugins._vocabulary.filters import Filters, Selection, check_as_of, check_filters
 from memory_plugins._vocabulary.limits import MAX_QUERY_CHARS, check_count, check_list, check_text
 from memory_plugins._vocabulary.owners import SHARED, hidden_owner
 from memory_plugins._vocabulary.policy import Policy
 from memory_plugins._vocabulary.records import Context, Hit
 
-_RERANKED = 30
 _FEW_STATEMENTS = 10  # Embedding these again costs less than writing a snapshot.
 _LOOK_BACK, _EARLIER_MESSAGES, _USUAL_MESSAGES = 200, 6, 12
 
@@ -61,7 +64,7 @@ def recall(
     checked = check_filters(filters) | check_as_of(as_of)
     text, history = _redacted(core, text), _redacted_history(core, history)
     reranker = core.hooks.reranker
-    count = max(top_k, _RERANKED) if reranker else top_k
+    count = max(top_k, RERANKED) if reranker else top_k
     found: list[Found] = []
     with traced(core, reader.owner, "search_memory", "recall") as step:
         with core.users.using():
@@ -70,7 +73,12 @@ def recall(
                 with _with_statements(core, owner) as held:
                     if held.index.entries:
                         search = Search(held.index, query, _selection(held, checked))
-                        found += (Found(match, shared=name) for match in search.best(count))
+                        best = [Found(match, shared=name) for match in search.best(count)]
+                        found += (
+                            with_turn_before(best, held.index, search.admitted)
+                            if reranker
+                            else best
+                        )
         if reader.shared:
             own = [each for each in found if each.shared is None]
             found = [*own, *behind_own(found[len(own) :], own)]
@@ -113,38 +121,53 @@ def context(
         with core.users.using():
             if text is not None:
                 query = _query(reader, text := _redacted(core, text), history, checked)
+            scale = core.scale()
             with _with_statements(core, reader.owner) as held:
                 selection = _selection(held, checked)
                 zone = reader.zone or _zone(held, selection)
                 if held.index.entries:
-                    chooser = Chooser(held.index, selection, query, history, hidden)
+                    chooser = Chooser(held.index, selection, scale, query, history, hidden)
                     offer = chooser.offer(*places)
+                    if core.hooks.reranker:
+                        offer.said = with_turn_before(offer.said, held.index, chooser.admitted)
             for name in reader.shared:
                 with core.users.read(reader.sources[name]) as held:
                     if held.index.entries:
-                        chooser = Chooser(held.index, _selection(held, checked), query)
+                        chooser = Chooser(held.index, _selection(held, checked), scale, query)
                         offer.add_shared(name, chooser.offer(*places))
         if text is not None and (reranker := core.hooks.reranker):
-            offer.said[:_RERANKED] = rerank(reranker, text, offer.said[:_RERANKED])
+            offer.said[:RERANKED] = rerank(reranker, text, offer.said[:RERANKED])
         wanted = query.terms if query else ()
         page = Page(core.hooks.count, zone, wanted=wanted, history=history, with_ids=bool(ids))
-        page.add_profile(
-            offer, share, max_tokens, min(share, max_tokens * 3 // 10) if query else share
-        )
-        page.add_matches(offer, max_tokens, top_k)
+        page.write(offer, share, max_tokens, top_k, only_profile=text is None)
         lines = keep(page.lines) if keep else page.lines
+        # A thread's later blocks hold only what is new, so there only a count needs the warning.
+        noted = page.noted if not keep or offer.wants_all else 0
         hits = _hits(reader, held.policy, _one_for_each_record(lines))
         step.records(hits, query=text)
-    return Context(text=block(lines), hits=hits if text is None else _noted(reader, hits))
+    return Context(
+        text=block(lines, noted),
+        hits=hits if text is None else _noted(reader, hits),
+        omitted=page.omitted,
+    )
 
 
 @contextmanager
 def _with_statements(core: Core, owner: str) -> Iterator[WorkingSet]:
-    """Read a user whose statements have their vectors, which only a snapshot keeps."""
+    """Read a user whose statements have their vectors, which only a snapshot keeps.
+
+    A few unread turns are read now, so that a script which ends at once still gets its profile.
+    """
+    can_read = core.embedder.reader and not core.embedder.reader_error
     with core.users.read(owner) as held:
-        if not (waiting := held.index.statements.waiting(held.index.entries)):
+        is_behind = can_read and 0 < np.count_nonzero(held.index["unread"]) <= catching_up.AT_ONCE
+        unread = catching_up.unread(held) if is_behind else []
+        if not (waiting := held.index.statements.waiting(held.index.entries)) and not unread:
             yield held
             return
+    if unread:
+        with suppress(EmbedderError, StorageError):  # They stay due, and `status` says why.
+            catching_up.read(core, owner, unread)
     texts = list(dict.fromkeys(waiting.values()))
     vectors = dict(zip(texts, core.embed_texts(texts), strict=True))
     with core.users.read(owner) as held:
@@ -174,22 +197,25 @@ def _redacted_history(core: Core, history: Sequence[str]) -> list[str]:
 def _query(reader: Reader, text: str, history: Sequence[str], checked: Mapping[str, Any]) -> Query:
     """Embedding can be slow, so the user is locked only to see who speaks and what came before."""
     core, usual = reader.core, frozenset[str]()
-    before = [message for message in history[-_EARLIER_MESSAGES:] if message != text]
     scope = {key: checked[key] for key in ("tags", "metadata", "as_of") if key in checked}
     is_dated = reader.zone is None and names_a_time(text)
-    looks_back = not before and (may_have_a_header(text) or is_follow_up(text))
-    with core.users.read(reader.owner, fresh=looks_back or is_dated) as held:
+    with core.users.read(reader.owner, fresh=may_have_a_header(text) or is_dated) as held:
         names, selection = frozenset(held.index.names), _selection(held, scope)
         zone = _zone(held, selection) if is_dated else reader.zone or UTC
         if may_have_a_header(text):
             roles = held.policy.user_roles
             usual = usual_words([*_latest(held, selection, _USUAL_MESSAGES, roles), text])
-        if not before and is_follow_up(text[slice(*body(text, usual))]):
-            scope["since"] = selection.moment - to_micros(held.policy.idle_after)
-            scope["session_id"] = checked.get("session_id")
-            said = _latest(held, _selection(held, scope), _EARLIER_MESSAGES)
-            before = [message for message in reversed(said) if message != text]
-    return prepare(text, before, names, selection.moment, core.embed_queries, zone, usual)
+
+    def before() -> list[str]:
+        if given := [message for message in history[-_EARLIER_MESSAGES:] if message != text]:
+            return given
+        with core.users.read(reader.owner) as held:
+            since = selection.moment - to_micros(held.policy.idle_after)
+            recent = scope | {"since": since, "session_id": checked.get("session_id")}
+            said = _latest(held, _selection(held, recent), _EARLIER_MESSAGES)
+        return [message for message in reversed(said) if message != text]
+
+    return prepare(text, before, names, selection.moment, core, zone, usual)
 
 
 def _latest(

@@ -11,7 +11,6 @@ import numpy as np
 from memory_plugins._core.backlog import Backlog, analysis_id, is_learnable
 from memory_plugins._core.timeline import ORDER, Timeline
 from memory_plugins._recall import index
-from memory_plugins._recall.features import short_codes
 from memory_plugins._recall.index import Index
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Version
@@ -173,10 +172,9 @@ class WorkingSet:
         else:
             live = list(change.put)
             self._later.append(change)
-        for gone in change.buried:
-            if gone.kind == "fact" and gone.reason == "forgotten":
-                self.index.dismissed.update(short_codes(gone.sources))
         self.index.put(item for item in live if item.entry.is_record)
+        self.index.mark(_marked(dead), learned=False)
+        self.index.mark(_marked(item.entry for item in live), learned=True)
         return dead
 
     def head(self) -> Head:
@@ -187,6 +185,7 @@ class WorkingSet:
             "summary": bool(backlog.uncovered or backlog.unfolded),
             "facts": any(role in backlog.unread for role in policy.user_roles),
             "analysis": policy.analyze_sessions and any(self.unanalyzed()),
+            "reading": self.index["unread"].any(),
         }
         threads = None
         if len(backlog.uncovered) <= _THREADS_IN_A_HEAD and not backlog.unfolded:
@@ -272,6 +271,10 @@ class _AllEntries:
             self.timeline.remove(entry)
 
 
+def _marked(entries: Iterable[Entry]) -> list[str]:
+    return [id for entry in entries if entry.kind == "mark" for id in entry.sources]
+
+
 def _bookkeeping(entry: Entry) -> object:
     """The fields by which the backlog files an entry."""
     return entry.kind, entry.session_id, entry.tags, entry.role, is_learnable(entry)
@@ -279,6 +282,6 @@ def _bookkeeping(entry: Entry) -> object:
 
 def _size(entry: Entry) -> int:
     metadata = 3 * len(repr(entry.metadata)) + 200 if entry.metadata else 0
-    ids = len(entry.sources) + len(entry.grounds) + len(entry.tags)
+    ids = len(entry.sources) + len(entry.grounds) + len(entry.tags) + len(entry.statements or ())
     item = 2 * len(repr(entry.item)) + 600 if entry.item else 0
     return _ENTRY_BYTES + getsizeof(entry.content) + metadata + item + ids * _ID_BYTES

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import takewhile
 from weakref import WeakValueDictionary
 
-from memory_plugins._core import tracing
+from memory_plugins._core import catching_up, tracing
 from memory_plugins._core.asynchronous import in_new_thread
 from memory_plugins._core.backlog import is_segment_summary
 from memory_plugins._core.core import Core
@@ -31,7 +31,7 @@ from memory_plugins._vocabulary.errors import (
     LLMError,
     NotFoundError,
 )
-from memory_plugins._vocabulary.records import Record, Usage
+from memory_plugins._vocabulary.records import Failure, Record, Usage
 
 _SEGMENTS_PER_WRITE = 32
 _LEASE_POLL_SECONDS = 0.1
@@ -76,6 +76,7 @@ class Learner:
             held,
             held.now,
             with_llm=self.has_llm or self._core.settings.used_llm,
+            with_reader=self._core.embedder.reader is not None,
             ended=self._ended.get(held.user_id, {}),
             alone=self.retries.alone(held.user_id),
             patient=patient,
@@ -89,6 +90,13 @@ class Learner:
         with self._core.users.read(user_id, fresh=fresh) as held:
             planner = self.planner(held)
             return [job for queue in QUEUES for job in planner.jobs(queue)]
+
+    def failures(self, user_id: str, jobs: list[Job]) -> list[Failure]:
+        """Return why some of a user's jobs are still due. Reading can fail at the write itself."""
+        failed, reason = self.retries.failures(user_id, jobs), self._core.embedder.reader_error
+        if reason and "reading" in {job.task for job in jobs} - {each.task for each in failed}:
+            failed.append(Failure(user_id=user_id, task="reading", reason=reason, attempts=1))
+        return failed
 
     @contextmanager
     def turn_at(self, user_id: str, queue: Queue, *, wait: bool) -> Iterator[bool]:
@@ -131,6 +139,8 @@ class Learner:
                 together = list(takewhile(lambda other: other.task == "summary", jobs))
             for some in chunks(together, _SEGMENTS_PER_WRITE):
                 summarizing.summarize(core, user_id, llm, [each.entries for each in some])
+        elif job.task == "reading":
+            catching_up.read(core, user_id, job.entries)
         elif job.task == "overview":
             summarizing.fold(core, user_id, llm, job.entries)
         elif job.task == "analysis":

@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple
 
+from memory_plugins._core import catching_up
 from memory_plugins._core.backlog import is_spoken, thread_of
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning.facts.extractor import batches
+from memory_plugins._storage.collection import chunks
 from memory_plugins._storage.heads import Head
 from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.policy import MAX_SEGMENT_TURNS, Policy
 
-Queue = Literal["summary", "facts"]
+Queue = Literal["summary", "facts", "reading"]
 """A user's jobs run in order within a queue. Facts have their own, so as not to wait."""
 
-QUEUES: tuple[Queue, ...] = ("facts", "summary")
+QUEUES: tuple[Queue, ...] = ("reading", "facts", "summary")
 _SUMMARIES_PER_FOLD = 20
 _GRACE = 60_000_000  # Turns with old dates may be the first part of an import.
 
@@ -26,7 +28,7 @@ _GRACE = 60_000_000  # Turns with old dates may be the first part of an import.
 class Job:
     """One piece of learning, and the turns or summaries that it starts from."""
 
-    task: Literal["summary", "overview", "facts", "analysis"]
+    task: Literal["summary", "overview", "facts", "analysis", "reading"]
     entries: Sequence[Entry]
     needs_llm: bool
 
@@ -41,6 +43,7 @@ class Planner:
 
     Attributes:
         with_llm: Whether this store has an LLM, or the agent has learned with one before.
+        with_reader: Whether this store has a reader.
         ended: For sessions that were ended by hand, the `seq` of the last turn to arrive before.
         alone: The ids of turns that have failed in a batch.
         patient: Whether to give turns that have only just arrived a moment, whatever their dates.
@@ -50,6 +53,7 @@ class Planner:
     held: WorkingSet
     now: int
     with_llm: bool
+    with_reader: bool
     ended: Mapping[str | None, int] = field(default_factory=dict)
     alone: Collection[str] = ()
     patient: bool = False
@@ -58,13 +62,16 @@ class Planner:
     def jobs(self, queue: Queue) -> Iterator[Job]:
         if queue == "facts":
             yield from self._facts()
+        elif queue == "reading":
+            unread = catching_up.unread(self.held) if self.with_reader else []
+            yield from (Job("reading", some, False) for some in chunks(unread, catching_up.AT_ONCE))
         else:
             yield from self._summaries()
             yield from self._overviews()
             yield from self._analyses()
 
     def depends_on_llm(self, queue: Queue) -> bool:
-        return queue == "facts" or self._llm_summarizes
+        return queue == "facts" or (queue == "summary" and self._llm_summarizes)
 
     @property
     def _llm_summarizes(self) -> bool:

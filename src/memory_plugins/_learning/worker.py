@@ -84,7 +84,7 @@ class Worker:
                 continue
             jobs = self._learner.due(user_id)
             pending += len(jobs)
-            failed += self._learner.retries.failures(user_id, jobs)
+            failed += self._learner.failures(user_id, jobs)
         usage = self._learner.usage(only)
         return Status(
             pending=pending,
@@ -100,7 +100,7 @@ class Worker:
         return len(self._learner.due(user_id))
 
     def failures(self, user_id: str) -> list[Failure]:
-        return self._learner.retries.failures(user_id, self._learner.due(user_id))
+        return self._learner.failures(user_id, self._learner.due(user_id))
 
     def maintain(self, dry_run: bool) -> Maintenance:
         def catch_up(user_id: str) -> int:
@@ -125,6 +125,7 @@ class Worker:
             "summary": policy.summarize_every,
             "facts": with_llm and policy.extract_facts,
             "analysis": with_llm and policy.analyze_sessions,
+            "reading": self._core.embedder.reader,
         }
         wanted = [kind for kind in enabled if enabled[kind]]
         heads = self._core.heads(wanted) if wanted else []
@@ -164,8 +165,9 @@ class Worker:
             for queue in QUEUES:
                 self._look(user_id, queue)
         elif self._background:
-            look = partial(self._look, user_id, "summary")
-            self._timer.set_once((user_id, "written"), look, after=_GATHERING_SECONDS)
+            for queue in "reading", "summary":
+                look = partial(self._look, user_id, queue)
+                self._timer.set_once((user_id, queue, "written"), look, after=_GATHERING_SECONDS)
 
     def _look(self, user_id: str, queue: Queue) -> None:
         self._pool.submit((user_id, queue), partial(self._drain, user_id, queue, False))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from memory_plugins._models.chat import field, is_a
 from memory_plugins._models.failures import calling_embedder
+from memory_plugins._models.local_embedder import MINILM, LocalEmbedder
 from memory_plugins._vocabulary.entry import DETAIL, Vectors
 from memory_plugins._vocabulary.errors import EmbedderError, InvalidInputError
 from memory_plugins._vocabulary.limits import check_text
@@ -38,6 +39,12 @@ class CheckedEmbedder:
     name: str
     _documents: _Embed
     _queries: _Embed
+    _is_unspecified: bool = False
+
+    def following(self, stored: str) -> "CheckedEmbedder":
+        """A caller who names no model gets the default that their store was made with."""
+        is_earlier_default = self._is_unspecified and stored == MINILM
+        return as_embedder(LocalEmbedder(MINILM)) if is_earlier_default else self
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         return self._checked(self._documents, texts)
@@ -67,11 +74,7 @@ class CheckedEmbedder:
 
 def as_embedder(embedder: object | None) -> CheckedEmbedder:
     """Accept an `Embedder`, or LangChain's or LlamaIndex's. `None` is the default model."""
-    if embedder is None:
-        from memory_plugins._models.local_embedder import LocalEmbedder
-
-        embedder = LocalEmbedder()
-    model: Any = embedder
+    model: Any = LocalEmbedder() if embedder is None else embedder
     if is_a(model, "langchain_core.embeddings.embeddings", "Embeddings"):
         return _from_framework(model, model.embed_documents, model.embed_query)
     if is_a(model, "llama_index.core.base.embeddings.base", "BaseEmbedding"):
@@ -82,7 +85,9 @@ def as_embedder(embedder: object | None) -> CheckedEmbedder:
             f"embedding model, or an object with name and embed(texts), not {type(model).__name__}."
         )
     name = check_text(getattr(model, "name", None), "The embedder's name")
-    return CheckedEmbedder(name, model.embed, getattr(model, "embed_queries", model.embed))
+    is_unspecified = isinstance(model, LocalEmbedder) and model._is_unspecified
+    queries = getattr(model, "embed_queries", model.embed)
+    return CheckedEmbedder(name, model.embed, queries, is_unspecified)
 
 
 def _from_framework(model: Any, documents: _Embed, query: Callable[[str], Any]) -> CheckedEmbedder:

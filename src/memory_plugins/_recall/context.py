@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
+from math import inf
 
 from memory_plugins._recall import lines
 from memory_plugins._recall.choosing import Offer
 from memory_plugins._recall.lines import Found, Line
+from memory_plugins._text.dates import local
 from memory_plugins._text.passages import Span, passage_span, sentence_spans
 from memory_plugins._text.words import terms
 
 _PROFILE_TOKENS = 300
 _RECENT_MESSAGES = 30
 _CLIPPED_CHARS = (400, 80, 20)
+_ROOM_FOR_A_WARNING = 6  # In a smaller budget it would take the place of the answer.
+_BACKGROUND_SHARE = 0.9
+_ONLY_FOR_A_STATEMENT = frozenset({"statement", "background", "later"})
 _MOST_MISSES, _SEARCHED = 4, 50
 
 
@@ -53,15 +58,35 @@ class Page:
         self._headings = {heading: count(heading) + 1 for heading in lines.HEADINGS}
         self._least = least_line(count)
         self._spans: dict[object, list[Span]] = {}
-        self._told: set[tuple[str | None, str]] = set()
+        self._places: dict[object, int] = {}
+        self._told: set[object] = set()
         self.lines: list[Line] = []
         self.used = self._frame
+        self.omitted = self.noted = 0
+        self._days_apart = False
+
+    def write(
+        self, offer: Offer, share: int, limit: int, top_k: int | None, *, only_profile: bool
+    ) -> None:
+        """Fill the page: the profile in its `share` of the budget, and then the matches."""
+        self._days_apart = offer.wants_all
+        warning = self._count(lines.omission(offer.related)) + 1
+        kept_free = warning if offer.related > 1 and limit > _ROOM_FOR_A_WARNING * warning else 0
+        self.add_profile(
+            offer, share, limit, share if only_profile else min(share, limit * 3 // 10)
+        )
+        self.add_matches(offer, limit - kept_free, top_k)
+        offered = [found for found in (*offer.facts, *offer.said) if found.match.related]
+        told = sum(found.key in self._spans or not self._unsaid(found) for found in offered)
+        self.omitted = max(offer.related - told, 0)
+        self.noted = self.omitted if self.used + warning <= limit else 0
 
     def add_profile(self, offer: Offer, limit: int, most: int, for_details: int) -> None:
         """Pinned records may take `most` tokens, and facts that are not core only `for_details`."""
         self.fill(offer.pinned, most, profile=True)
         # However much is pinned or requested, an allergy has room too.
         share, limit = limit, min(max(limit, self.used + limit // 2), most)
+        self.fill([found for found in offer.core if found.urgent][:1], limit, profile=True)
         self.fill(offer.requests[:1], limit, profile=True)
         self.fill(offer.requests, (self.used + limit) // 2, profile=True, clip=False)
         self.fill(offer.core, min(max(limit, self.used + share // 3), most), profile=True)
@@ -69,19 +94,20 @@ class Page:
         self.fill(offer.known, for_details, profile=True, clip=False)
 
     def add_matches(self, offer: Offer, limit: int, top_k: int | None) -> None:
-        """Facts and preferences leave room for turns, and take what those leave."""
+        """Facts and statements leave room for turns, and take what those leave."""
         related = [found for found in offer.facts if found.match.related]
-        said, preferences = offer.said, offer.preferences
-        self.fill(related, (self.used + limit) // 2 if said or preferences else limit)
+        said, statements = offer.said, offer.statements
+        self.fill(related, (self.used + limit) // 2 if said or statements else limit)
         places = len(self.lines) + top_k if top_k else None
-        taken = self.fill(said[:2], limit, places=places)
+        taken = self.fill(said if offer.wants_all else said[:2], limit, places=places)
         share = (self.used + limit) // 2 if said[2:] else limit
-        self.fill(preferences, share, places=places, clip=False)
+        self.fill(statements, share, places=places, clip=False)
         self.fill(said[2:], limit, places=places, clip=not taken)
         self.fill(related, limit, clip=False)
         core = [found for found in offer.core if found.match.entry.kind == "fact"]
         self.fill(core, limit, clip=False)
         self.fill(offer.facts, limit, clip=False)
+        self.fill(offer.background, int(limit * _BACKGROUND_SHARE), places=places, clip=False)
 
     def fill(
         self,
@@ -100,11 +126,20 @@ class Page:
                 break
             if not (new := self._unsaid(found)):
                 continue
-            needed = [self._line(e, profile) for e in map(self._unsaid, found.needs) if e]
-            line = self._line(new, profile)
-            is_last = places is not None and len(self.lines) + len(needed) >= places
-            if needed and (is_last or self._cost([line, *needed]) > room):
+            needed, later = (
+                [self._line(each, profile) for each in map(self._unsaid, some) if each]
+                for some in (found.needs, found.later)
+            )
+            line, free = self._line(new, profile), places - len(self.lines) if places else inf
+            if needed and (len(needed) >= free or self._cost([line, *needed]) > room):
                 line, needed = needed[-1], []  # With room for only one, the correction gets it.
+            elif later:
+                while later[1:] and (len(later) >= free or self._cost([line, *later]) > room):
+                    later.pop()
+                if len(later) < free and self._cost([line, *needed, *later]) <= room:
+                    needed += later
+                elif not (found.urgent or needed) and self._cost([line]) <= room:
+                    line = later[0]
             # The best match is worth cutting down. A lesser one gives way to one that fits.
             if (cost := self._cost([line, *needed])) > room and clip and not taken:
                 line = self._clipped(line, needed, room)
@@ -120,10 +155,26 @@ class Page:
 
     def _add(self, line: Line) -> None:
         found = line.found
-        self.lines.append(line)
         self._headings[found.heading] = 0
+        self._join(line)
         self._spans.setdefault(found.key, []).extend(found.spans)
-        self._told.add((found.match.entry.name, found.words.casefold()))
+        self._told.add(self._saying(found))
+
+    def _join(self, line: Line) -> None:
+        """Two parts of one turn share a line, but the profile's lines stay as they are."""
+        found, place = line.found, (line.found.key, line.found.heading, line.profile)
+        if found.match.entry.kind != "turn" or place not in self._places:
+            self._places[place] = len(self.lines)
+            self.lines.append(line)
+            return
+        first = self.lines[self._places[place]]
+        both = first.found._replace(
+            spans=_joined(found.match.entry.content, sorted(first.found.spans + found.spans)),
+            needs=first.found.needs + found.needs,
+            later=first.found.later + found.later,
+        )
+        self.lines[self._places[place]] = joined = self._line(both, line.profile)
+        self.used += self._cost([joined]) - self._cost([first, line])
 
     def _line(self, found: Found, profile: bool) -> Line:
         return Line(found, lines.written(found, self._zone, with_id=self._with_ids), profile)
@@ -137,6 +188,10 @@ class Page:
         entry, shown = found.match.entry, self._spans.get(found.key)
         if shown and (found.spans[0] in shown or not (entry.kind == "turn" or entry.cuts)):
             return None
+        if shown and not _ONLY_FOR_A_STATEMENT.isdisjoint(found.match.why):
+            start, end = found.match.span
+            if any(first <= start and end <= last for first, last in shown):
+                return None
         if shown and entry.kind != "turn":
             # A long fact gets a second line only for words of the query that its first one lacks.
             said = terms(found._replace(spans=tuple(shown)).words)
@@ -150,11 +205,13 @@ class Page:
                 and (shown or entry.content[start:end].split(": ", 1)[-1] not in self._history)
             ]
             found = found._replace(spans=_joined(entry.content, rest))
-        return (
-            found
-            if found.spans and (entry.name, found.words.casefold()) not in self._told
-            else None
-        )
+        return found if found.spans and self._saying(found) not in self._told else None
+
+    def _saying(self, found: Found) -> object:
+        """For a count, the same words on another day are another occasion."""
+        entry = found.match.entry
+        day = local(entry.at, self._zone).date() if self._days_apart else None
+        return entry.name, found.words.casefold(), day
 
     def _clipped(self, line: Line, needed: Sequence[Line], room: int) -> Line:
         """Return the longest stretch around the query's words that fits, or else the same line."""
@@ -196,6 +253,6 @@ def _joined(content: str, spans: Iterable[Span]) -> tuple[Span, ...]:
     joined: list[Span] = []
     for start, end in spans:
         if joined and not content[joined[-1][1] : start].strip():
-            start = joined.pop()[0]
+            start, end = joined[-1][0], max(end, joined.pop()[1])
         joined.append((start, end))
     return tuple(joined)

@@ -10,16 +10,10 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from memory_plugins._recall.speakers import proper_name
-from memory_plugins._text.cues import (
-    Cues,
-    asks,
-    count_names,
-    has_a_number,
-    is_aside,
-    is_only_a_question,
-)
-from memory_plugins._text.dates import Period, periods
-from memory_plugins._text.statements import is_by_a_person, standing_of
+from memory_plugins._recall.statements import CODES, NEWS, NOTHING
+from memory_plugins._text import roles
+from memory_plugins._text.dates import Period, periods, says_when
+from memory_plugins._text.passages import asks, is_only_a_question
 from memory_plugins._text.words import stems
 from memory_plugins._vocabulary.entry import Entry
 from memory_plugins._vocabulary.policy import HOUR
@@ -29,7 +23,9 @@ NEVER = np.iinfo(np.int64).max
 _CUE_CHARS = 2000
 _LONGEST_TOLD = 40 * 24 * HOUR
 _MARKS = re.compile(r"[\s!?'’]|[.,](?!\d)")
-_POLITE = frozenset(stems("hi hello hey please thanks now still yet"))
+_DIGIT = re.compile(r"\d")
+_NAME = re.compile(r"(?<=[a-zß-ÿа-я] )[\"“]?[A-ZÀ-ÞА-Я][a-zß-ÿа-я]")
+_NOT_PEOPLE = roles.ASSISTANT | roles.MACHINES
 
 
 class Features(NamedTuple):
@@ -39,7 +35,9 @@ class Features(NamedTuple):
         thread: A turn's session. Any other entry stands alone.
         successor: The record that superseded it, or 0.
         wording: The same for turns that say the same, whatever their case and punctuation.
-        states: A fact's `Standing`, by its wording.
+        unread: It waits for the reader.
+        states: The code of the foremost kind among its statements.
+        tells: The reader's confidence that it tells something of its writer.
         amended: A person has edited it.
         told_from: With `told_until`, the days that it tells of: "last Friday". Both are 0 if none.
     """
@@ -61,20 +59,18 @@ class Features(NamedTuple):
     content: int
     chars: int
     passages: int
-    personal: bool
+    unread: bool
+    tells: float
     timed: bool
-    standing: bool
     asks: bool
     only_asks: bool
     by_a_person: bool
-    tentative: bool
-    revising: bool
     successor: int
     valid_until: int
     wording: int
     states: int
     amended: bool
-    aside: bool
+    earlier_wording: bool
     numbered: bool
     named: int
     told_from: int
@@ -106,12 +102,22 @@ def _with_whole_numbers(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def is_by_a_person(entry: Entry) -> bool:
+    return entry.kind == "turn" and (entry.role or "").casefold() not in _NOT_PEOPLE
+
+
+def is_readable(entry: Entry) -> bool:
+    """Whether it is the reader's to read. Replies and summaries state nothing of their own."""
+    return entry.kind == "fact" or is_by_a_person(entry)
+
+
 def features_of(entry: Entry) -> Features:
-    cues = Cues(start := entry.content[:_CUE_CHARS])
+    start = entry.content[:_CUE_CHARS]
+    timed, stated = says_when(start), [s for s in entry.statements or () if CODES[s.kind] <= NEWS]
     role = (entry.role or "").casefold()
     by_a_person = is_by_a_person(entry)
     only_asks = entry.kind == "turn" and is_only_a_question(entry.content)
-    told = _told_of(entry) if cues.timed and (by_a_person or entry.kind == "fact") else (0, 0)
+    told = _told_of(entry) if timed and is_readable(entry) else (0, 0)
     return Features(
         id=code_of(entry.id),
         at=entry.at,
@@ -130,22 +136,20 @@ def features_of(entry: Entry) -> Features:
         content=code_of(entry.content.strip()),
         chars=len(entry.content),
         passages=len(entry.cuts) + 1,
-        personal=cues.personal,
-        timed=cues.timed,
-        standing=cues.standing,
+        unread=entry.statements is None and is_readable(entry),
+        tells=max((each.confidence for each in stated), default=0),
+        timed=timed,
         asks=asks(entry.content),
         only_asks=only_asks,
         by_a_person=by_a_person,
-        tentative=by_a_person and not only_asks and cues.tentative,
-        revising=by_a_person and not only_asks and (cues.revising or cues.hints_at_change),
         successor=code_of(entry.superseded_by),
         valid_until=NEVER if entry.valid_until is None else min(entry.valid_until, NEVER),
         wording=code_of(_wording(entry, only_asks)),
-        states=standing_of(entry.content) if entry.kind == "fact" else 0,
+        states=min((CODES[each.kind] for each in stated), default=NOTHING),
+        earlier_wording=entry.origin == "edit",
         amended=entry.edited_at is not None,
-        aside=by_a_person and is_aside(start.lower()),
-        numbered=has_a_number(start),
-        named=min(count_names(start), 2),
+        numbered=bool(_DIGIT.search(start)),
+        named=min(len(_NAME.findall(start)), 2),
         told_from=told[0],
         told_until=told[1],
     )
@@ -161,5 +165,5 @@ def _wording(entry: Entry, only_asks: bool) -> str:
     """A question is the same one in any phrasing. In a statement every small word counts."""
     if entry.kind != "turn" or len(entry.content) > _CUE_CHARS:
         return entry.id
-    words = sorted(set(stems(entry.content)) - _POLITE) if only_asks else ()
+    words = sorted(set(stems(entry.content))) if only_asks else ()
     return f"{entry.name or entry.role} {words or _MARKS.sub('', entry.content.casefold())}"

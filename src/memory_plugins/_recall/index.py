@@ -25,8 +25,8 @@ _NARROW: dict[str, Any] = {
     **dict.fromkeys(["strength", "chars", "passages"], np.int32),
 }
 
-LAYOUT = f"4 {Features._fields} {version('PyStemmer')}"
-"""Snapshots with another layout are rebuilt. Raise the number when terms or cues change."""
+LAYOUT = f"5 {Features._fields} {version('PyStemmer')}"
+"""Snapshots with another layout are rebuilt. Raise the number when terms or features change."""
 
 
 class Index:
@@ -37,9 +37,9 @@ class Index:
         words: The terms of each passage.
         labels: The tags and metadata of each row.
         grounds: The turns in which each fact was said, by `short_codes` of their ids.
-        statements: The requests, core statements and preferences in people's turns.
-        dismissed: The turns from which a fact was learned and then forgotten, by `short_codes`.
+        statements: What the reader found in people's turns.
         names: The speakers who have a proper name, and how many turns each has.
+        roles: The same for the roles of turns, in lower case.
     """
 
     def __init__(self) -> None:
@@ -48,12 +48,12 @@ class Index:
         self.labels = Postings()
         self.grounds = Postings()
         self.statements = Statements()
-        self.dismissed: set[int] = set()
+        self.roles: Counter[str] = Counter()
         self.names: Counter[str] = Counter()
         self._by_row = {
             n: Column(_NARROW.get(n) or kind) for n, kind in Features.__annotations__.items()
         }
-        self._by_row["first_passage"] = Column(int)
+        self._by_row |= {"first_passage": Column(int), "learned": Column(bool)}
         self._by_passage = {
             "vector": Column(np.float32),
             "terms": Column(np.float32),
@@ -77,7 +77,7 @@ class Index:
         index.grounds.adopt(arrays["grounds"][: used["grounds"]])
         index._order = arrays["order"][: used["order"]]
         index.names, index._vector_sum = Counter(plain["names"]), np.array(plain["vector_sum"])
-        index.dismissed = set(plain["dismissed"])
+        index.roles = Counter(plain["roles"])
         return index
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -88,8 +88,8 @@ class Index:
         arrays["grounds"], self._nbytes = self.grounds.keys, 0
         used = {name: len(array) for name, array in arrays.items()}
         vector_sum = np.asarray(self._vector_sum).tolist()
-        plain = {"used": used, "names": self.names, "vector_sum": vector_sum}
-        return plain | {"dismissed": sorted(self.dismissed)}, arrays
+        plain = {"used": used, "names": self.names, "roles": self.roles, "vector_sum": vector_sum}
+        return plain, arrays
 
     @property
     def nbytes(self) -> int:
@@ -100,7 +100,7 @@ class Index:
         return self._nbytes
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        """By row: a feature, or `first_passage`. By passage: `vector`, `terms` or `row`."""
+        """By row: a feature, `first_passage` or `learned`. By passage: `vector`, `terms`, `row`."""
         return self._columns[column].values
 
     @property
@@ -138,6 +138,17 @@ class Index:
         row = int((self["id"] == code).argmax())
         return row if self["id"][row] == code else None
 
+    def is_corrected(self, row: int) -> bool:
+        """Whether it is a fact that a person has put in other words."""
+        if not self["amended"][row] or self.entries[row].kind != "fact":
+            return False
+        return bool((self["earlier_wording"] & (self["successor"] == self["id"][row])).any())
+
+    def turn_before(self, row: int) -> list[int]:
+        """Return the row of the turn before one in its session, or none for the first."""
+        before = self.order.item((place := self.places[row]) - 1)
+        return [before] if place and self["thread"][before] == self["thread"][row] else []
+
     def passages_of(self, row: int) -> slice:
         first = self["first_passage"][row]
         return slice(first, first + self["passages"][row])
@@ -162,10 +173,17 @@ class Index:
                 del new[id]
             else:
                 replaced.append(row)
+        learned = [self.entries[row].id for row in replaced if self["learned"][row]]
         self._remove(replaced)
         if new:
             entries, vectors = zip(*new.values(), strict=True)
             self._append(entries, vectors)
+        self.mark(learned, learned=True)
+
+    def mark(self, ids: Sequence[str], *, learned: bool) -> None:
+        """Note whether an LLM has read these turns, so that its facts stand for them."""
+        if ids:
+            self["learned"][self.rows_of(ids)] = learned
 
     def remove(self, ids: Iterable[str]) -> None:
         self._remove(self.rows_of(ids))
@@ -177,6 +195,7 @@ class Index:
         kept[gone] = False
         kept_passages = kept.repeat(self["passages"])
         self.names -= _names(self.entries[row] for row in gone)
+        self.roles -= _roles(self.entries[row] for row in gone)
         self._vector_sum -= self["vector"][~kept_passages].sum(axis=0, dtype=float)
         self.labels.keep(kept)
         self.grounds.keep(kept)
@@ -225,6 +244,8 @@ class Index:
         self._columns["vector"].extend(vectors)
         self._vector_sum = self._vector_sum + vectors.sum(axis=0, dtype=float)
         self.names.update(_names(entries))
+        self.roles.update(_roles(entries))
+        self._columns["learned"].extend([False] * len(entries))
         self.entries.extend(entries)
         order, self._order, self._nbytes = self._order, None, 0
         if order is not None and len(entries) <= _FEW_ROWS + len(order) // 100:
@@ -242,8 +263,12 @@ class Index:
 
 
 def _searched(entry: Entry) -> object:
-    said = entry.content, entry.cuts, entry.grounds, entry.kind, entry.role, proper_name(entry)
-    return said, labels(entry.tags, entry.metadata)
+    said = entry.content, entry.cuts, entry.statements, entry.grounds
+    return said, entry.kind, entry.role, proper_name(entry), labels(entry.tags, entry.metadata)
+
+
+def _roles(entries: Iterable[Entry]) -> Counter[str]:
+    return Counter(entry.role.casefold() for entry in entries if entry.role)
 
 
 def _names(entries: Iterable[Entry]) -> Counter[str]:

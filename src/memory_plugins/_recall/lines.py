@@ -28,6 +28,11 @@ class Found(NamedTuple):
         request: It is the user's standing request.
         ended: It is a fact that no longer holds.
         needs: What corrects it, without which it is not shown.
+        later: Later statements on its subject, which may or may not have changed it.
+        urgent: It is about health, so it is shown even where there is no room for those.
+        played: It was said in a role-play.
+        corrected: It is a fact that a person has reworded.
+        before: For a reranker, the end of the turn before it.
         shared: The name of the shared memory that it comes from.
     """
 
@@ -36,6 +41,11 @@ class Found(NamedTuple):
     request: bool = False
     ended: bool = False
     needs: tuple["Found", ...] = ()
+    later: tuple["Found", ...] = ()
+    urgent: bool = False
+    played: bool = False
+    corrected: bool = False
+    before: str = ""
     shared: str | None = None
 
     @property
@@ -83,7 +93,7 @@ class Line(NamedTuple):
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return tuple(each.match.entry.id for each in self.found.needs)
+        return tuple(each.match.entry.id for each in (*self.found.needs, *self.found.later))
 
 
 def written(found: Found, zone: tzinfo, *, with_id: bool = False) -> str:
@@ -101,6 +111,10 @@ def written(found: Found, zone: tzinfo, *, with_id: bool = False) -> str:
         notes.append(f"ended {day}" if found.ended else f"until {day}")
     if later := [at for each in found.needs if (at := each.match.entry.at) > entry.at]:
         notes.append(f"see update of {local(max(later), zone).date()}")
+    if found.corrected:
+        notes.append("corrected by a person")
+    if found.played:
+        notes.append("role-play")
     if entry.cut_off:
         notes.append("cut off")
     if not found.request and _is_a_part(found):
@@ -112,15 +126,21 @@ def written(found: Found, zone: tzinfo, *, with_id: bool = False) -> str:
     return f"- [{local(entry.at, zone).date()}] " + escape(f"{speaker}: {found.words}", quote=False)
 
 
-def block(lines: Sequence[Line]) -> str:
-    """Return the whole text: the requests, then the profile, the facts and what was said."""
+def omission(count: int) -> str:
+    return f" Related records that did not fit: {count}. A count or a list may be incomplete."
+
+
+def block(lines: Sequence[Line], omitted: int = 0) -> str:
+    """Return the whole text: the requests, then the user's other records, then shared ones."""
     if not lines:
         return ""
     parts = [OPEN]
     for heading in HEADINGS:
         some = [line for line in lines if line.found.heading == heading]
-        some.sort(key=_in_time if heading == REQUESTS else _place)
+        some.sort(key=_in_time)
         parts += [heading, *(line.text for line in some)] if some else []
+    if omitted:
+        parts[max(at for at, part in enumerate(parts) if part in HEADINGS)] += omission(omitted)
     return "\n".join([*parts, CLOSE])
 
 
@@ -135,10 +155,5 @@ def _is_a_part(found: Found) -> bool:
 
 
 def _in_time(line: Line) -> tuple[object, ...]:
+    """Of two lines that may conflict, the later comes last."""
     return line.found.match.entry.order, line.found.spans
-
-
-def _place(line: Line) -> tuple[object, ...]:
-    """Within each group the lines are in the order of time, so later ones correct earlier ones."""
-    entry = line.found.match.entry
-    return not entry.pinned, not line.profile, entry.kind != "fact", _in_time(line)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.query import Query
+from memory_plugins._recall.scale import Scale
 from memory_plugins._recall.selecting import Mask, Rows, at_least
 from memory_plugins._vocabulary.entry import Vectors
 
@@ -16,7 +17,7 @@ _SATURATION, _BY_LENGTH = 0.6, 0.4
 _USUAL_TERMS = 25
 # With fewer passages than this, a user's own say little about what is usual.
 _FEW_PASSAGES = 10
-_COMMON_GROUND = 0.3
+_COMMON_GROUND = 0.5
 _MOST_DILUTION = 0.1
 _STRENGTH_OF_MEANING, _STRENGTH_OF_WORDS = 5.6, 0.4
 
@@ -34,7 +35,7 @@ class Matching:
     """
 
     def __init__(self, index: Index, query: Query, admitted: Mask) -> None:
-        self._index, self._vector = index, query.vector
+        self._index, self._query = index, query
         self._match_words(query)
         self.closeness = self.meaning = _closeness(index, query, admitted)
         self.strength = _STRENGTH_OF_MEANING * self.closeness + _STRENGTH_OF_WORDS * self.words
@@ -55,13 +56,9 @@ class Matching:
         places = best[statements["row"]].nonzero()[0]
         best[rows] = self.closeness[rows]
         if len(places):
-            close = closeness(self._index, self._vector, statements["vector"][places])
+            close = closeness(self._index, self._query, statements["vector"][places])
             np.maximum.at(best, statements["row"][places], close)
         return np.asarray(best[rows] - self.closeness[rows])
-
-    def share_of(self, held: Mask) -> Scores:
-        """Given by term and row which terms count, return each row's share of the query."""
-        return np.asarray((self._weights / (self._weights.sum() or 1)) @ held)
 
     def coverage(self, rows: Rows, *, of_all: bool = False) -> Scores:
         """Return the share that each row holds of the query's terms: all, or those ever used."""
@@ -111,27 +108,28 @@ class Matching:
         self.strength[long] -= np.log(counts)
 
 
-def closeness(index: Index, vector: Vectors, others: Vectors) -> Scores:
-    """Return the cosines of a vector with others, from 0 for what is usual to about 1.
+def closeness(index: Index, query: Query, others: Vectors) -> Scores:
+    """Return the cosines of a query with other vectors, from 0 for what is usual to about 1.
 
     Embedders differ in how alike they find unrelated texts, and users in how they range.
     """
-    mean = usual_vector(index)
+    vector, mean = query.vector, usual_vector(index, query.scale)
     distinctive = vector - _COMMON_GROUND * mean
     # Not `@`, which wakes BLAS's threads: they go on spinning, and slow the next embedding.
     cosines = np.vecdot(others, distinctive)
-    return np.asarray((cosines - distinctive @ mean) / (1 - vector @ mean))
+    return np.asarray((cosines - distinctive @ mean) * (query.scale.stretch / (1 - vector @ mean)))
 
 
-def usual_vector(index: Index, few: int = _FEW_PASSAGES) -> Vectors:
-    count = len(index["vector"])
-    return index.mean_vector * np.float32(count / (count + few))
+def usual_vector(index: Index, scale: Scale, few: int = _FEW_PASSAGES) -> Vectors:
+    """Return the mean of a user's vectors or, while they have few, mostly the embedder's."""
+    own = np.float32(len(index["vector"]) / (len(index["vector"]) + few))
+    return np.asarray(index.mean_vector * own + scale.usual * (1 - own), np.float32)
 
 
 def _closeness(index: Index, query: Query, admitted: Mask) -> Scores:
     wanted = at_least(admitted.take(index["row"]))
     scores = np.zeros(len(index["vector"]), np.float32)
-    scores[wanted] = closeness(index, query.vector, index["vector"][wanted])
+    scores[wanted] = closeness(index, query, index["vector"][wanted])
     return scores
 
 
@@ -164,18 +162,12 @@ class Surroundings:
         self._distance = np.maximum(-ahead, 2 * ahead)
         self._near = self._bearing(_WORDS_CARRY)
 
-    def words(self, by_term: Scores) -> tuple[Scores, Mask]:
-        """Return the score of the query's terms that the turn lacks and a neighbour has.
-
-        With it comes, by term and row, whether the turn is the first there to use the term.
-        """
+    def words(self, by_term: Scores) -> Scores:
+        """Return the score of the query's terms that the turn lacks and a neighbour has."""
         scores = by_term.take(self._window, axis=1)
-        nearest, holds = (scores * self._near).max(axis=1), scores[:, _REACH] > 0
-        said_before = (scores[:, _BEFORE] * self._counted[_BEFORE]).any(axis=1)
-        return (nearest * ~holds).sum(axis=0), holds & ~said_before
-
-    def next_turn(self, scores: Scores) -> Scores:
-        return np.asarray(scores[self._window[_REACH + 1]] * self._counted[_REACH + 1])
+        return np.asarray(
+            ((scores * self._near).max(axis=1) * (scores[:, _REACH] == 0)).sum(axis=0)
+        )
 
     def topic(self, strength: Scores) -> Scores:
         """Return the best match in this part of the conversation, the turn itself included."""

@@ -1,84 +1,37 @@
 """What is read from a query before the user's lock is taken."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
-from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 
+from memory_plugins._recall.scale import Scale
 from memory_plugins._recall.speakers import asked_about
 from memory_plugins._text.boilerplate import body
-from memory_plugins._text.cues import GREETINGS, asks
-from memory_plugins._text.dates import (
-    Period,
-    is_past_tense,
-    periods,
-    without_dates,
-    without_periods,
-)
+from memory_plugins._text.dates import Period, periods, without_dates
 from memory_plugins._text.words import foreign_stop_terms, terms
 from memory_plugins._vocabulary.entry import Vectors
+from memory_plugins._vocabulary.questions import Asks
 
 _EMBEDDED_CHARS = 1200
 _READ_CHARS = 8000
 _EARLIER_CHARS = 300
-_FOLLOW_UP_CHARS, _FOLLOW_UP_TERMS = 80, 3
+_SLIGHT_CHARS = 80  # A longer message has a subject, whatever else it does.
 _STOP_WORD_WEIGHT = 0.1
-# Words about the act of remembering say nothing of what is to be remembered.
-_FRAMING = re.compile(
-    r"\b(?:remember|recall|remind|mention(?:ed)?|tell|told|say|said|talk(?:ed|ing)?|discuss\w*"
-    r"|conversations?|chats|sessions|brought up|summar\w+|earlier|previous(?:ly)?|ever|please"
-    r"|(?:kind|type)s? of|how (?:many|much)|different|across|throughout|likely)\b",
-    re.IGNORECASE,
-)
-_POINTERS = frozenset(
-    terms(
-        """one ones first second third last next else thing option exactly roughly precisely
-        approximately specifically anyway actually wait maybe like ah um long far soon often"""
-    )
-)
-_VAGUE = _POINTERS.union(
-    terms("chat session time know happen ask left recap anything catch new going news stuff")
-)
-_LOOKS_BACK = re.compile(
-    r"\b(?:what (?:did|have|were|was|happened)|where (?:did|were) we|know about me|remember|remind"
-    r"|recap|summar|catch me up|anything)"
-)
-_RECENTLY = re.compile(r"\b(?:recently|lately|of late|the other day|these days|just now)\b")
-_REFERS_BACK = re.compile(
-    r"^\W*(?:and|but|so|also|what about|how about|why\W*$)\b"
-    r"|\b(?:it|its|that|those|them|they|he|she|him|her|ones?|there(?=\W*$)|then(?=\W*$))\b"
-)
-_ABOUT_THE_PAST = re.compile(
-    r"\b(?:used to|before|previous\w*|former\w*|ever|still|past|history|ago|last|old|earlier"
-    r"|back then|any ?more|until)\b"
-)
-_HOW_ARE_YOU = re.compile(r"\W*(?:how are you(?: doing)?|what['’]s up|are you there)\W*")
-_ROLE = re.compile(r"\b(?:did|does|has|had) (?:the|my|our) (\w+)")
-_ADDRESSES_ASSISTANT = re.compile(
-    r"\b(?:did you|you (?:said|told|gave|wrote|recommended|suggested|mentioned|explained))\b"
-)
-_FIRST_PERSON = re.compile(r"\b(?:i|my|mine|our|for me)\b")
-_ASKS_HOW_MANY = re.compile(r"how (?:many|much|long|old|often)|total")
-_ASKS_FOR_A_NAME = re.compile(
-    r"^(?:where|who|which)|\b(?:names?|called|(?:what|which) (?:city|cities"
-    r"|countr|state|place|book|movie|band))"
-)
-_GENERAL = re.compile(
-    r"\W*(?:(?:please|can you|could you) )?(?:wh(?:at|o|y|ich|en|ere)"
-    r"|how|is|are|does|do|explain|write"
-    r"|tell|translate|give|list|define|describe|convert|calculate|solve|compare|show|name|create)\b"
-)
-_PERSONAL = re.compile(
-    r"\b(?:my|mine|our|we|us|(?<!how do )(?<!how can )i|(?<!tell )(?<!give )(?<!show )me|user"
-    r"|remember|remind|earlier|previous\w*|you (?:said|told|mentioned)|did you)\b"
-)
-_ASKS_WHEN = re.compile(
-    r"(?:^|[.,?] )when\b|how long|how many (?:days|weeks|months|years)"
-    r"|(?:what|which) (?:year|month|date|day)"
-)
+# Memory holds back most of its matches from these messages, so a faint sign is not enough.
+_SURE: dict[Asks, float] = {"pleasantry": 0.7, "open": 0.6, "personal": 0.4}
+_WORD = re.compile(r"\w+")
+
+
+class Models(Protocol):
+    """What reading a query needs of the embedder and the reader."""
+
+    def question(self, text: str) -> tuple[dict[Asks, float], Vectors]: ...
+
+    def scale(self) -> Scale: ...
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -87,133 +40,94 @@ class Query:
 
     Attributes:
         terms: Each with its weight, which is less for those of the messages before a follow-up.
+        words: Its words in lower case, one of which may be a role: "what did my attorney say".
         name: The speaker whom it names.
-        role: A word that may be the role asked about, as in "what did my attorney say".
-        about_user: From 0 to 1, how surely it asks about the user and not about a reply.
-        is_personal: It is not worded as a general question or task, which anyone might send.
-        is_recent: It asks about the latest days, however long ago those were.
-        about_past: It may be answered by a fact that has ended.
+        chances: The reader's chance for each thing that it may ask for.
         boilerplate: The words of a header that it shares with the user's other messages.
-        is_open: It asks what was said, and names no topic: "what did we discuss last time?"
     """
 
     vector: Vectors
+    scale: Scale
     terms: dict[int, float]
+    words: frozenset[str]
     name: str | None
-    role: str | None
-    about_user: float
     periods: list[Period]
-    asks_when: bool
-    asks_how_many: bool
-    asks_for_a_name: bool
-    asks_assistant: bool
-    is_personal: bool
-    is_open: bool
-    is_pleasantry: bool
-    is_recent: bool
-    about_past: bool
+    chances: Mapping[Asks, float]
     boilerplate: frozenset[str]
 
+    def asks(self, what: Asks) -> bool:
+        return self.chances[what] > _SURE.get(what, 0.5)
 
-def is_follow_up(text: str) -> bool:
-    """Whether the text is too slight to be understood without the messages before it."""
-    if len(text) >= _FOLLOW_UP_CHARS:
-        return False
-    own, lower = _own_terms(text), text.lower()
-    if _REFERS_BACK.search(lower):
-        # In "Is it windy today?" the pronoun stands for nothing.
-        return len(own) < _FOLLOW_UP_TERMS - (not _REFERS_BACK.search(re.sub(r"\bit\b", "", lower)))
-    return not own and asks(text) and not _LOOKS_BACK.search(lower) and not _is_pleasantry(text)
+    @property
+    def about_past(self) -> bool:
+        """Whether a fact that has ended may answer it."""
+        return bool(self.periods) or self.asks("past")
+
+    @property
+    def wants_advice(self) -> float:
+        """The chance that it asks for no memory, but for a reply that memory should shape."""
+        recalls = max(self.chances["me"], self.chances["past"], self.chances["assistant"])
+        return 0 if self.name else self.chances["personal"] * (1 - recalls)
 
 
 def prepare(
     text: str,
-    before: Sequence[str],
+    before: Callable[[], Sequence[str]],
     names: Collection[str],
     now: int,
-    embed: Callable[[Sequence[str]], Vectors],
+    models: Models,
     zone: tzinfo = UTC,
     boilerplate: frozenset[str] = frozenset(),
 ) -> Query:
-    """Read a query. `before` holds the messages before it, and `names` the speakers in memory."""
+    """Read a query. `before` gives the messages before it, and `names` the speakers in memory."""
     whole = _ends(text, _READ_CHARS)
     text = whole[slice(*body(whole, boilerplate))]
-    lower = text.lower()
     name, spoken = asked_about(text, names)
-    named = periods(lower, now, zone)
-    if named and _topic_terms(undated := without_dates(spoken)):
+    named = periods(text.lower(), now, zone)
+    if named and terms(undated := without_dates(spoken)):
         spoken = undated
-    weights = dict.fromkeys(_topic_terms(spoken) or terms(text), 1.0)
-    foreign = foreign_stop_terms(text)
-    weights |= dict.fromkeys(foreign.intersection(weights), _STOP_WORD_WEIGHT)
-    spoken = _ends(spoken if terms(spoken) else text, _EMBEDDED_CHARS)
-    if leans := bool(before) and is_follow_up(text):
-        earlier = _topic_in_hand([said[slice(*body(said, boilerplate))] for said in before])
-        # "What about the fence?" has a subject of its own. "And the second one?" has none.
-        own = _own_terms(text)
-        lean = 0.8 / (1 + len(own)) if own else 1.5
-        earlier_terms = set(_topic_terms(earlier)) - GREETINGS - foreign_stop_terms(earlier)
-        weights = {term: lean / len(earlier_terms) ** 0.5 for term in earlier_terms} | {
-            term: weight for term, weight in weights.items() if term in own
-        }
-        said, context = embed([spoken, earlier])
-        vector = said + lean * context
+    weights = _weighted_terms(spoken) or _weighted_terms(text)
+    chances, vector = models.question(_ends(spoken if terms(spoken) else text, _EMBEDDED_CHARS))
+    if len(text) >= _SLIGHT_CHARS:
+        chances |= {"followup": 0, "pleasantry": 0}
+    if chances["followup"] > 0.5 and (said := before()):
+        earlier, context = _topic_in_hand([s[slice(*body(s, boilerplate))] for s in said], models)
+        # "What about the fence?" has a word of its own to go by. "And the second one?" has none.
+        lean, its_terms = chances["followup"] * 1.2, _weighted_terms(earlier)
+        weights = {t: w * lean / len(its_terms) ** 0.5 for t, w in its_terms.items()} | weights
+        vector = vector + lean * context
         vector /= np.linalg.norm(vector) or 1
-    else:
-        vector = embed([spoken])[0]
-    role = _ROLE.search(lower)
+    if name:
+        chances["personal"] = 1
     return Query(
         vector=vector,
+        scale=models.scale(),
         terms=weights,
+        words=frozenset(_WORD.findall(text.casefold())),
         name=name,
-        role=role[1] if role else None,
-        about_user=_about_user(lower),
-        is_pleasantry=_is_pleasantry(text),
         periods=named,
-        asks_when=bool(_ASKS_WHEN.search(lower)),
-        asks_how_many=bool(_ASKS_HOW_MANY.search(lower)),
-        asks_for_a_name=bool(_ASKS_FOR_A_NAME.search(lower)),
-        asks_assistant=bool(_ADDRESSES_ASSISTANT.search(lower)),
-        is_personal=bool(name or leans or foreign or _PERSONAL.search(lower))
-        or not _GENERAL.match(lower),
-        is_open=bool(_LOOKS_BACK.search(lower))
-        and _VAGUE.issuperset(_topic_terms(_RECENTLY.sub(" ", without_periods(lower)))),
-        is_recent=not named and bool(_RECENTLY.search(lower)),
-        # The tense of another language cannot be told.
-        about_past=bool(named or foreign or _ABOUT_THE_PAST.search(lower)) or is_past_tense(lower),
+        chances=chances,
         boilerplate=boilerplate if text != whole else frozenset(),
     )
 
 
-def _topic_in_hand(before: Sequence[str]) -> str:
-    """Return the last two messages, and the one that set the topic if they are slight too."""
-    told = (said for said in reversed(before) if len(_own_terms(said[:_EARLIER_CHARS])) > 1)
-    chosen = dict.fromkeys([next(told, before[-1]), *before[-2:]])
-    return " ".join(said[:_EARLIER_CHARS] for said in chosen)
+def _weighted_terms(text: str) -> dict[int, float]:
+    slight = foreign_stop_terms(text)
+    return {term: _STOP_WORD_WEIGHT if term in slight else 1.0 for term in terms(text)}
 
 
-def _is_pleasantry(text: str) -> bool:
-    if len(text) >= _FOLLOW_UP_CHARS:
-        return False
-    said = set(_topic_terms(text))
-    if not said:
-        return bool(_HOW_ARE_YOU.fullmatch(text.lower()))
-    return not said.isdisjoint(GREETINGS) and not said - GREETINGS - foreign_stop_terms(text)
+def _topic_in_hand(before: Sequence[str], models: Models) -> tuple[str, Vectors]:
+    """Return the last two messages, after the one that set the topic if they are slight too."""
 
+    def has_a_topic(said: str) -> bool:
+        if len(said) >= _SLIGHT_CHARS:
+            return True
+        chances, _ = models.question(said)
+        return len(terms(said)) > 1 and max(chances["followup"], chances["pleasantry"]) < 0.5
 
-def _about_user(text: str) -> float:
-    if _ADDRESSES_ASSISTANT.search(text):
-        return 0
-    return 1 if _FIRST_PERSON.search(text) else 0.3
-
-
-@lru_cache(maxsize=64)
-def _topic_terms(text: str) -> tuple[int, ...]:
-    return tuple(terms(_FRAMING.sub(" ", text)))
-
-
-def _own_terms(text: str) -> set[int]:
-    return set(_topic_terms(text)) - _POINTERS - GREETINGS - foreign_stop_terms(text)
+    chosen = dict.fromkeys([next(filter(has_a_topic, reversed(before)), before[-1]), *before[-2:]])
+    text = " ".join(said[:_EARLIER_CHARS] for said in chosen)
+    return text, models.question(text)[1]
 
 
 def _ends(text: str, chars: int) -> str:

@@ -20,6 +20,8 @@ from memory_plugins._recall.selecting import (
     of_user,
     overruled,
 )
+from memory_plugins._recall.statements import REQUEST
+from memory_plugins._text import roles
 from memory_plugins._text.passages import Span, passage_span
 from memory_plugins._text.words import terms
 from memory_plugins._vocabulary.entry import Entry
@@ -29,33 +31,29 @@ from memory_plugins._vocabulary.records import KINDS
 # benchmarks/tuning.py fits these, but for two, and checks them on chats left out.
 # Those of relevance come first, and from "speaker" on those of promise.
 WEIGHTS = {
-    "meaning": 4.4,
-    "sentence": 7.0,
-    "words": 1.0,
-    "all words": 1.3,
-    "nearby words": 1.2,
-    "first mention": 1.2,
-    "taken up": 0.6,
-    "topic": 0.7,
-    "reply": 0.5,
+    "meaning": 6.0,
+    "sentence": 6.0,
+    "words": 0.9,
+    "all words": 2.0,
+    "nearby words": 1.1,
+    "topic": 0.9,
+    "reply": 0.6,
     "date": 3.1,
-    "tells of date": 1.6,
-    "speaker": 2.6,
-    "says when": 1.8,
-    "says how many": 1.3,
-    "says who": 2.1,
-    "aside": 0.7,
-    "tells": 0.9,
-    "personal": 0.7,
-    "preference": 1.2,
-    "opening": 1.1,
-    "detail": 0.3,
+    "tells of date": 1.3,
+    "speaker": 4.4,
+    "answers": 2.0,
+    "standing": 3.9,
+    "shapes": 3.6,
+    "opening": 1.2,
+    "detail": 0.7,
     "importance": 2.0,
 }
 SHORTLIST = 150
 _PARTS = (*WEIGHTS, "corrects")
 _ABOVE, _ENDED_SHARE, _REPEAT_SHARE = 1.01, 0.6, 0.5
 _MOST_COPIES, _MOST_BY_DATE, _RECENT_DAYS = 3, 5, 10
+_ANYONES_SHARE = 0.55  # Of the user's lead, for a message that is not about them.
+_FAINT = 0.2
 _DAY = 86_400e6
 _HALF_SCORE_AT = 10
 
@@ -145,7 +143,7 @@ class Search:
             totals[fact] = parts[:, fact].sum()
             related[fact] |= related[turn]
         order = self._ranked(rows, totals, len(rows))
-        if (copies := _copies_before(index["wording"][rows[order]])).any():
+        if (copies := _copies_before(self._wordings(rows[order]))).any():
             parts[:, order] *= _REPEAT_SHARE ** np.minimum(copies, 2 * _MOST_COPIES)
             totals = parts.sum(axis=0)
             order = self._ranked(rows, totals, len(rows))
@@ -170,20 +168,28 @@ class Search:
         rows = among.nonzero()[0]
         if len(rows) <= count:
             return rows
-        index, rough = self.index, self._rough
+        rough = self._rough
         while True:
             scores = rough[rows]
             close = rows[scores >= np.partition(scores, -count)[-count]]
             best: Rows = close[self._ranked(close, rough[close], count)]
             # Copies of a message that is sent again and again make way for other records.
-            wordings = index["wording"][best]
+            wordings = self._wordings(best)
             spare = _copies_before(wordings) >= _MOST_COPIES
             if np.count_nonzero(spare) < count / 4:
                 return best
-            others = rows[~np.isin(index["wording"][rows], wordings[spare])]
+            others = rows[~np.isin(self._wordings(rows), wordings[spare])]
             rows = np.union1d(others, best[~spare])
             if len(rows) <= count:
                 return np.concatenate([rows, best[spare]])[:count]
+
+    def _wordings(self, rows: Rows) -> NDArray[np.int64]:
+        """For a count, a statement in the same words on another day is no copy."""
+        index = self.index
+        wordings: NDArray[np.int64] = index["wording"][rows]
+        if not self.query.asks("many"):
+            return wordings
+        return np.asarray(wordings ^ (index["at"][rows] // int(_DAY) * ~index["only_asks"][rows]))
 
     @cached_property
     def _rough(self) -> Scores:
@@ -197,24 +203,22 @@ class Search:
         rough[index.order] += WEIGHTS["topic"] * around
         rough += WEIGHTS["speaker"] * self._speaker + WEIGHTS["date"] * self._date
         rough += WEIGHTS["importance"] * index["importance"] ** 2
-        rough += WEIGHTS["personal"] * index["personal"]
-        if self.query.asks_when:
-            rough += WEIGHTS["says when"] * index["timed"]
+        rough += WEIGHTS["shapes"] * _FAINT * index["tells"]
+        if self.query.asks("when"):
+            rough += WEIGHTS["answers"] * index["timed"]
         return np.asarray(rough)
 
     def signals(self, rows: Rows, importances: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return the signals, by their place in `WEIGHTS` and by row. None is negative."""
         index, matching = self.index, self.matching
         near = Surroundings(index, rows, self.admitted)
-        query, (nearby, first) = self.query, near.words(matching.by_term)
+        chances = self.query.chances
         relevance = {
             "meaning": np.maximum(matching.meaning[rows], 0),
             "sentence": matching.sentences(rows),
             "words": matching.words[rows],
             "all words": matching.coverage(rows) ** 3,
-            "nearby words": nearby,
-            "first mention": matching.share_of(first),
-            "taken up": np.maximum(near.next_turn(matching.closeness), 0),
+            "nearby words": near.words(matching.by_term),
             "topic": near.topic(self._strength),
             "reply": near.question_answered(self._strength),
             "date": self._date[rows],
@@ -222,13 +226,14 @@ class Search:
         }
         promise = {
             "speaker": self._speaker[rows],
-            "says when": index["timed"][rows] * self.query.asks_when,
-            "says how many": index["numbered"][rows] * query.asks_how_many,
-            "says who": index["named"][rows] * query.asks_for_a_name / 2,
-            "aside": index["aside"][rows],
-            "tells": ~index["only_asks"][rows],
-            "personal": (index["personal"][rows] & self._is_turn[rows]) | self._is_fact[rows],
-            "preference": index["standing"][rows],
+            # It has the time, the number or the name that the query asks for.
+            "answers": index["timed"][rows] * chances["when"]
+            + index["numbered"][rows] * chances["number"]
+            + index["named"][rows] * chances["name"] / 2,
+            "standing": index["tells"][rows] * (index["states"][rows] == REQUEST),
+            "shapes": index["tells"][rows]
+            * self.query.wants_advice
+            * (relevance["meaning"] + relevance["sentence"]),
             "opening": near.opening() * self._is_turn[rows],
             "detail": np.log1p(np.minimum(index["terms"][index["first_passage"][rows]], 30)),
             # Squared, so that a turn's fading counts for little beside a fact's standing.
@@ -247,7 +252,7 @@ class Search:
         for turn, old, live in overruled(index, rows, self.selection):
             if live is not None and self.admitted[live]:
                 [near] = closeness(
-                    index, self.query.vector, index["vector"][index["first_passage"][[old]]]
+                    index, self.query, index["vector"][index["first_passage"][[old]]]
                 )
                 is_ended = index["valid_until"][live] <= self.selection.moment
                 is_asked = self.matching.words[old] or near > self.matching.closeness[turn] / 2
@@ -263,7 +268,7 @@ class Search:
     def _related(self, rows: Rows, signals: Signals) -> Mask:
         """Whether each row has to do with the query at all, whatever else there is to choose."""
         query = self.query
-        if query.is_open:
+        if query.asks("open"):
             at = self.index["at"][rows]
             inside = [(start <= at) & (at < end) for start, end in query.periods]
             return np.asarray(np.any(inside, axis=0) if inside else signals["date"] > 0.9)
@@ -272,11 +277,11 @@ class Search:
         own += 0.4 * coverage**2
         # The more there is in memory, the better the best match that is only chance.
         by_chance = min(0.17 + 0.025 * math.log(len(self.index["vector"])), 0.35)
-        is_known = own.max() > by_chance and not self.query.is_pleasantry
+        is_known = own.max() > by_chance and not query.asks("pleasantry")
         # A question that anyone might ask is seldom about the user, so each record has to show it.
-        least = 0.2 if query.is_personal or own.max() > by_chance + 0.2 else by_chance
+        least = 0.2 if query.asks("personal") or own.max() > by_chance + 0.2 else by_chance
         related: Mask = ((own > least) | (signals["reply"] > 7.5 * least)) & is_known
-        if query.about_user == 1 and query.about_past:
+        if query.asks("me") and query.about_past:
             # "What worried me last week?" shares no word with the worry, but names its time.
             then = ((signals["date"] > 0.6) & (self._speaker[rows] > 0)).nonzero()[0]
             related[then[np.argsort(-self.matching.strength[rows[then]])[:_MOST_BY_DATE]]] = True
@@ -290,12 +295,13 @@ class Search:
             holds_name[index["row"][index.words.find(terms(query.name)[:1]).rows]] = True
             named = (index["speaker"] == code_of(query.name)) | (holds_name & self._is_fact)
             return np.asarray(named, np.float32)
-        if query.role and (by_role := index["role"] == code_of(query.role)).any():
-            return np.asarray(by_role, np.float32)
-        if query.asks_assistant:
+        usual = {*self.selection.policy.user_roles, *roles.ASSISTANT, *roles.MACHINES}
+        if asked := query.words & (index.roles.keys() - usual):
+            return np.asarray(np.isin(index["role"], list(map(code_of, asked))), np.float32)
+        if query.asks("assistant"):
             return np.asarray(self._is_turn & ~index["by_a_person"], np.float32)
         own = self._is_fact | of_user(index, self.selection)
-        return np.asarray(own * np.float32(query.about_user))
+        return np.asarray(own * np.float32(max(query.chances["me"], _ANYONES_SHARE)))
 
     def _tells_of_asked_period(self, rows: Rows) -> Mask:
         tells = np.zeros(len(rows), bool)
@@ -308,10 +314,10 @@ class Search:
         """People tell of a thing up to a week or so after it, and seldom long before."""
         at = self.index["at"]
         nearness = np.zeros(len(at), np.float32)
-        periods = self.query.periods
-        if not periods and (self.query.is_open or self.query.is_recent):
+        periods, is_recent = self.query.periods, self.query.asks("recent")
+        if not periods and (self.query.asks("open") or is_recent):
             latest = at.max(initial=at.min(), where=self.admitted)
-            periods = [(latest - int(_RECENT_DAYS * _DAY * self.query.is_recent), latest + 1)]
+            periods = [(latest - int(_RECENT_DAYS * _DAY * is_recent), latest + 1)]
         for start, end in periods:
             off = np.maximum((start - at) / (2 * _DAY), (at - end) / (7 * _DAY))
             np.maximum(nearness, np.exp(-off.clip(0, 50)) * (off < 5), out=nearness)

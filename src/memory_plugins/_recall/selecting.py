@@ -7,10 +7,13 @@ from numpy.typing import NDArray
 
 from memory_plugins._recall.features import NEVER, code_of, labels
 from memory_plugins._recall.index import Index
+from memory_plugins._recall.statements import PLAY, STOP
 from memory_plugins._vocabulary.entry import Entry, to_micros
 from memory_plugins._vocabulary.filters import Selection
 from memory_plugins._vocabulary.policy import retained
 from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
+
+_SURE = 0.7  # A role-play keeps what follows out of the profile, so a faint sign is not enough.
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
@@ -122,6 +125,21 @@ def of_user(index: Index, selection: Selection) -> Mask:
     mask = np.zeros(len(index.entries), bool)
     for role in selection.policy.user_roles:
         mask |= index["role"] == code_of(role)
+    return mask
+
+
+def played(index: Index, selection: Selection) -> Mask:
+    """Return the turns of role-plays: from the one that starts it to its end, or the next pause."""
+    statements, mask = index.statements, np.zeros(len(index.entries), bool)
+    starts = statements["row"][(statements["kind"] == PLAY) & (statements["confidence"] > _SURE)]
+    if not len(starts):
+        return mask
+    order, idle = index.order, to_micros(selection.policy.idle_after)
+    ends = np.isin(order, statements["row"][statements["kind"] == STOP])
+    ends[1:] |= (np.diff(index["thread"][order]) != 0) | (np.diff(index["at"][order]) >= idle)
+    places = np.arange(len(order))
+    started = np.maximum.accumulate(np.where(np.isin(order, starts), places, -1))
+    mask[order] = started >= np.maximum.accumulate(places * ends)
     return mask
 
 

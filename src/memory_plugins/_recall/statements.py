@@ -1,22 +1,24 @@
 """The part of an index that holds people's statements: views of turns, each with its own vector."""
 
-import zlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugins._recall.arrays import Column, Entries
-from memory_plugins._text.statements import Standing, Statement, statements_of, topic_of
-from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors
+from memory_plugins._vocabulary.entry import Embedded, Entry, Statement, StatementKind, Vectors
+
+REQUEST, HEALTH, IDENTITY, PREFERENCE, NEWS, PLAY, STOP = range(len(get_args(StatementKind)))
+NOTHING = STOP + 1
+CODES = {kind: code for code, kind in enumerate(get_args(StatementKind))}
 
 _FIELDS = {
     "row": np.int64,
     "start": np.int32,
     "end": np.int32,
-    "standing": np.int8,
-    "topic": np.int64,
+    "kind": np.int8,
+    "confidence": np.float32,
     "embedded": np.bool_,
     "vector": np.float32,
 }
@@ -25,14 +27,18 @@ _MOST_OF_A_TURN = 0.8
 
 def texts_to_embed(entry: Entry) -> list[str]:
     """Return the statements that need a vector beside those of the entry's passages."""
-    own = (each for each in statements_of(entry) if _needs_a_vector(each, entry))
-    return [entry.content[start:end] for start, end, _ in own]
+    return [entry.content[each.start : each.end] for each in _apart(entry)]
 
 
-def _needs_a_vector(statement: Statement, entry: Entry) -> bool:
-    """A request is shown whatever the query, and a turn that says little else has the vector."""
-    is_a_part = statement.end - statement.start < _MOST_OF_A_TURN * len(entry.content)
-    return is_a_part and statement.standing != Standing.REQUEST
+def _of_turn(entry: Entry) -> tuple[Statement, ...]:
+    return entry.statements or () if entry.kind == "turn" else ()
+
+
+def _apart(entry: Entry) -> list[Statement]:
+    """A statement that is nearly all of its turn makes do with the turn's vector."""
+    longest = _MOST_OF_A_TURN * len(entry.content)
+    told = (each for each in _of_turn(entry) if CODES[each.kind] <= NEWS)
+    return [each for each in told if each.end - each.start < longest]
 
 
 class Statements:
@@ -51,16 +57,13 @@ class Statements:
     def add(self, first_row: int, items: Sequence[Embedded]) -> None:
         added = []
         for row, (entry, vectors) in enumerate(items, first_row):
-            found = statements_of(entry)
-            apart = [each for each in found if _needs_a_vector(each, entry)]
-            given = vectors[len(entry.cuts) + 1 :]
+            apart, given = _apart(entry), vectors[len(entry.cuts) + 1 :]
             own = dict(zip(apart, given, strict=True)) if len(given) == len(apart) else {}
-            for each in found:
-                topic = topic_of(entry.content[each.start : each.end], each.standing)
-                code = zlib.crc32(f"{entry.name} {topic}".encode()) if topic else 0
-                stand_in = vectors[sum(cut <= each.start for cut in entry.cuts)]
+            for each in _of_turn(entry):
+                start, end, kind, confidence = each
+                vector = own.get(each, vectors[sum(cut <= start for cut in entry.cuts)])
                 is_embedded = each in own or each not in apart
-                added.append((row, *each, code, is_embedded, own.get(each, stand_in)))
+                added.append((row, start, end, CODES[kind], confidence, is_embedded, vector))
         if added:
             for column, values in zip(self.columns.values(), zip(*added, strict=True), strict=True):
                 column.extend(values)
@@ -72,14 +75,13 @@ class Statements:
             column.keep(staying)
         self["row"][:] -= np.cumsum(~kept)[self["row"]]
 
-    def at(self, place: int) -> Statement:
-        start, end, standing = (self[name].item(place) for name in ("start", "end", "standing"))
-        return Statement(start, end, Standing(standing))
+    def of_row(self, row: int) -> range:
+        return range(*self["row"].searchsorted([row, row + 1]))
 
     def vectors_of(self, row: int, entry: Entry) -> list[Vectors]:
         """Return a row's vectors as `add` takes them, or none if some are missing."""
-        places = range(*self["row"].searchsorted([row, row + 1]))
-        apart = [place for place in places if _needs_a_vector(self.at(place), entry)]
+        starts = {each.start for each in _apart(entry)}
+        apart = [place for place in self.of_row(row) if self["start"][place] in starts]
         return [self["vector"][apart]] if apart and self["embedded"][apart].all() else []
 
     def waiting(self, entries: Entries) -> dict[int, str]:

@@ -48,6 +48,7 @@ class AgentCollection:
         self.current = found or self._create(self.name, vectorizer)
         self.read_state()
         self._clear_up_after_a_kill()
+        vectorizer.follow(self.current.embedder)
         self.check_embedder(vectorizer.name)
         self.check_index(only_if_touched=True)
         if self.current.metadata["format"] != catalog.FORMAT:

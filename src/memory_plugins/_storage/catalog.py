@@ -12,7 +12,7 @@ from memory_plugins._storage.failures import CollectionGoneError
 from memory_plugins._vocabulary.entry import digest
 from memory_plugins._vocabulary.errors import StorageError
 
-FORMAT = 2
+FORMAT = 3
 NEXT, _OLD = "-next", "-old"
 # Each write to a folder costs more than the last until Chroma flushes its index, by default once in
 # 1,000 rows. Flushing much more often than this gains little, and gives a crash more chances.
@@ -64,14 +64,15 @@ class Catalog:
         return self._collection(self.database.create(name, metadata))
 
     def migrate(self, collection: Collection) -> None:
-        """Take a collection from format 1 to 2, by giving each user a version of their own.
+        """Take a collection to today's format: each user gets a new version, and is owed a reading.
 
         The format's number changes last, so after a kill it is simply done again.
         """
         if collection.metadata["format"] == FORMAT:
             return
         for rows in collection.scan({"kind": heads.KIND}, vectors=False):
-            collection.write([Row(row.id, None, {"epoch": uuid4().hex}) for row in rows], "update")
+            owed = [Row(row.id, None, {"epoch": uuid4().hex, "owes_reading": True}) for row in rows]
+            collection.write(owed, "update")
         # Chroma refuses the index's settings here, and keeps them in its own configuration.
         kept = {k: v for k, v in collection.metadata.items() if not k.startswith("hnsw:")}
         self.database.modify(collection.id, metadata=kept | {"format": FORMAT})

@@ -44,6 +44,7 @@ _SMALL_FIELDS = (
     "learn",
     "paused",
     "kept",
+    "statements",
 )
 """A change to one of these gets a key of its own, which no write of the other fields undoes."""
 

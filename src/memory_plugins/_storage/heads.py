@@ -9,7 +9,7 @@ from memory_plugins._vocabulary.entry import digest
 
 KIND = "head"
 WRITER = "w:"
-_OWED = ("summary", "facts", "analysis")
+_OWED = ("summary", "facts", "analysis", "reading")
 
 
 class Head(NamedTuple):

@@ -20,6 +20,9 @@ _ABBREVIATIONS = r"[A-Z] M[rs] Mrs Dr St Prof Sept v vs e\.g i\.e"
 _BEFORE_A_NUMBER = r"(?<!\b[A-Z][a-z]\.(?= \d))(?<!\b[A-Z][a-z]{2}\.(?= \d))"  # No. 5, Jan. 5
 _NOT_AN_END = "".join(rf"(?<!\b{short}\.)" for short in _ABBREVIATIONS.split()) + _BEFORE_A_NUMBER
 _SENTENCE_END = re.compile(rf"""[.!?…؟।]{_NOT_AN_END}["'”’)]*\s+|[。！？]\s*|\n\s*""")
+_QUESTION = re.compile("[?？؟]")
+_ONE_QUESTION = re.compile(r"(?:\w+[,!.] )?[^.,;!?？؟。\n]+(?:, \w+)?[?？؟][?!]*")
+_SHORT_QUESTION_CHARS = 120
 _BREAKS = (re.compile(r"\n\s*\n"), _SENTENCE_END, re.compile(r"\s+"))
 
 
@@ -68,6 +71,16 @@ def sentence_spans(text: str, longest: int = 400) -> list[Span]:
             if size := len((part := whole[start:end].lstrip()).rstrip()):
                 spans.append((first + end - len(part), first + end - len(part) + size))
     return spans
+
+
+def asks(text: str) -> bool:
+    """Whether there is a question at or near the end."""
+    return bool(_QUESTION.search(text[-200:]))
+
+
+def is_only_a_question(text: str) -> bool:
+    """Whether it is one short question, which tells nothing."""
+    return len(text) < _SHORT_QUESTION_CHARS and bool(_ONE_QUESTION.fullmatch(text.strip()))
 
 
 def _closing_remark(text: str) -> int | None:

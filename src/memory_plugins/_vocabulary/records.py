@@ -138,10 +138,15 @@ class Hit(Frozen):
 
 
 class Context(Frozen):
-    """Memory written out for a prompt, and the hits in it. `text` is empty when there are none."""
+    """Memory written out for a prompt, and the hits in it. `text` is empty when there are none.
+
+    Attributes:
+        omitted: How many related records did not fit. The text says so too.
+    """
 
     text: str
     hits: list[Hit]
+    omitted: int = 0
 
     def __str__(self) -> str:
         return self.text

@@ -1,0 +1,112 @@
+"""The later remarks on a remark's subject, which are shown along with it.
+
+No small model can tell whether "we moved to York" ends "I live in Leeds". So nothing is hidden or
+called outdated: both are shown with their dates, and the model that reads the prompt decides.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from memory_plugins._recall.index import Index
+from memory_plugins._recall.lines import Found
+from memory_plugins._recall.matching import Scores, usual_vector
+from memory_plugins._recall.scale import SPREAD, Scale
+from memory_plugins._recall.selecting import Mask, Rows
+from memory_plugins._recall.statements import IDENTITY, NEWS
+from memory_plugins._text.words import terms
+from memory_plugins._vocabulary.entry import Vectors
+
+_MOST_LATER, _LOOKED_AT, _CANDIDATES = 2, 4, 80
+_MARGIN = 0.05  # Above the closeness that the best of so many remarks would have by chance.
+_FOR_A_RARE_WORD, _FOR_A_STATEMENT = 0.15, 0.05
+_RARE_PASSAGES, _RARE_SHARE = 4, 0.005
+_SHORT_CHARS = 200
+_FEW_PASSAGES = 60  # Among fewer, the two turns themselves would be much of what is usual.
+
+
+class Remarks(NamedTuple):
+    """Statements by their place in the index, and whole short turns, whose place is -1."""
+
+    rows: Rows
+    places: Rows
+    vectors: Vectors
+
+
+def candidates(index: Index, told: Mask, strength: Scores | None) -> Remarks:
+    """Return the remarks in some turns that are worth comparing: all would take too long."""
+    rows = (told & ((index["tells"] > 0) | (index["chars"] <= _SHORT_CHARS))).nonzero()[0]
+    if len(rows) > _CANDIDATES:
+        lasting = rows[index["states"][rows] <= IDENTITY]
+        chosen = [_highest(some, index["at"]) for some in (rows, lasting)]
+        rows = np.unique(
+            np.concatenate(chosen if strength is None else [*chosen, _highest(rows, strength)])
+        )
+    statements, plain = index.statements, rows[index["tells"][rows] == 0]
+    places = (np.isin(statements["row"], rows) & (statements["kind"] <= NEWS)).nonzero()[0]
+    vectors = index["vector"][index["first_passage"][plain]]
+    return Remarks(
+        np.concatenate([statements["row"][places], plain]),
+        np.concatenate([places, np.full(len(plain), -1)]),
+        np.concatenate([statements["vector"][places], vectors]) if len(places) else vectors,
+    )
+
+
+def on_the_same_subject(
+    index: Index, scale: Scale, shown: Sequence[Found], remarks: Remarks
+) -> list[list[int]]:
+    """Return for each thing shown which of the remarks are its speaker's closest later ones."""
+    if not (shown and len(remarks.rows)):
+        return [[] for _ in shown]
+    usual = usual_vector(index, scale, _FEW_PASSAGES)
+    earlier = _distinctive(np.array([_vector(index, each) for each in shown]), usual)
+    close = np.vecdot(earlier[:, None], _distinctive(remarks.vectors, usual)) * scale.stretch
+    close += _FOR_A_STATEMENT * (remarks.places >= 0)
+    rows, later = np.array([each.match.row for each in shown])[:, None], remarks.rows
+    at, seq = index["at"], index["seq"]
+    fits = (at[later] > at[rows]) | ((at[later] == at[rows]) & (seq[later] > seq[rows]))
+    fits &= index["speaker"][later] == index["speaker"][rows]
+    fits &= index["wording"][later] != index["wording"][rows]
+    by_chance = SPREAD * np.sqrt(2 * np.log(fits.sum(axis=1, keepdims=True) + 1))
+    above = np.where(fits, close - by_chance - _MARGIN - _FOR_A_STATEMENT, -1)
+    linked = []
+    for found, scores, best in zip(shown, above, (-above).argsort()[:, :_LOOKED_AT], strict=True):
+        best = best[scores[best] > -_FOR_A_RARE_WORD].tolist()
+        for each in best:
+            text = index.entries[later[each]].content
+            scores[each] += _FOR_A_RARE_WORD * _share_a_rare_word(index, found.words, text)
+        best.sort(key=lambda each: -scores[each])
+        linked.append([each for each in best[:_MOST_LATER] if scores[each] > 0])
+    return linked
+
+
+def _share_a_rare_word(index: Index, one: str, other: str) -> bool:
+    rare = max(_RARE_PASSAGES, _RARE_SHARE * len(index["row"]))
+    shared = _terms(one[: 2 * _SHORT_CHARS]) & _terms(other[: 2 * _SHORT_CHARS])
+    return bool(shared) and bool((index.words.counts([*shared]) <= rare).any())
+
+
+@lru_cache(maxsize=512)
+def _terms(text: str) -> frozenset[int]:
+    return frozenset(terms(text))
+
+
+def _vector(index: Index, found: Found) -> Vectors:
+    """Return the vector of the surest statement in what is shown, or else that of its passage."""
+    statements, row, (start, end) = index.statements, found.match.row, found.spans[0]
+    if inside := [at for at in statements.of_row(row) if start <= statements["start"][at] < end]:
+        return np.asarray(statements["vector"][max(inside, key=statements["confidence"].item)])
+    number = sum(cut <= start for cut in found.match.entry.cuts)
+    return np.asarray(index["vector"][index["first_passage"][row] + number])
+
+
+def _distinctive(vectors: Vectors, usual: Vectors) -> Vectors:
+    """Take out what all of a user's messages have in common."""
+    vectors = vectors - usual
+    return np.asarray(vectors / (np.sqrt(np.vecdot(vectors, vectors))[:, None] + 1e-6))
+
+
+def _highest(rows: Rows, scores: np.ndarray) -> Rows:
+    return rows[np.argsort(scores[rows], kind="stable")[-_CANDIDATES:]]
