@@ -22,7 +22,7 @@ def learned(open_store):
 
     def learned(facts, *texts, **options):
         policy = Policy(summarizer="extractive")
-        store = open_store(llm=knowing(facts), policy=policy, **options)
+        store = open_store(llm=knowing(facts, supports="yes"), policy=policy, **options)
         noor = store.user("noor")
         chat(noor, "a", *texts)
         noor.end_session("a")
@@ -117,6 +117,7 @@ def test_one_of_two_facts_in_a_sentence_leaves_every_record_and_file(learned, fo
         ("User keeps bees", "How do bees fly?", "Bees beat their wings fast.", None),
         ("User lives in Leeds", "Any walks?", "Near Leeds, try Otley.", "Near […], try Otley."),
         ("User drinks green tea", "A drink?", "Have your green tea.", "Have your […]."),
+        ("User's email is jo@example.com", "Where to?", "To jo@example.com.", "To […]."),
         ("User has lupus", "Do I have lupus?", "Yes, you have lupus.", "Yes, you have […]."),
         ("User takes insulin for diabetes", "Cake?", "Mind your diabetes.", "Mind your […]."),
     ],
@@ -147,6 +148,15 @@ def test_the_same_word_in_another_sentence_of_the_turn_stays(learned):
     noor.forget(fact_with(noor, "tea").id)
 
     assert contents(noor, "turn")[0].endswith("[…]. My lawn is not green.")
+
+
+def test_a_word_stays_where_it_says_another_fact(learned):
+    facts = {"I have gout": "User has gout", "my mother has gout": "User's mother has gout"}
+    _, noor = learned(facts, "I have gout and my mother has gout too.", "OK.")
+    noor.forget(fact_with(noor, "User has").id)
+
+    assert contents(noor, "turn")[0] == "[…] and my mother has gout too."
+    assert "user: […] and my mother has gout too." in contents(noor, "summary")[0]
 
 
 def test_a_saved_fact_leaves_the_message_that_it_was_saved_from(store, noor):

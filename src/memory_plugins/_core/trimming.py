@@ -41,6 +41,7 @@ class Trimming:
         self._held, self._going = held, going
         self._spans: dict[str, list[Span]] = defaultdict(list)
         self._found: dict[str, set[Wording]] = defaultdict(set)
+        self._quoted: dict[Wording, list[str]] = {}
         self._copies: dict[str | None, list[Entry]] = defaultdict(list)
         self._facts: dict[str, list[Entry]] = defaultdict(list)
         self._derived: dict[str, list[str]] = defaultdict(list)
@@ -113,6 +114,7 @@ class Trimming:
                     fact.quoted.append(text)
         for text in fact.quoted:
             fact.wording.add(text, fact.without)
+        self._quoted[fact.wording] = fact.quoted
         for id in {*fact.record.grounds, *(turn.id for turn in fact.said_in)}:
             self._found[id].add(fact.wording)
 
@@ -169,10 +171,16 @@ class Trimming:
                 for wording in new if (entry := self._held.entries.get(id)) else ():
                     if entry and entry.kind == "summary":
                         found = wording.find(entry.content, Likeness.WORD, spared=self.spared)
-                        self._spans[id] += found
+                        self._spans[id] += [*found, *self._verbatim(entry, wording)]
                     elif entry and wording.find(_all_text(entry), Likeness.WORD):
                         analyses.add(id)
         return analyses
+
+    def _verbatim(self, summary: Entry, wording: Wording) -> Iterator[Span]:
+        """A summary may quote a turn, and then loses just what the turn does."""
+        for text in self._quoted.get(wording, ()):
+            whole_words = rf"(?<![0-9A-Za-z]){re.escape(text)}(?![0-9A-Za-z])"
+            yield from (found.span() for found in re.finditer(whole_words, summary.content))
 
     def trimmed(self) -> list[Entry]:
         """Return the entries as they are without the words."""

@@ -28,8 +28,10 @@ _ENDINGS = re.compile("[\u3041-\u309f]+")  # Japanese writes its grammar in hira
 _CLAUSE = re.compile(r"(?:[^,;:.!?\n،؛؟।，、；：。！？—]|(?<=\w)[,.:](?=[0-9A-Za-z]))+")
 _CODE = re.compile(r"(?!(?:19|20)\d\d$)(?=.*\d).{4,}")
 _INSIDE = re.compile(r"(?<=[\w,;] )")
+_BEFORE_JOINT, _AFTER_JOINT = re.compile(r"[._@]\w"), re.compile(r"(?<=\w[._@])")
 _STARTS = re.compile(r"([a-z0-9]{1,3})[a-z0-9]*")
 _RARE_LETTERS = 8  # In every language, the long words are the rare ones.
+_SENTENCES_PER_WORD = 20  # A sentence that is repeated is also found by its rarer words.
 _PHRASE_GAP = 20
 _LONGEST_SENTENCE = 2000
 
@@ -98,7 +100,9 @@ def _telling(text: str, among: Iterable[Word], language_of: str = "") -> list[Wo
         if word.unspaced:
             all_idle = bool(signs) and foreign.issuperset(signs)
             return whole in foreign or all_idle or bool(_ENDINGS.fullmatch(written))
-        return (whole in foreign or whole in common_terms()) and not _is_name(text, word)
+        is_address = _BEFORE_JOINT.match(text, word.end) or _AFTER_JOINT.match(text, word.start)
+        is_listed = whole in foreign or whole in common_terms()
+        return is_listed and not (is_address or _is_name(text, word))
 
     return [word for word in among if not is_common(word)]
 
@@ -161,7 +165,8 @@ class Wording:
         if rare and is_statement and (len(rare) <= 2 or rare[-1].unspaced):
             self._giveaways.add(rare[-1].key)
         for key in sentence[0]:
-            self._sentences[key].append(sentence)
+            if len(self._sentences[key]) < _SENTENCES_PER_WORD:
+                self._sentences[key].append(sentence)
 
     def may_be_in(self, text: str) -> bool:
         """Rule most texts out quickly, by the first letters of their words."""
