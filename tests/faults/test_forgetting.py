@@ -64,6 +64,17 @@ def test_forgetting_a_fact_keeps_a_summary_that_says_it_out_of_the_context(open_
     assert "diabetes" not in noor.context("Which snacks did I ask for?", kinds=["summary"]).text
 
 
+def test_an_edited_fact_does_not_put_its_old_source_in_the_profile(open_store):
+    store = open_store(llm=knowing({"I have diabetes": "User has diabetes"}))
+    noor = store.user("noor")
+    noor.add_turn("user", "I have diabetes.")
+    store.flush()
+    noor.update(fact_with(noor, "diabetes").id, "User has asthma")
+
+    assert "asthma" in noor.profile().text
+    assert "diabetes" not in noor.profile().text
+
+
 def test_forgetting_one_fact_and_fixing_a_typo_keeps_the_turns_other_fact(open_store):
     facts = {"I keep bees": "User keeps bees", "I play the chello": "User plays the chello"}
     store = open_store(llm=knowing(facts | {"I play the cello": "User plays the cello"}))
