@@ -232,3 +232,19 @@ def test_an_unknown_operator_in_a_filter_is_refused(store, noor, filter, name):
         LangGraphStore(store).search(("paints",), filter=filter)
     with pytest.raises(InvalidInputError, match=f"\\{name}"):
         noor.recall("paint", metadata=filter)
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_history_brings_back_no_words_that_went_with_a_fact(open_store, goes_on):
+    found = json.dumps({"facts": [{"said": "I have diabetes", "text": "User has diabetes"}]})
+    store = open_store(
+        llm=ScriptedLLM(facts=lambda p: found if "diabetes" in p else '{"facts": []}')
+    )
+    noor, texts = store.user("noor"), [*OPENING, "I have diabetes. I keep bees.", "Noted."]
+    chat(noor, "a", *texts)
+    store.flush()
+    noor.forget(*(fact.id for fact in noor.records(kinds=["fact"])))
+    exchange(noor, "a", history(*texts, "Thanks") if goes_on else history(*texts[:3]), "Fine.")
+
+    assert "diabetes" not in str(noor.records(include_superseded=True))
+    assert sum("I keep bees." in text for text in contents(noor, "turn")) == 1

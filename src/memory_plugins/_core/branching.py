@@ -16,7 +16,7 @@ from memory_plugins._core.backlog import role_of
 from memory_plugins._core.timeline import ORDER
 from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._text import roles
-from memory_plugins._vocabulary.entry import Change, Entry, to_micros
+from memory_plugins._vocabulary.entry import Change, Entry, fingerprint, to_micros
 
 _TURNS_SEARCHED = 2000  # Beyond the length of the history.
 _MESSAGES_COMPARED = 24
@@ -86,6 +86,11 @@ class Tree:
             if id in self._turns:
                 self._worded[self.side(id), version.content.strip()].append(id)
                 self._wordings[id].add(version.content.strip())
+        # It also sends words that forgetting took out, of which only a fingerprint is left.
+        self._former: dict[str, list[str]] = {}
+        for turn in self._turns.values():
+            for former in turn.former:
+                self._former.setdefault(former, []).append(turn.id)
         self._previous: dict[str, str] = {}
         self._next: dict[str, list[str]] = defaultdict(list)
         self._children: dict[str, list[str]] = defaultdict(list)
@@ -284,11 +289,17 @@ class Tree:
     def _holds(self, id: str, said: Utterance) -> bool:
         wordings = self._wordings[id]
         has_words = said.text in wordings or not wordings.isdisjoint(said.also)
+        has_words = has_words or bool(self._turns[id].former and id in self._trimmed(said))
         return has_words and self.side(id) == said.role
 
     def _alike(self, said: Utterance) -> list[str]:
         texts = (*said.also, said.text)
-        return [id for text in texts for id in self._worded.get((said.role, text), ())]
+        same = (id for text in texts for id in self._worded.get((said.role, text), ()))
+        return [*same, *(id for id in self._trimmed(said) if self.side(id) == said.role)]
+
+    def _trimmed(self, said: Utterance) -> list[str]:
+        texts = (said.text, *said.also) if self._former else ()
+        return [id for text in texts for id in self._former.get(fingerprint(text), ())]
 
     def _is_current(self, id: str) -> bool:
         """Whether a turn is of this session, and not of an automatic one that has lapsed."""
