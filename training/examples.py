@@ -77,9 +77,21 @@ def rows(pattern: str) -> Iterator[list[str]]:
 
 
 def plain() -> Iterator[Example]:
-    """Yield the plainest statements, which are what people write in their own tests."""
+    """Yield the plainest statements, which the hard examples would otherwise crowd out."""
     for language, kind, text in rows("sentences-plain.tsv"):
-        yield Example("sentences", language, text, marks=((0, kind),))
+        last, _ = sentence_spans(text)[-1]
+        yield Example("plain", language, text, marks=((last, kind),) * (kind != "none"))
+
+
+def plain_in_company() -> Iterator[Example]:
+    """Yield each plain statement before and after a sentence that says nothing."""
+    chance, everything = random.Random(0), list(plain())
+    idle = [each.text for each in everything if not each.marks]
+    for each in (each for each in everything if each.marks and each.language == "en"):
+        before, after = (_ended(text) for text in chance.sample(idle, 2))
+        marks = tuple((start + len(before), kind) for start, kind in each.marks)
+        yield replace(each, text=before + each.text, marks=marks)
+        yield replace(each, text=f"{_ended(each.text)}{after}".strip())
 
 
 def written() -> Iterator[Example]:

@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from examples import Example
 from memory_plugins._models.encoder import LAYERS, SHARED_LAYERS, WIDTH, Encoder, widened
 from memory_plugins._models.reader import KINDS, encoded, sentence_numbers
+from memory_plugins._storage.collection import chunks
 
 RANK, HEADS, EPOCHS, RATE = 12, 12, 4, 1.8e-3
 # The share of each source that one epoch sees. Chatter is long and easy, so a sample will do.
@@ -24,7 +25,9 @@ SHARES = {
     "pasted": 0.2,
     "pairs": 0.4,
 }
-_BATCH_EXAMPLES, _BATCH_TOKENS = 32, 800
+_BATCH_EXAMPLES, _BATCH_TOKENS = 20, 480
+# A batch has texts of one length, and so mostly of one source. A step takes several, to even out.
+_BATCHES_IN_A_STEP = 2
 _PARTS = [f"attention.self.{part}" for part in ("query", "key", "value")]
 _PARTS += ["attention.output.dense", "intermediate.dense", "output.dense"]
 
@@ -131,17 +134,19 @@ def fit(prepared: list[Prepared], encoder: Encoder) -> Iterator[dict[str, np.nda
     torch.manual_seed(0)
     chance, model = random.Random(0), Model(encoder)
     prepared = [each for each in prepared if each.credit.any()]
-    epochs = [_batches(prepared, chance) for _ in range(EPOCHS)]
+    epochs = [chunks(_batches(prepared, chance), _BATCHES_IN_A_STEP) for _ in range(EPOCHS)]
+    epochs = [list(steps) for steps in epochs]
     groups = [
         {"params": [each for each in model.parameters() if each.ndim == dimensions], "lr": rate}
         for dimensions, rate in ((2, RATE), (1, RATE / 5))
     ]
     optimizer, steps = torch.optim.AdamW(groups, fused=True), sum(map(len, epochs))
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: min(n / 50, 1 - n / steps))
-    for batches in epochs:
-        for batch in batches:
+    for epoch in epochs:
+        for batches in epoch:
             optimizer.zero_grad()
-            model.loss(batch).backward()
+            for batch in batches:
+                model.loss(batch).backward()
             nn.utils.clip_grad_norm_(model.parameters(), 1)
             optimizer.step()
             schedule.step()

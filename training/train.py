@@ -60,6 +60,7 @@ def main() -> None:
         save("answers", linear.answers(encoder))
     if "reader" in options.only:
         kept = [*map(examples.restyled, kept), *examples.mixtures(kept)]
+        kept += [*examples.plain(), *examples.plain(), *examples.plain_in_company()]
         prepared = on_all_cores(lambda each: statements.prepare(each, encoder), kept, 10**6)
         for epoch, arrays in enumerate(statements.fit(prepared, encoder), 1):
             save("reader", arrays)

@@ -172,7 +172,7 @@ def _make_live(held: WorkingSet, id: str) -> tuple[str, Entry]:
     if record.superseded_by is not None:
         live = record if record.merged else lineage.live_version(held, record)
         # The versions before it move up, so that the history stays one line.
-        before = [] if record.merged else lineage.replaced_by(held.notes.values(), record.id)
+        before = [] if live is record else lineage.replaced_by(held.notes.values(), record.id)
         moved = [replace(entry, superseded_by=record.superseded_by) for entry in before]
         record = replace(
             record,

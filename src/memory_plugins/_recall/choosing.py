@@ -125,7 +125,7 @@ class Chooser:
         corrections = Corrections(self._index, self._selection, self.admitted)
         for some in offer.requests, offer.core, offer.statements, offer.background, offer.said:
             some[:] = corrections.attach(some)
-        self._attach_later(offer)
+        self._attach_later(offer, corrections)
         return offer
 
     def _statements(self) -> Rows:
@@ -306,7 +306,7 @@ class Chooser:
         if at_large and is_personal and not (is_answered or query.asks("many")):
             offer.background = self._sentences(found[0][clear:], "background", found[1][clear:])
 
-    def _attach_later(self, offer: Offer) -> None:
+    def _attach_later(self, offer: Offer, corrections: Corrections) -> None:
         """Give what the user told their later remarks on its subject."""
         index = self._index
         told = self.admitted & self._of_user & ~self._played
@@ -319,7 +319,8 @@ class Chooser:
         remarks = later.candidates(index, told, self._search and self._search.matching.strength)
         shown = [some[at] for some, at in places]
         linked = later.on_the_same_subject(index, self._scale, shown, remarks)
-        found = {each: self._remark(remarks, each) for some in linked for each in some}
+        found = {n: corrections.attach(self._remark(remarks, n)) for n in set().union(*linked)}
+        found = {n: [each for each in some if not each.needs] for n, some in found.items()}
         for (some, at), numbers in zip(places, linked, strict=True):
             some[at] = some[at]._replace(later=tuple(f for each in numbers for f in found[each]))
 

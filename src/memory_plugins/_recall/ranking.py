@@ -1,6 +1,7 @@
 """The order of recall: a weighted sum of signals that each have a reason."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -126,9 +127,13 @@ class Search:
     def rank(self, rows: Rows) -> Ranking:
         """Put some rows in order, along with the facts that have corrected turns among them."""
         index = self.index
+        changed = overruled(index, rows, self.selection)
+        # A fact that the user asked to forget has no live version, and its turns go with it.
+        if retired := [turn for turn, _, live in changed if live is None]:
+            rows = np.setdiff1d(rows, retired)
         if not len(rows):
             return Ranking(rows, np.empty((0, 0)), np.empty(0), np.empty(0, bool))
-        corrected = self._corrected(rows)
+        corrected = self._corrected([each for each in changed if each[0] not in retired])
         rows = np.union1d(rows, [*corrected.values()]) if corrected else rows
         importances = importance(index, rows, self.selection)
         signals = self.signals(rows, importances)
@@ -246,10 +251,10 @@ class Search:
         signals[split:] *= np.minimum(np.dot(weights[:split], signals[:split]) / 5, 1)
         return signals
 
-    def _corrected(self, rows: Rows) -> dict[int, int]:
+    def _corrected(self, changed: Sequence[tuple[int, int, int | None]]) -> dict[int, int]:
         """Return the live fact for each turn that matches by something which it has corrected."""
         index, found = self.index, {}
-        for turn, old, live in overruled(index, rows, self.selection):
+        for turn, old, live in changed:
             if live is not None and self.admitted[live]:
                 [near] = closeness(
                     index, self.query, index["vector"][index["first_passage"][[old]]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from memory_plugins._learning.facts.extractor import batches
+from memory_plugins._learning.facts.extractor import batches, parts
 from memory_plugins._learning.summaries.writer import write_summary
 from memory_plugins._models.chat import Reply, Request
 from memory_plugins._vocabulary.entry import Entry
@@ -35,4 +35,6 @@ def of_summaries(turns: Sequence[Entry], policy: Policy) -> int:
 
 def of_facts(turns: Sequence[Entry], policy: Policy) -> int:
     theirs = [turn for turn in turns if (turn.role or "").casefold() in policy.user_roles]
-    return len(batches(theirs)) if policy.extract_facts else 0
+    instructed = bool(policy.fact_instructions)
+    calls = (part for batch in batches(theirs) for part in parts(batch, instructed=instructed))
+    return sum(1 for _ in calls) if policy.extract_facts else 0
