@@ -1,17 +1,17 @@
 """Searching a whole text with RE2, which is quick and never backtracks, and replacing the finds."""
 
 import re
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
 import re2
-from xxhash import xxh3_128_intdigest
 
 Span = tuple[int, int]
 Mark = tuple[Span, str]
 
-_MOST_CLEAN = 20_000
+_SLOTS = 2**15
 
 
 def scan(pattern: str, text: str) -> Iterator[re.Match[str]]:
@@ -34,15 +34,13 @@ def replaced(text: str, marks: Iterable[Mark]) -> str:
 
 def once_if_clean(find: Callable[[str], Iterable[Mark]]) -> Callable[[str], list[Mark]]:
     """Remember, by their hashes, the texts with nothing to hide: a chat resends its history."""
-    clean: set[int] = set()
+    clean = array("q", [0]) * _SLOTS  # A later text takes over its slot, so this never grows.
 
     def finding(text: str) -> list[Mark]:
-        key = xxh3_128_intdigest(text.encode(errors="surrogatepass"))
-        marks = [] if key in clean else list(find(text))
-        if len(clean) >= _MOST_CLEAN:
-            clean.clear()
+        key = hash(text)
+        marks = [] if clean[key % _SLOTS] == key else list(find(text))
         if not marks:
-            clean.add(key)
+            clean[key % _SLOTS] = key
         return marks
 
     return finding
