@@ -31,7 +31,6 @@ LANGUAGES = [
     ("，", "。", {"我收藏{}": "用户收藏{}", "我研究{}": "用户研究{}"}),
 ]
 OPENING = ("Hi", "Hello!")
-REGENERATES = False
 
 
 @dataclass
@@ -201,7 +200,7 @@ class Run:
         self.clock.advance(minutes=self.dice.choice([0, 1, 600]))
 
     def regenerate(self):
-        if self.model.threads and REGENERATES:
+        if self.model.threads:
             session, thread = self.dice.choice(list(self.model.threads.items()))
             known = [m for m in MARKER.findall(thread[-2]) if m not in self.model.forgotten]
             thread[-1] = f"Once more ({self.dice.random()}): {', '.join(known)}."
@@ -266,7 +265,7 @@ class Run:
         forgotten, user = self.model.forgotten, self.user
         query = " ".join(["What do I own?", *sorted(forgotten)[:8]])
         shown = [user.recall(query, top_k=50), user.context(query), user.profile(), self.records()]
-        assert forgotten.isdisjoint(MARKER.findall(repr(shown)))
+        assert forgotten.isdisjoint(MARKER.findall(repr(shown))), self.describe()
         for told in self.model.told:
             if told.is_in_turn:
                 assert told.markers[0] in user.get(told.turn).content

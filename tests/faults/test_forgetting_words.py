@@ -251,6 +251,36 @@ def test_a_thread_that_goes_on_with_the_old_words_does_not_store_them_again(lear
     assert len(contents(noor, "turn")) == 4
 
 
+@pytest.mark.parametrize("opening", [(), ("Hi", "Hello!")])
+def test_regenerating_a_reply_does_not_bring_the_words_back(learned, opening):
+    _, noor = learned(BEES, *opening, "I keep bees. I have lupus.", "Sorry about the lupus.")
+    noor.forget(fact_with(noor, "lupus").id)
+    conversation = noor.conversation("a")
+    conversation.prepare(history(*opening, "I keep bees. I have lupus."))
+    conversation.record("How many hives?")
+
+    assert contents(noor, "turn") == [*opening, "I keep bees. […].", "How many hives?"]
+    assert "lupus" not in everything(noor)
+
+
+@pytest.mark.parametrize(
+    ("message", "gone", "kept", "left"),
+    [
+        ("Soy celíaca y toco el piano.", "Soy celíaca", "toco el piano", "[…] y toco el piano."),
+        ("我不吃面筋而且会弹钢琴。", "我不吃面筋", "会弹钢琴", "[…]而且会弹钢琴。"),
+        ("Gluten makes me ill, I play piano.", "Gluten makes me ill", "I play piano", None),
+    ],
+)
+def test_a_fact_in_other_words_than_its_turn_takes_what_was_quoted(
+    learned, message, gone, kept, left
+):
+    _, noor = learned({gone: "User is coeliac", kept: "User plays piano"}, message, "OK.")
+    noor.forget(fact_with(noor, "coeliac").id)
+
+    assert contents(noor, "turn")[0] == (left or "[…], I play piano.")
+    assert gone not in everything(noor)
+
+
 def test_each_deletion_is_logged_with_its_cause_and_counts_and_no_text(learned, clock, caplog):
     store, noor = learned(BEES, "I keep bees. I have lupus.", "Noted.")
     noor.remember("User has a cold", ttl=timedelta(hours=1))

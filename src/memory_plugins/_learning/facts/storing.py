@@ -22,6 +22,7 @@ from memory_plugins._learning.facts import extractor
 from memory_plugins._learning.facts.changes import YARDSTICKS
 from memory_plugins._learning.facts.extractor import CheckedFact, Forgetting
 from memory_plugins._models.chat import Complete
+from memory_plugins._text.wording import without_subject
 from memory_plugins._text.words import terms
 from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Vectors, digest
 
@@ -253,7 +254,8 @@ class _Revision:
             return True
         for edited in (e for e in held.notes.values() if _changed_by_hand_since(e, turn)):
             for copy in lineage.edit_copies(held, edited):
-                removed = telling_words(copy.content) - telling_words(edited.content)
+                old = without_subject(copy.content, turn.content)
+                removed = telling_words(old) - telling_words(edited.content)
                 reworded = turn.id in edited.grounds and removed & telling_words(fact.content)
                 if reworded or same_words(copy.content, fact.content):
                     return True
