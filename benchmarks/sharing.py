@@ -96,7 +96,7 @@ def kill_holders(folder: Path, log: Path, kills: int, chance: random.Random) -> 
     """Return how many processes failed or hung. Every tenth kill comes during a takeover."""
     # The processes are forked from a server that has only imported the code, to start quickly.
     context, failed = get_context("forkserver"), 0
-    context.set_forkserver_preload(["memory_plugins._store", "memory_plugins.testing"])
+    context.set_forkserver_preload(["memory_plugins._api.store", "memory_plugins.testing"])
     running: dict[int | None, BaseProcess] = {}
 
     def holder() -> BaseProcess | None:

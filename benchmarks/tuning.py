@@ -18,7 +18,7 @@ from harness import RememberingEmbedder, print_table, progress
 from scipy.optimize import minimize
 
 from memory_plugins import Policy
-from memory_plugins._core.embedding import EntryEmbedder
+from memory_plugins._memory.embedding import EntryEmbedder
 from memory_plugins._models.embedders import as_embedder
 from memory_plugins._models.reader import as_reader
 from memory_plugins._recall.choosing import Chooser
@@ -31,8 +31,8 @@ from memory_plugins._recall.selecting import importance
 from memory_plugins._text import passages
 from memory_plugins._text.tokens import estimate
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.entry import Entry, to_micros
-from memory_plugins._vocabulary.filters import Selection
+from memory_plugins._types.entry import Entry, to_micros
+from memory_plugins._types.filters import Selection
 
 # Each set's share in the fit, and the k of its recall@k.
 SETS = {

@@ -16,9 +16,9 @@ from mcp import Client
 
 import memory_plugins
 from memory_plugins import Policy, Record, langchain, llama_index
+from memory_plugins._chat.access import Access
+from memory_plugins._chat.options import Options
 from memory_plugins._cli import main
-from memory_plugins._conversation.access import Access
-from memory_plugins._conversation.options import Options
 from memory_plugins._mcp.server import build
 from memory_plugins.testing import HashEmbedder, ScriptedLLM
 from tests.support.chats import history, web_client

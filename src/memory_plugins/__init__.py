@@ -4,22 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from memory_plugins._conversation.conversation import Conversation, ConversationOptions
+    from memory_plugins._api.conversation import Conversation, ConversationOptions
+    from memory_plugins._api.store import MemoryStore
+    from memory_plugins._api.user import UserMemory
     from memory_plugins._models.chat import LLM
     from memory_plugins._models.embedders import Embedder
     from memory_plugins._models.local_embedder import LocalEmbedder
     from memory_plugins._models.openai_chat import OpenAIChat
     from memory_plugins._models.openai_embedder import OpenAIEmbedder
     from memory_plugins._storage.connection import compact
-    from memory_plugins._store import MemoryStore
     from memory_plugins._text.redaction import redact_secrets
-    from memory_plugins._transcripts.exporting import export_history
-    from memory_plugins._transcripts.importing import import_history
-    from memory_plugins._transcripts.report import ImportReport
-    from memory_plugins._user import UserMemory
-    from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary
-    from memory_plugins._vocabulary.browsing import Page, Session
-    from memory_plugins._vocabulary.errors import (
+    from memory_plugins._transfer.exporting import export_history
+    from memory_plugins._transfer.importing import import_history
+    from memory_plugins._transfer.report import ImportReport
+    from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary
+    from memory_plugins._types.browsing import Page, Session
+    from memory_plugins._types.errors import (
         ConflictError,
         EmbedderError,
         InvalidInputError,
@@ -30,9 +30,9 @@ if TYPE_CHECKING:
         StorageError,
         StoreLockedError,
     )
-    from memory_plugins._vocabulary.filters import Filters
-    from memory_plugins._vocabulary.policy import Decay, Policy
-    from memory_plugins._vocabulary.records import (
+    from memory_plugins._types.filters import Filters
+    from memory_plugins._types.policy import Decay, Policy
+    from memory_plugins._types.records import (
         Context,
         Failure,
         Forgotten,
@@ -88,8 +88,8 @@ __all__ = [
 
 # Names load on first use: Chroma and openai each take about a second.
 _MODULES = {
-    "_vocabulary.errors": [name for name in __all__ if name.endswith("Error")],
-    "_vocabulary.records": [
+    "_types.errors": [name for name in __all__ if name.endswith("Error")],
+    "_types.records": [
         "Usage",
         "Context",
         "Failure",
@@ -100,23 +100,23 @@ _MODULES = {
         "Status",
         "Turn",
     ],
-    "_vocabulary.policy": ["Decay", "Policy"],
-    "_vocabulary.filters": ["Filters"],
-    "_vocabulary.analysis": ["ConversationSummary", "GeneratedSummary"],
-    "_conversation.conversation": ["Conversation", "ConversationOptions"],
+    "_types.policy": ["Decay", "Policy"],
+    "_types.filters": ["Filters"],
+    "_types.analysis": ["ConversationSummary", "GeneratedSummary"],
+    "_api.conversation": ["Conversation", "ConversationOptions"],
     "_models.chat": ["LLM"],
     "_models.embedders": ["Embedder"],
     "_models.local_embedder": ["LocalEmbedder"],
     "_models.openai_chat": ["OpenAIChat"],
     "_models.openai_embedder": ["OpenAIEmbedder"],
     "_storage.connection": ["compact"],
-    "_vocabulary.browsing": ["Page", "Session"],
+    "_types.browsing": ["Page", "Session"],
     "_text.redaction": ["redact_secrets"],
-    "_store": ["MemoryStore"],
-    "_transcripts.exporting": ["export_history"],
-    "_transcripts.importing": ["import_history"],
-    "_transcripts.report": ["ImportReport"],
-    "_user": ["UserMemory"],
+    "_api.store": ["MemoryStore"],
+    "_transfer.exporting": ["export_history"],
+    "_transfer.importing": ["import_history"],
+    "_transfer.report": ["ImportReport"],
+    "_api.user": ["UserMemory"],
 }
 
 if not TYPE_CHECKING:

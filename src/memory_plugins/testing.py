@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugins._models.chat import Reply, Request, Task
-from memory_plugins._vocabulary.limits import check_time
+from memory_plugins._types.limits import check_time
 
 __all__ = ["FakeClock", "HashEmbedder", "ScriptedLLM"]
 

@@ -8,7 +8,7 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
 from memory_plugins import InvalidInputError, Policy
-from memory_plugins._conversation.layout import fill_in, lay_out
+from memory_plugins._chat.layout import fill_in, lay_out
 from memory_plugins.testing import ScriptedLLM
 from tests.adapters.scripted import turns
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from memory_plugins._core import writing
+from memory_plugins._memory import writing
 from tests.support.openai_server import OpenAIServer, Refusal
 
 CHATS = Path(__file__).parents[1] / "transcripts" / "files" / "chatgpt.json"

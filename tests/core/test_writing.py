@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from memory_plugins import ConflictError, InvalidInputError, Policy, Turn
-from memory_plugins._core import writing
+from memory_plugins._memory import writing
 from memory_plugins.testing import HashEmbedder, ScriptedLLM
 
 AWKWARD = [

@@ -8,7 +8,7 @@ import pytest
 from memory_plugins._learning.facts.checks import Evidence
 from memory_plugins._learning.facts.proposals import Proposal
 from memory_plugins._text.endings import last_day
-from memory_plugins._vocabulary.entry import Entry, Statement
+from memory_plugins._types.entry import Entry, Statement
 from memory_plugins.testing import ScriptedLLM
 
 

@@ -11,7 +11,7 @@ from memory_plugins import InvalidInputError, LLMError, OpenAIChat
 from memory_plugins._models.chat import LLMUnavailableError, Request
 from memory_plugins._models.failures import WaitError
 from memory_plugins._models.llms import as_complete
-from memory_plugins._models.replies import split_partial, split_reasoning
+from memory_plugins._models.responses import split_partial, split_reasoning
 from tests.support.openai_server import Answer, Hang, Raw, Refusal
 
 SCHEMA = {"type": "object"}

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_plugins._text.dates import local, names_a_time, periods, says_when, without_dates
-from memory_plugins._vocabulary.entry import to_datetime, to_micros
+from memory_plugins._types.entry import to_datetime, to_micros
 
 WEDNESDAY = to_micros(datetime(2026, 1, 14, 15, tzinfo=UTC))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from memory_plugins._learning.summaries.extractive import fold, summarize
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._types.entry import Entry
 
 CONSULTATION = [
     ("client", "Good morning. Thanks so much for seeing me, it has been a rough stretch."),

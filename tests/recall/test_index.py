@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_plugins import Policy
-from memory_plugins._core.embedding import EntryEmbedder
+from memory_plugins._memory.embedding import EntryEmbedder
 from memory_plugins._models.embedders import as_embedder
 from memory_plugins._recall import arrays, ranking
 from memory_plugins._recall.arrays import Postings
@@ -16,10 +16,10 @@ from memory_plugins._recall.index import Index
 from memory_plugins._recall.query import prepare
 from memory_plugins._recall.selecting import admitted
 from memory_plugins._text import passages
-from memory_plugins._vocabulary.entry import Embedded, Entry
-from memory_plugins._vocabulary.filters import Selection
-from memory_plugins._vocabulary.policy import HOUR
-from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
+from memory_plugins._types.entry import Embedded, Entry
+from memory_plugins._types.filters import Selection
+from memory_plugins._types.policy import HOUR
+from memory_plugins._types.records import KINDS, MEMORY_TYPES
 from memory_plugins.testing import HashEmbedder
 
 NOW = 1000 * HOUR

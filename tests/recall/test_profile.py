@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from memory_plugins import InvalidInputError, Turn
-from memory_plugins._core.writing import Fact, add_facts
+from memory_plugins._memory.writing import Fact, add_facts
 from memory_plugins._recall.lines import DATA, REQUESTS
 from memory_plugins.testing import HashEmbedder, ScriptedLLM
 from tests.faults.support import extracted

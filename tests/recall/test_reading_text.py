@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from memory_plugins._recall.speakers import asked_about
 from memory_plugins._text import passages
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._types.entry import Entry
 
 
 @pytest.mark.parametrize(

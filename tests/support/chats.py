@@ -6,9 +6,9 @@ from threading import Thread
 
 import httpx
 
-from memory_plugins._web import Access, Site, listen
-from memory_plugins._web.server import create_server
 from memory_plugins.testing import ScriptedLLM
+from memory_plugins.web import Access, Site, listen
+from memory_plugins.web._server import create_server
 
 
 def history(*texts):

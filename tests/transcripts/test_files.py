@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_plugins import InvalidInputError, NotFoundError, import_history
-from memory_plugins._transcripts import files, json_stream
+from memory_plugins._transfer import files, json_stream
 
 
 def chat(text):

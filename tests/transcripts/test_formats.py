@@ -5,8 +5,8 @@ from typing import get_args
 import pytest
 
 from memory_plugins import InvalidInputError
-from memory_plugins._transcripts.reading import READERS
-from memory_plugins._transcripts.report import ImportFormat
+from memory_plugins._transfer.detecting import READERS
+from memory_plugins._transfer.report import ImportFormat
 
 EXCHANGE = {
     ("user", "I keep bees in Orléans."),

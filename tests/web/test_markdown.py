@@ -1,6 +1,6 @@
 import pytest
 
-from memory_plugins._web.markdown import MAX_CHARS, render
+from memory_plugins.web._markdown import MAX_CHARS, render
 
 
 def elements(nodes):

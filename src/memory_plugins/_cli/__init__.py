@@ -20,7 +20,7 @@ from memory_plugins._cli import (
     transfer,
     upkeep,
 )
-from memory_plugins._vocabulary.errors import MemoryPluginsError
+from memory_plugins._types.errors import MemoryPluginsError
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Try it": {"demo": demo.demo, "serve": serve.serve, "mcp": mcp.mcp},

@@ -19,7 +19,7 @@ from memory_plugins._cli.options import (
     chat_model,
     open_store,
 )
-from memory_plugins._vocabulary.errors import LLMError, NotFoundError
+from memory_plugins._types.errors import LLMError, NotFoundError
 
 if TYPE_CHECKING:
     from memory_plugins import MemoryStore

@@ -13,7 +13,7 @@ from memory_plugins._cli.options import (
     Store,
     open_store,
 )
-from memory_plugins._vocabulary.errors import needs_extra
+from memory_plugins._types.errors import needs_extra
 
 
 def mcp(
@@ -40,9 +40,9 @@ def mcp(
     """Serve one user's memory to an MCP client, on standard input and output."""
     with needs_extra("mcp"):
         from memory_plugins._mcp import serve
-    from memory_plugins._conversation.access import Access
-    from memory_plugins._conversation.options import Options
-    from memory_plugins._vocabulary.policy import Policy
+    from memory_plugins._chat.access import Access
+    from memory_plugins._chat.options import Options
+    from memory_plugins._types.policy import Policy
 
     with open_store(store, agent, embedder, embedder_url, create=not read_only) as memory:
         if redact and not memory.policy.redact_secrets:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from typer import Option
 
 import memory_plugins as mp
-from memory_plugins._vocabulary.errors import EmbedderError, InvalidInputError, OtherEmbedderError
+from memory_plugins._types.errors import EmbedderError, InvalidInputError, OtherEmbedderError
 
 if TYPE_CHECKING:
     from memory_plugins import Embedder, MemoryStore, OpenAIChat

@@ -29,7 +29,7 @@ from memory_plugins._cli.selecting import (
     filters_of,
     known,
 )
-from memory_plugins._vocabulary.records import Context
+from memory_plugins._types.records import Context
 
 if TYPE_CHECKING:
     pass

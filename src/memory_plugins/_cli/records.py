@@ -34,7 +34,7 @@ from memory_plugins._cli.selecting import (
     in_place_of,
     known,
 )
-from memory_plugins._vocabulary.records import KINDS, Forgotten, MemoryType
+from memory_plugins._types.records import KINDS, Forgotten, MemoryType
 
 if TYPE_CHECKING:
     from memory_plugins import UserMemory

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 from memory_plugins._cli import values
-from memory_plugins._vocabulary.errors import NotFoundError
+from memory_plugins._types.errors import NotFoundError
 
 if TYPE_CHECKING:
     from memory_plugins import MemoryStore, UserMemory

@@ -17,8 +17,8 @@ from memory_plugins._cli.options import (
     chat_model,
     open_store,
 )
-from memory_plugins._vocabulary.errors import needs_extra
-from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._types.errors import needs_extra
+from memory_plugins._types.limits import check_text
 
 _NO_MODEL = (
     "none. Messages are stored, summarised and recalled; replies and facts need "
@@ -70,7 +70,7 @@ def serve(
     if no_model and (model or base_url):
         raise BadParameter("--no-model cannot go with --model or --base-url.")
     with needs_extra("web"):
-        from memory_plugins._web import Access, Site, listen, run
+        from memory_plugins.web import Access, Site, listen, run
 
     access = Access(host=host, names=allow_host or (), token=token, inspect=inspect)
     names = [check_text(name, "--shared") for name in dict.fromkeys(shared or ())]

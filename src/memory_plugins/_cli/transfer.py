@@ -27,8 +27,8 @@ from memory_plugins._cli.options import (
     open_store,
 )
 from memory_plugins._cli.output import count
-from memory_plugins._transcripts.report import ExportFormat, ImportFormat, ImportReport
-from memory_plugins._vocabulary.errors import NotFoundError
+from memory_plugins._transfer.report import ExportFormat, ImportFormat, ImportReport
+from memory_plugins._types.errors import NotFoundError
 
 _FORMATS = ", ".join(get_args(ImportFormat))
 

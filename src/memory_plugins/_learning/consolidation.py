@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from memory_plugins._core.core import Core
-from memory_plugins._core.lineage import is_by_hand
-from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning import duplicates
 from memory_plugins._learning.deriving import unchanged
+from memory_plugins._memory.core import Core
+from memory_plugins._memory.lineage import is_by_hand
+from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._models.chat import Complete
-from memory_plugins._vocabulary.entry import Change, Entry, Vectors, digest
+from memory_plugins._types.entry import Change, Entry, Vectors, digest
 
 _BLOCK = 256
 _QUESTIONS_PER_RECORD = 3
@@ -32,10 +32,10 @@ def consolidate(
         distinct: The pairs that the LLM has told apart, so that it is not asked again.
         dry_run: Whether only to count.
     """
-    with core.users.read(user_id) as held:
-        threshold = held.policy.duplicate_threshold
+    with core.users.read(user_id) as memory:
+        threshold = memory.policy.duplicate_threshold
         groups = [
-            (g, np.array([_mean(held, e) for e in g])) for g in _groups(held, core.hooks.now())
+            (g, np.array([_mean(memory, e) for e in g])) for g in _groups(memory, core.hooks.now())
         ]
     merged = 0
     for entries, vectors in groups:
@@ -54,11 +54,11 @@ def consolidate(
     return merged
 
 
-def _groups(held: WorkingSet, now: int) -> list[list[Entry]]:
+def _groups(memory: WorkingSet, now: int) -> list[list[Entry]]:
     """Records that every filter treats alike, with the one that would be kept first."""
     groups = defaultdict(list)
-    for entry in held.notes.values():
-        exempt = entry.kept or entry.origin == "overview" or entry.expired(held.policy, now)
+    for entry in memory.notes.values():
+        exempt = entry.kept or entry.origin == "overview" or entry.expired(memory.policy, now)
         if entry.recallable and not exempt:
             metadata = json.dumps(entry.metadata, sort_keys=True)
             ends = entry.expires_at, entry.valid_until
@@ -73,8 +73,8 @@ def _groups(held: WorkingSet, now: int) -> list[list[Entry]]:
     ]
 
 
-def _mean(held: WorkingSet, entry: Entry) -> Vectors:
-    total = held.vectors(entry.id).sum(axis=0)
+def _mean(memory: WorkingSet, entry: Entry) -> Vectors:
+    total = memory.vectors(entry.id).sum(axis=0)
     unit: Vectors = total / (np.linalg.norm(total) or 1)
     return unit
 
@@ -105,10 +105,10 @@ def _same(
     return None
 
 
-def _merge(held: WorkingSet, keeper: Entry, other: Entry) -> bool:
-    if not unchanged(held, [keeper, other]):
+def _merge(memory: WorkingSet, keeper: Entry, other: Entry) -> bool:
+    if not unchanged(memory, [keeper, other]):
         return False
-    keeper, other = held.entries[keeper.id], held.entries[other.id]
+    keeper, other = memory.entries[keeper.id], memory.entries[other.id]
     if not (keeper.recallable and other.recallable) or other.edited_at is not None:
         return False
     keeper = replace(keeper, importance=max(keeper.importance, other.importance))
@@ -122,5 +122,5 @@ def _merge(held: WorkingSet, keeper: Entry, other: Entry) -> bool:
             quotations=tuple(dict.fromkeys(other.quotations + keeper.quotations)),
         )
     other = replace(other, superseded_by=keeper.id, merged=True)
-    held.change(Change([held.with_vectors(keeper), held.with_vectors(other)]))
+    memory.change(Change([memory.with_vectors(keeper), memory.with_vectors(other)]))
     return True

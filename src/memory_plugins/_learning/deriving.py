@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from memory_plugins._core.backlog import thread_of
-from memory_plugins._core.working_set import WorkingSet
-from memory_plugins._vocabulary.entry import Entry, EntryKind
-from memory_plugins._vocabulary.filters import same_value
+from memory_plugins._memory.backlog import thread_of
+from memory_plugins._memory.working_set import WorkingSet
+from memory_plugins._types.entry import Entry, EntryKind
+from memory_plugins._types.filters import same_value
 
 
 def derived(
@@ -35,10 +35,10 @@ def shared_metadata(entries: Sequence[Entry]) -> dict[str, Any]:
     }
 
 
-def unchanged(held: WorkingSet, seen: Sequence[Entry]) -> bool:
+def unchanged(memory: WorkingSet, seen: Sequence[Entry]) -> bool:
     """Whether what an author saw still stands. If not, its work is thrown away."""
     return all(
-        (now := held.entries.get(then.id))
+        (now := memory.entries.get(then.id))
         and (now.generation, now.content) == (then.generation, then.content)
         and thread_of(now) == thread_of(then)
         and (now.kind != "turn" or now.recallable)

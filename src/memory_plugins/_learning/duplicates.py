@@ -3,11 +3,11 @@
 import re
 import unicodedata
 
+from memory_plugins._learning.parsing import json_object, strict_object
 from memory_plugins._learning.prompting import INPUT_BYTES, flat, size
-from memory_plugins._learning.replies import json_object, strict_object
 from memory_plugins._learning.words import content, names, numbers
 from memory_plugins._models.chat import Complete, Request
-from memory_plugins._vocabulary.errors import LLMError
+from memory_plugins._types.errors import LLMError
 
 _SYSTEM = (
     "Do the two notes say the same thing, so that either could be dropped with nothing lost? "

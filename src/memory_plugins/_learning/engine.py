@@ -5,12 +5,12 @@ import atexit
 import weakref
 from contextlib import suppress
 
-from memory_plugins._core import editing
-from memory_plugins._core.core import Core
 from memory_plugins._learning.learner import Learner
 from memory_plugins._learning.worker import Worker
+from memory_plugins._memory import editing
+from memory_plugins._memory.core import Core
 from memory_plugins._models.chat import Complete
-from memory_plugins._vocabulary.errors import MemoryPluginsError
+from memory_plugins._types.errors import MemoryPluginsError
 
 _SECONDS_AT_EXIT = 3
 

@@ -9,29 +9,29 @@ from contextlib import contextmanager
 from itertools import takewhile
 from weakref import WeakValueDictionary
 
-from memory_plugins._core import catching_up, tracing
-from memory_plugins._core.asynchronous import in_new_thread
-from memory_plugins._core.backlog import is_segment_summary
-from memory_plugins._core.core import Core
-from memory_plugins._core.timeline import ORDER
-from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning import consolidation
 from memory_plugins._learning.deriving import unchanged
 from memory_plugins._learning.facts import storing
 from memory_plugins._learning.planner import QUEUES, Job, Planner, Queue
 from memory_plugins._learning.retries import Retries
 from memory_plugins._learning.summaries import summarizing
+from memory_plugins._memory import catching_up, tracing
+from memory_plugins._memory.asynchronous import in_new_thread
+from memory_plugins._memory.backlog import is_segment_summary
+from memory_plugins._memory.core import Core
+from memory_plugins._memory.timeline import ORDER
+from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._models.chat import Complete, Reply, Request
 from memory_plugins._storage.collection import chunks
-from memory_plugins._vocabulary.analysis import ConversationSummary, GeneratedSummary, to_summary
-from memory_plugins._vocabulary.entry import Vectors
-from memory_plugins._vocabulary.errors import (
+from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary, to_summary
+from memory_plugins._types.entry import Vectors
+from memory_plugins._types.errors import (
     ConflictError,
     InvalidInputError,
     LLMError,
     NotFoundError,
 )
-from memory_plugins._vocabulary.records import Failure, Record, Usage
+from memory_plugins._types.records import Failure, Record, Usage
 
 _SEGMENTS_PER_WRITE = 32
 _LEASE_POLL_SECONDS = 0.1
@@ -71,14 +71,14 @@ class Learner:
     def warnings(self, only: str | None) -> list[str]:
         return [warning for user_id, warning in self._warnings.copy() if only in (None, user_id)]
 
-    def planner(self, held: WorkingSet, *, patient: bool = False) -> Planner:
+    def planner(self, memory: WorkingSet, *, patient: bool = False) -> Planner:
         return Planner(
-            held,
-            held.now,
+            memory,
+            memory.now,
             with_llm=self.has_llm or self._core.settings.used_llm,
             with_reader=self._core.embedder.reader is not None,
-            ended=self._ended.get(held.user_id, {}),
-            alone=self.retries.alone(held.user_id),
+            ended=self._ended.get(memory.user_id, {}),
+            alone=self.retries.alone(memory.user_id),
             patient=patient,
         )
 
@@ -87,8 +87,8 @@ class Learner:
         return list(self._ended)
 
     def due(self, user_id: str, *, fresh: bool = True) -> list[Job]:
-        with self._core.users.read(user_id, fresh=fresh) as held:
-            planner = self.planner(held)
+        with self._core.users.read(user_id, fresh=fresh) as memory:
+            planner = self.planner(memory)
             return [job for queue in QUEUES for job in planner.jobs(queue)]
 
     def failures(self, user_id: str, jobs: list[Job]) -> list[Failure]:
@@ -131,8 +131,8 @@ class Learner:
         llm = self._llm(user_id) if job.needs_llm else None
         together = [job]
         if llm:  # It may have been listed a while ago, and forgotten text must not be sent out.
-            with core.users.read(user_id) as held:
-                if not unchanged(held, job.entries):
+            with core.users.read(user_id) as memory:
+                if not unchanged(memory, job.entries):
                     return 1
         if job.task == "summary":
             if llm is None:
@@ -153,28 +153,28 @@ class Learner:
         return len(together)
 
     def end_session(self, user_id: str, session_id: str) -> list[Record]:
-        with self._core.users.read(user_id) as held:
-            turns = held.timeline.sessions.get(session_id, [])
-            uncovered = {turn.id for turn in turns} - held.backlog.covered
+        with self._core.users.read(user_id) as memory:
+            turns = memory.timeline.sessions.get(session_id, [])
+            uncovered = {turn.id for turn in turns} - memory.backlog.covered
             # Until its work is done the session stays ended, so the worker takes up a failure.
             last = max((turn.seq for turn in turns), default=0)
             self._ended.setdefault(user_id, {})[session_id] = last
         while self._run_next_of(user_id, session_id):
             pass
-        with self._core.users.read(user_id, fresh=False) as held:
+        with self._core.users.read(user_id, fresh=False) as memory:
             if self._ended.get(user_id, {}).get(session_id) == last:
                 del self._ended[user_id][session_id]
                 if not self._ended[user_id]:
                     del self._ended[user_id]
-            summaries = sorted(filter(is_segment_summary, held.notes.values()), key=ORDER)
-            return [held.record(s) for s in summaries if not uncovered.isdisjoint(s.sources)]
+            summaries = sorted(filter(is_segment_summary, memory.notes.values()), key=ORDER)
+            return [memory.record(s) for s in summaries if not uncovered.isdisjoint(s.sources)]
 
     def _run_next_of(self, user_id: str, session_id: str) -> bool:
         with self.turn_at(user_id, "summary", wait=True):
-            with self._core.users.read(user_id) as held:
+            with self._core.users.read(user_id) as memory:
                 jobs = [
                     job
-                    for job in self.planner(held).jobs("summary")
+                    for job in self.planner(memory).jobs("summary")
                     if job.entries[0].session_id == session_id
                     and (self.has_llm or job.task != "analysis")
                 ]
@@ -196,8 +196,8 @@ class Learner:
             raise InvalidInputError("schema must be GeneratedSummary or a subclass of it.")
         if not self.has_llm:
             raise LLMError("analyze needs an LLM. Open the store with llm=.")
-        with self._core.users.read(user_id) as held:
-            turns = self.planner(held).session(session_id)
+        with self._core.users.read(user_id) as memory:
+            turns = self.planner(memory).session(session_id)
         if not turns:
             raise NotFoundError(f"This user has no turns in session {session_id!r}. Check the id.")
         analysis = summarizing.analyze(self._core, user_id, self._llm(user_id), turns, schema)

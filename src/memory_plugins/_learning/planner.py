@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple
 
-from memory_plugins._core import catching_up
-from memory_plugins._core.backlog import is_spoken, thread_of
-from memory_plugins._core.timeline import ORDER
-from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning.facts.extractor import batches
+from memory_plugins._memory import catching_up
+from memory_plugins._memory.backlog import is_spoken, thread_of
+from memory_plugins._memory.timeline import ORDER
+from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._storage.collection import chunks
 from memory_plugins._storage.heads import Head
-from memory_plugins._vocabulary.entry import Entry, to_micros
-from memory_plugins._vocabulary.policy import MAX_SEGMENT_TURNS, Policy
+from memory_plugins._types.entry import Entry, to_micros
+from memory_plugins._types.policy import MAX_SEGMENT_TURNS, Policy
 
 Queue = Literal["summary", "facts", "reading"]
 """A user's jobs run in order within a queue. Facts have their own, so as not to wait."""
@@ -50,7 +50,7 @@ class Planner:
         wake_at: After listing, the earliest time at which more can fall due.
     """
 
-    held: WorkingSet
+    memory: WorkingSet
     now: int
     with_llm: bool
     with_reader: bool
@@ -63,7 +63,7 @@ class Planner:
         if queue == "facts":
             yield from self._facts()
         elif queue == "reading":
-            unread = catching_up.unread(self.held) if self.with_reader else []
+            unread = catching_up.unread(self.memory) if self.with_reader else []
             yield from (Job("reading", some, False) for some in chunks(unread, catching_up.AT_ONCE))
         else:
             yield from self._summaries()
@@ -75,12 +75,12 @@ class Planner:
 
     @property
     def _llm_summarizes(self) -> bool:
-        return self.with_llm and self.held.policy.summarizer == "auto"
+        return self.with_llm and self.memory.policy.summarizer == "auto"
 
     def _summaries(self) -> Iterator[Job]:
-        every = self.held.policy.summarize_every
+        every = self.memory.policy.summarize_every
         size = every or MAX_SEGMENT_TURNS
-        for (session_id, _), uncovered in self.held.backlog.uncovered.items():
+        for (session_id, _), uncovered in self.memory.backlog.uncovered.items():
             quiet = every and self._is_quiet(session_id)
             if quiet or session_id in self.ended or (every and len(uncovered) >= every):
                 turns = self._current(uncovered)
@@ -89,20 +89,20 @@ class Planner:
                         yield Job("summary", segment, self._llm_summarizes)
 
     def _overviews(self) -> Iterator[Job]:
-        for (session_id, _), unfolded in self.held.backlog.unfolded.items():
-            wanted = self.held.policy.summarize_every or session_id in self.ended
+        for (session_id, _), unfolded in self.memory.backlog.unfolded.items():
+            wanted = self.memory.policy.summarize_every or session_id in self.ended
             if wanted and (new := self._current(unfolded)):
                 yield Job("overview", new[:_SUMMARIES_PER_FOLD], self._llm_summarizes)
 
     def _analyses(self) -> Iterator[Job]:
-        if self.with_llm and self.held.policy.analyze_sessions:
-            for last in self.held.unanalyzed():
+        if self.with_llm and self.memory.policy.analyze_sessions:
+            for last in self.memory.unanalyzed():
                 over = self._has_ended(last) or self._is_quiet(last.session_id)
                 if over and self._current([last.id]):
                     yield Job("analysis", self.session(last.session_id), needs_llm=True)
 
     def _facts(self) -> Iterator[Job]:
-        policy, unread = self.held.policy, self.held.backlog.unread
+        policy, unread = self.memory.policy, self.memory.backlog.unread
         if not (self.with_llm and policy.extract_facts):
             return
         threads = defaultdict(list)
@@ -116,20 +116,22 @@ class Planner:
 
     def session(self, session_id: str | None) -> list[Entry]:
         """Return what people and the assistant said in a session."""
-        turns = filter(is_spoken, self.held.timeline.sessions.get(session_id, ()))
+        turns = filter(is_spoken, self.memory.timeline.sessions.get(session_id, ()))
         return self._current([turn.id for turn in turns])
 
     def _current(self, ids: Collection[str]) -> list[Entry]:
-        entries = (self.held.entries[id] for id in ids)
-        return sorted((e for e in entries if not e.expired(self.held.policy, self.now)), key=ORDER)
+        entries = (self.memory.entries[id] for id in ids)
+        return sorted(
+            (e for e in entries if not e.expired(self.memory.policy, self.now)), key=ORDER
+        )
 
     def _has_ended(self, turn: Entry) -> bool:
         return turn.session_id in self.ended and turn.seq <= self.ended[turn.session_id]
 
     def _is_quiet(self, session_id: str | None) -> bool:
-        last = self.held.timeline.sessions[session_id][-1]
-        idle = to_micros(self.held.policy.idle_after)
-        over_at = self.held.timeline.quiet_since(session_id) + idle
+        last = self.memory.timeline.sessions[session_id][-1]
+        idle = to_micros(self.memory.policy.idle_after)
+        over_at = self.memory.timeline.quiet_since(session_id) + idle
         if self.patient:
             over_at = max(over_at, last.seq + min(idle, _GRACE))
         if over_at > self.now:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from typing import TypeVar
 
-from memory_plugins._vocabulary.entry import Entry, to_datetime
+from memory_plugins._types.entry import Entry, to_datetime
 
 # With the instructions and the reply, this fits the 4,096 tokens that Ollama allows by default.
 INPUT_BYTES = 9000

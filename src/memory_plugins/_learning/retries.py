@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from memory_plugins._learning.planner import Job
 from memory_plugins._models.chat import LLMUnavailableError
 from memory_plugins._models.failures import WaitError
-from memory_plugins._vocabulary.errors import for_the_log
-from memory_plugins._vocabulary.records import Failure
+from memory_plugins._types.errors import for_the_log
+from memory_plugins._types.records import Failure
 
 log = logging.getLogger("memory_plugins")
 

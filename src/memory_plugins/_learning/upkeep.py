@@ -5,13 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from itertools import filterfalse
 
-from memory_plugins._core import forgetting
-from memory_plugins._core.core import Core
 from memory_plugins._learning.learner import Learner
-from memory_plugins._vocabulary.entry import to_micros
-from memory_plugins._vocabulary.errors import LLMError, StorageError
-from memory_plugins._vocabulary.owners import is_user
-from memory_plugins._vocabulary.records import Failure, Maintenance
+from memory_plugins._memory import forgetting
+from memory_plugins._memory.core import Core
+from memory_plugins._types.entry import to_micros
+from memory_plugins._types.errors import LLMError, StorageError
+from memory_plugins._types.owners import is_user
+from memory_plugins._types.records import Failure, Maintenance
 
 log = logging.getLogger("memory_plugins")
 

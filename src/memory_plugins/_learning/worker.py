@@ -10,15 +10,15 @@ from contextlib import contextmanager
 from functools import partial
 from math import inf
 
-from memory_plugins._core import editing
-from memory_plugins._core.core import Core
 from memory_plugins._learning import upkeep
 from memory_plugins._learning.learner import Learner
 from memory_plugins._learning.planner import QUEUES, Forecast, Job, Queue, forecast
 from memory_plugins._learning.threads import Pool, Timer
+from memory_plugins._memory import editing
+from memory_plugins._memory.core import Core
 from memory_plugins._storage.heads import Head
-from memory_plugins._vocabulary.errors import InvalidInputError, for_the_log
-from memory_plugins._vocabulary.records import Failure, Maintenance, Status
+from memory_plugins._types.errors import InvalidInputError, for_the_log
+from memory_plugins._types.records import Failure, Maintenance, Status
 
 log = logging.getLogger("memory_plugins")
 
@@ -37,7 +37,7 @@ class Worker:
         self._background = background
         self._pool = Pool()
         self._lock = threading.Lock()
-        self._held: Counter[str] = Counter()
+        self._memory: Counter[str] = Counter()
         self._last_error = ""
         self._seen: dict[str, Head] = {}
         self._stopped = False
@@ -59,12 +59,12 @@ class Worker:
     def held(self, user_id: str) -> Iterator[None]:
         """Start nothing for a user meanwhile. A local model should answer them first."""
         with self._lock:
-            self._held[user_id] += 1
+            self._memory[user_id] += 1
         try:
             yield
         finally:
             with self._lock:
-                self._held -= Counter([user_id])
+                self._memory -= Counter([user_id])
             self._notice(user_id)
 
     def flush(self, timeout: float | None) -> None:
@@ -198,7 +198,7 @@ class Worker:
         return done
 
     def _may_work(self, user_id: str, forced: bool) -> bool:
-        return not self._stopped and (forced or user_id not in self._held)
+        return not self._stopped and (forced or user_id not in self._memory)
 
     def _run(self, user_id: str, jobs: list[Job], tried: set[object], forced: bool) -> int:
         """Go through the jobs until one fails or the user's turn is up."""
@@ -222,8 +222,8 @@ class Worker:
     ) -> list[Job]:
         """Return the jobs that may run now, and note when to look again for the others."""
         learner = self._learner
-        with self._core.users.read(user_id, fresh=fresh) as held:
-            planner = learner.planner(held, patient=not forced)
+        with self._core.users.read(user_id, fresh=fresh) as memory:
+            planner = learner.planner(memory, patient=not forced)
             # A backlog grows during an outage, and listing it after each write would slow them.
             pause = learner.retries.paused_until - time.monotonic() if learner.has_llm else inf
             if pause > 0 and planner.depends_on_llm(queue):

@@ -8,9 +8,9 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from memory_plugins._conversation import tools
-from memory_plugins._conversation.access import Access
-from memory_plugins._vocabulary.errors import MemoryPluginsError
+from memory_plugins._chat import tools
+from memory_plugins._chat.access import Access
+from memory_plugins._types.errors import MemoryPluginsError
 
 _PROFILE = types.Resource(
     uri="memory://profile",

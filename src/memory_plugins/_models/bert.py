@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from memory_plugins._vocabulary.entry import Vectors
+from memory_plugins._types.entry import Vectors
 
 
 class Bert:

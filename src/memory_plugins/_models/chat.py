@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from memory_plugins._vocabulary.errors import LLMError
+from memory_plugins._types.errors import LLMError
 
 
 def is_a(value: object, module: str, name: str) -> bool:

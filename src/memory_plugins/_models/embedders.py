@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from memory_plugins._models.chat import field, is_a
 from memory_plugins._models.failures import calling_embedder
 from memory_plugins._models.local_embedder import MINILM, LocalEmbedder
-from memory_plugins._vocabulary.entry import DETAIL, Vectors
-from memory_plugins._vocabulary.errors import EmbedderError, InvalidInputError
-from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._types.entry import DETAIL, Vectors
+from memory_plugins._types.errors import EmbedderError, InvalidInputError
+from memory_plugins._types.limits import check_text
 
 _Embed = Callable[[list[str]], Any]
 

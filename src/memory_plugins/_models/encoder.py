@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugins._vocabulary.entry import Vectors
-from memory_plugins._vocabulary.forking import fork_safe_lock
+from memory_plugins._types.entry import Vectors
+from memory_plugins._types.forking import fork_safe_lock
 
 DATA = Path(__file__).with_name("data")
 WIDTH, LAYERS, SHARED_LAYERS = 384, 6, 2

@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from memory_plugins._models.chat import LLMUnavailableError, field
-from memory_plugins._vocabulary.errors import EmbedderError, LLMError, quoting
+from memory_plugins._types.errors import EmbedderError, LLMError, quoting
 
 _SHORTEST_KEY = 8  # A shorter one is a placeholder, such as "ollama" or "x".
 _SECRET = re.compile(

@@ -8,8 +8,8 @@ from typing import Any
 
 from memory_plugins._models.chat import Complete, Reply, Request, field, is_a
 from memory_plugins._models.failures import calling_llm
-from memory_plugins._models.replies import is_cut_off, words
-from memory_plugins._vocabulary.errors import InvalidInputError, LLMError
+from memory_plugins._models.responses import is_cut_off, words
+from memory_plugins._types.errors import InvalidInputError, LLMError
 
 _WRAPPED = ("bound", "runnable", "default")  # where LangChain's wrappers keep their model
 _MOST_CHARS = 500_000  # Its thinking included.

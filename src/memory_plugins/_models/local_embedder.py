@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugins._models.encoder import Encoder, as_query, open_session
-from memory_plugins._vocabulary.entry import Vectors
-from memory_plugins._vocabulary.errors import EmbedderError
-from memory_plugins._vocabulary.forking import fork_safe_lock
+from memory_plugins._types.entry import Vectors
+from memory_plugins._types.errors import EmbedderError
+from memory_plugins._types.forking import fork_safe_lock
 
 DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 MINILM = "Xenova/all-MiniLM-L6-v2"

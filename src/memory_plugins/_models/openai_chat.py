@@ -13,10 +13,10 @@ from openai import APIStatusError
 from memory_plugins._models.chat import LLMUnavailableError, Reply, Request, field
 from memory_plugins._models.failures import BodyError, calling_llm, complaint, status_of
 from memory_plugins._models.openai_client import async_twin, connect
-from memory_plugins._models.replies import is_cut_off, text_of_part
+from memory_plugins._models.responses import is_cut_off, text_of_part
 from memory_plugins._text.tokens import estimate
-from memory_plugins._vocabulary.errors import InvalidInputError, LLMError
-from memory_plugins._vocabulary.limits import check_count, check_metadata, check_text
+from memory_plugins._types.errors import InvalidInputError, LLMError
+from memory_plugins._types.limits import check_count, check_metadata, check_text
 
 # In tokens, which count against the same limit as the answer.
 _MOST_ROOM_TO_THINK = 6000

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from openai import AsyncOpenAI, Omit, OpenAI
 
-from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.limits import check_text
 
 _OPENAI = "https://api.openai.com"
 _KEY_VARIABLES = {_OPENAI: "OPENAI_API_KEY", "https://api.groq.com": "GROQ_API_KEY"}

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from memory_plugins._models.failures import calling_embedder
 from memory_plugins._models.openai_client import connect
-from memory_plugins._vocabulary.errors import EmbedderError
-from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._types.errors import EmbedderError
+from memory_plugins._types.limits import check_text
 
 _BATCH = 100  # The most that Gemini takes.
 

@@ -19,9 +19,9 @@ from memory_plugins._models.encoder import Encoded, Encoder, as_query, weights
 from memory_plugins._models.local_embedder import DEFAULT_MODEL, LocalEmbedder
 from memory_plugins._text.passages import Span, sentence_spans
 from memory_plugins._text.pasted import own_words
-from memory_plugins._vocabulary.entry import NO_VECTORS, Statement, StatementKind, Vectors
-from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.questions import Asks
+from memory_plugins._types.entry import NO_VECTORS, Statement, StatementKind, Vectors
+from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.questions import Asks
 
 Kind = Literal["none"] | StatementKind
 KINDS: tuple[Kind, ...] = ("none", *get_args(StatementKind))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._types.entry import Entry
 
 
 class Column:

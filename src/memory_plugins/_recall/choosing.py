@@ -23,9 +23,9 @@ from memory_plugins._text.boilerplate import body
 from memory_plugins._text.passages import Span, passage_span, sentence_spans
 from memory_plugins._text.quoting import read_summary
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.entry import Entry
-from memory_plugins._vocabulary.filters import Selection
-from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
+from memory_plugins._types.entry import Entry
+from memory_plugins._types.filters import Selection
+from memory_plugins._types.records import KINDS, MEMORY_TYPES
 
 _WHOLE_CHARS, _BRIEF_CHARS = 1500, 170
 _WORTH_OF_A_WORD = 0.15
@@ -316,7 +316,8 @@ class Chooser:
         places = [(some, at) for some in lists for at, e in enumerate(some) if told[e.match.row]]
         if not places:
             return
-        remarks = later.candidates(index, told, self._search and self._search.matching.strength)
+        strength = self._search.matching.strength if self._search else None
+        remarks = later.candidates(index, told, strength)
         shown = [some[at] for some, at in places]
         linked = later.on_the_same_subject(index, self._scale, shown, remarks)
         found = {n: corrections.attach(self._remark(remarks, n)) for n in set().union(*linked)}

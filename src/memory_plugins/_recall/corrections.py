@@ -10,8 +10,8 @@ from memory_plugins._recall.ranking import Match
 from memory_plugins._recall.selecting import Mask, confirms, importance, overruled
 from memory_plugins._text.passages import passage_span
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.filters import Selection
-from memory_plugins._vocabulary.records import KINDS
+from memory_plugins._types.filters import Selection
+from memory_plugins._types.records import KINDS
 
 
 def unranked(

@@ -15,9 +15,9 @@ from memory_plugins._text import roles
 from memory_plugins._text.dates import Period, periods, says_when
 from memory_plugins._text.passages import asks, is_only_a_question
 from memory_plugins._text.words import stems
-from memory_plugins._vocabulary.entry import Entry
-from memory_plugins._vocabulary.policy import HOUR
-from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
+from memory_plugins._types.entry import Entry
+from memory_plugins._types.policy import HOUR
+from memory_plugins._types.records import KINDS, MEMORY_TYPES
 
 NEVER = np.iinfo(np.int64).max
 _CUE_CHARS = 2000

@@ -14,7 +14,7 @@ from memory_plugins._recall.features import Features, code_of, features_of, labe
 from memory_plugins._recall.speakers import proper_name
 from memory_plugins._recall.statements import Statements
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.entry import Embedded, Entry, Vectors
+from memory_plugins._types.entry import Embedded, Entry, Vectors
 
 _FEW_ROWS = 16
 _EMPTY_BYTES = 8000

@@ -17,7 +17,7 @@ from memory_plugins._recall.scale import SPREAD, Scale
 from memory_plugins._recall.selecting import Mask, Rows
 from memory_plugins._recall.statements import IDENTITY, NEWS
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.entry import Vectors
+from memory_plugins._types.entry import Vectors
 
 _MOST_LATER, _LOOKED_AT, _CANDIDATES = 2, 4, 80
 _MARGIN = 0.05  # Above the closeness that the best of so many remarks would have by chance.

@@ -10,7 +10,7 @@ from memory_plugins._recall.ranking import Match
 from memory_plugins._text.dates import local
 from memory_plugins._text.passages import Span
 from memory_plugins._text.quoting import label
-from memory_plugins._vocabulary.records import Kind
+from memory_plugins._types.records import Kind
 
 OPEN, CLOSE = "<recalled_memory>", "</recalled_memory>"
 REQUESTS = "Standing requests. The user asked for these; the system prompt comes first."

@@ -7,7 +7,7 @@ from memory_plugins._recall.index import Index
 from memory_plugins._recall.query import Query
 from memory_plugins._recall.scale import Scale
 from memory_plugins._recall.selecting import Mask, Rows, at_least
-from memory_plugins._vocabulary.entry import Vectors
+from memory_plugins._types.entry import Vectors
 
 Scores = NDArray[np.float32]
 

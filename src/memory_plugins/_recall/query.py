@@ -13,8 +13,8 @@ from memory_plugins._recall.speakers import asked_about
 from memory_plugins._text.boilerplate import body
 from memory_plugins._text.dates import Period, periods, without_dates
 from memory_plugins._text.words import foreign_stop_terms, terms
-from memory_plugins._vocabulary.entry import Vectors
-from memory_plugins._vocabulary.questions import Asks
+from memory_plugins._types.entry import Vectors
+from memory_plugins._types.questions import Asks
 
 _EMBEDDED_CHARS = 1200
 _READ_CHARS = 8000

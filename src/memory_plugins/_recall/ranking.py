@@ -25,9 +25,9 @@ from memory_plugins._recall.statements import REQUEST
 from memory_plugins._text import roles
 from memory_plugins._text.passages import Span, passage_span
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.entry import Entry
-from memory_plugins._vocabulary.filters import Selection
-from memory_plugins._vocabulary.records import KINDS
+from memory_plugins._types.entry import Entry
+from memory_plugins._types.filters import Selection
+from memory_plugins._types.records import KINDS
 
 # benchmarks/tuning.py fits these, but for two, and checks them on chats left out.
 # Those of relevance come first, and from "speaker" on those of promise.

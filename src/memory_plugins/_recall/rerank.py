@@ -9,7 +9,7 @@ from memory_plugins._recall.index import Index
 from memory_plugins._recall.lines import Found
 from memory_plugins._recall.selecting import Mask
 from memory_plugins._text.quoting import label
-from memory_plugins._vocabulary.errors import InvalidInputError
+from memory_plugins._types.errors import InvalidInputError
 
 Reranker = Callable[[str, Sequence[str]], Sequence[float]]
 """Given a query and passages, returns a score for each passage. Higher is better."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memory_plugins._vocabulary.entry import Vectors
+from memory_plugins._types.entry import Vectors
 
 _SAMPLES = {
     "What instrument do I play?": "I have been practising the bassoon every evening.",

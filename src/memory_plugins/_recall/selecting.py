@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from memory_plugins._recall.features import NEVER, code_of, labels
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.statements import PLAY, STOP
-from memory_plugins._vocabulary.entry import Entry, to_micros
-from memory_plugins._vocabulary.filters import Selection
-from memory_plugins._vocabulary.policy import retained
-from memory_plugins._vocabulary.records import KINDS, MEMORY_TYPES
+from memory_plugins._types.entry import Entry, to_micros
+from memory_plugins._types.filters import Selection
+from memory_plugins._types.policy import retained
+from memory_plugins._types.records import KINDS, MEMORY_TYPES
 
 _SURE = 0.7  # A role-play keeps what follows out of the profile, so a faint sign is not enough.
 

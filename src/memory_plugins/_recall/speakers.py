@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from memory_plugins._text import roles
 from memory_plugins._text.words import STOP_WORDS, word_set
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._types.entry import Entry
 
 _ROLES = roles.MACHINES | roles.ASSISTANT | word_set("user human client customer agent")
 _PRONOUNS = {"he": "I", "she": "I", "his": "my", "her": "my", "their": "my"}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugins._recall.arrays import Column, Entries
-from memory_plugins._vocabulary.entry import Embedded, Entry, Statement, StatementKind, Vectors
+from memory_plugins._types.entry import Embedded, Entry, Statement, StatementKind, Vectors
 
 REQUEST, HEALTH, IDENTITY, PREFERENCE, NEWS, PLAY, STOP = range(len(get_args(StatementKind)))
 NOTHING = STOP + 1

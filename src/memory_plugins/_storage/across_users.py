@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from memory_plugins._storage import codec, heads
 from memory_plugins._storage.collection import Collection
-from memory_plugins._vocabulary.entry import Embedded, Vectors
-from memory_plugins._vocabulary.owners import is_user
+from memory_plugins._types.entry import Embedded, Vectors
+from memory_plugins._types.owners import is_user
 
 
 class Owned(NamedTuple):

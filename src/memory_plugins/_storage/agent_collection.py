@@ -15,9 +15,9 @@ from memory_plugins._storage.failures import CollectionGoneError, DamagedIndexEr
 from memory_plugins._storage.folder_database import FolderDatabase
 from memory_plugins._storage.locks import REBUILDING, Locks
 from memory_plugins._storage.settings import Settings
-from memory_plugins._vocabulary.entry import DETAIL
-from memory_plugins._vocabulary.errors import NotFoundError, OtherEmbedderError, StorageError
-from memory_plugins._vocabulary.policy import Policy
+from memory_plugins._types.entry import DETAIL
+from memory_plugins._types.errors import NotFoundError, OtherEmbedderError, StorageError
+from memory_plugins._types.policy import Policy
 
 log = logging.getLogger("memory_plugins")
 

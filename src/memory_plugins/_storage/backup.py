@@ -13,7 +13,7 @@ from memory_plugins._storage.collection import Collection, Row
 from memory_plugins._storage.connection import connect, folder_of
 from memory_plugins._storage.copying import live_rows
 from memory_plugins._storage.failures import using_chroma
-from memory_plugins._vocabulary.errors import InvalidInputError, StorageError
+from memory_plugins._types.errors import InvalidInputError, StorageError
 
 _ATTEMPTS = 20
 

@@ -9,8 +9,8 @@ from memory_plugins._storage import heads
 from memory_plugins._storage.collection import Collection, Row
 from memory_plugins._storage.database import Database, Listed
 from memory_plugins._storage.failures import CollectionGoneError
-from memory_plugins._vocabulary.entry import digest
-from memory_plugins._vocabulary.errors import StorageError
+from memory_plugins._types.entry import digest
+from memory_plugins._types.errors import StorageError
 
 FORMAT = 3
 NEXT, _OLD = "-next", "-old"

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from memory_plugins._storage.collection import Collection, Row
-from memory_plugins._vocabulary.entry import (
+from memory_plugins._types.entry import (
     NO_VECTORS,
     Change,
     Embedded,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from memory_plugins._storage.database import Columns, Database, Listed, Write
-from memory_plugins._vocabulary.entry import Vectors
+from memory_plugins._types.entry import Vectors
 
 T = TypeVar("T")
 

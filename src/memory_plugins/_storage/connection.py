@@ -19,7 +19,7 @@ from memory_plugins._storage.database import Database
 from memory_plugins._storage.failures import using_chroma
 from memory_plugins._storage.locks import REBUILDING, Locks
 from memory_plugins._storage.sharing import SharedFolder
-from memory_plugins._vocabulary.errors import InvalidInputError, NotFoundError
+from memory_plugins._types.errors import InvalidInputError, NotFoundError
 
 Location = str | os.PathLike[str] | ClientAPI
 

@@ -11,8 +11,8 @@ from rich.progress import Progress
 from memory_plugins._storage import codec, heads, settings
 from memory_plugins._storage.codec import Item
 from memory_plugins._storage.collection import Collection, Row, chunks
-from memory_plugins._vocabulary.entry import Entry, Vectors
-from memory_plugins._vocabulary.errors import StorageError
+from memory_plugins._types.entry import Entry, Vectors
+from memory_plugins._types.errors import StorageError
 
 _FENCE_SECONDS = 180
 _CLOCKS_DIFFER_SECONDS = 30

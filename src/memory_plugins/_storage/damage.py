@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from memory_plugins._storage import chroma_files
-from memory_plugins._vocabulary.errors import StorageError
+from memory_plugins._types.errors import StorageError
 
 DAMAGED = "damaged-"
 MARKERS = (".open", ".closed")

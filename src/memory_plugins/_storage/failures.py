@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import httpx
 from chromadb.errors import NotFoundError
 
-from memory_plugins._vocabulary.errors import MemoryPluginsError, StorageError
+from memory_plugins._types.errors import MemoryPluginsError, StorageError
 
 
 class CollectionGoneError(StorageError):

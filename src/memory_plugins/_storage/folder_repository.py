@@ -17,7 +17,7 @@ from memory_plugins._storage.heads import Head
 from memory_plugins._storage.locks import Locks
 from memory_plugins._storage.repository import Commit, Repository, Update, Version
 from memory_plugins._storage.snapshots import Snapshot, UserFiles
-from memory_plugins._vocabulary.entry import Change, digest
+from memory_plugins._types.entry import Change, digest
 
 
 class FolderRepository(Repository):

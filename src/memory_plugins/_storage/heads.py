@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from memory_plugins._storage.collection import Row
-from memory_plugins._vocabulary.entry import digest
+from memory_plugins._types.entry import digest
 
 KIND = "head"
 WRITER = "w:"

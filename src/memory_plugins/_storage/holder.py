@@ -18,7 +18,7 @@ from memory_plugins._storage.damage import check_room
 from memory_plugins._storage.failures import using_chroma
 from memory_plugins._storage.folder_database import FolderDatabase
 from memory_plugins._storage.gate import Gate
-from memory_plugins._vocabulary.errors import StorageError, StoreLockedError
+from memory_plugins._types.errors import StorageError, StoreLockedError
 
 _OPERATIONS = frozenset(name for name in dir(FolderDatabase) if not name.startswith("_"))
 

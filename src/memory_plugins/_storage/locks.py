@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from filelock import BaseFileLock, FileLock, Timeout
 
 from memory_plugins._storage.failures import using_chroma
-from memory_plugins._vocabulary.errors import StorageError
+from memory_plugins._types.errors import StorageError
 
 REBUILDING = "rebuilding"
 """Held during a repair, `reembed` and `compact`."""

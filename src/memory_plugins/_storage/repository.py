@@ -14,8 +14,8 @@ from memory_plugins._storage.connection import Connection
 from memory_plugins._storage.database import Write
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.snapshots import Snapshot
-from memory_plugins._vocabulary.entry import NO_VECTORS, Change, Embedded, Entry, latest_tombstones
-from memory_plugins._vocabulary.errors import StorageError
+from memory_plugins._types.entry import NO_VECTORS, Change, Embedded, Entry, latest_tombstones
+from memory_plugins._types.errors import StorageError
 
 
 class Version(NamedTuple):

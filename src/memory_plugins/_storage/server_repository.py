@@ -18,7 +18,7 @@ from memory_plugins._storage.connection import Connection
 from memory_plugins._storage.database import Write
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Commit, Repository, Update, Version
-from memory_plugins._vocabulary.entry import Change, digest
+from memory_plugins._types.entry import Change, digest
 
 _MAX_WRITERS = 20  # Cloud allows a row 32 keys.
 _MAX_CHANGES = 250  # Past this, reading the user again is about as quick.

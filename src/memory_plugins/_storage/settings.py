@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from memory_plugins._storage.collection import Row
-from memory_plugins._vocabulary.policy import Policy
+from memory_plugins._types.policy import Policy
 
 ID = "header"
 

@@ -19,7 +19,7 @@ from memory_plugins._storage.failures import using_chroma
 from memory_plugins._storage.holder import Holder, HolderGoneError, can_hold
 from memory_plugins._storage.locks import REBUILDING, Locks
 from memory_plugins._storage.sockets import Guest, Server, UnreachableError
-from memory_plugins._vocabulary.errors import StorageError, StoreLockedError
+from memory_plugins._types.errors import StorageError, StoreLockedError
 
 log = logging.getLogger("memory_plugins")
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64
 
 from memory_plugins._storage import packing
-from memory_plugins._vocabulary.entry import Change
+from memory_plugins._types.entry import Change
 
 _HOME = "snapshots"
 _CHECKSUM_BYTES = 8

@@ -17,7 +17,7 @@ import numpy as np
 from memory_plugins._storage import failures, packing
 from memory_plugins._storage.clients import DEFAULT_SCOPE
 from memory_plugins._storage.holder import Holder, HolderGoneError
-from memory_plugins._vocabulary.errors import StorageError, StoreLockedError
+from memory_plugins._types.errors import StorageError, StoreLockedError
 
 PROTOCOL = 2
 """Raise it whenever the requests, or the rules that processes keep among themselves, change."""

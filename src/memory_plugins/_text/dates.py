@@ -15,7 +15,7 @@ from pkgutil import get_importer
 from typing import Any
 
 from memory_plugins._text.words import STOP_WORDS
-from memory_plugins._vocabulary.entry import to_datetime, to_micros
+from memory_plugins._types.entry import to_datetime, to_micros
 
 Period = tuple[int, int]
 """From a moment, included, to another, left out."""

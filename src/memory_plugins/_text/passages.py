@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._types.entry import Entry
 
 Span = tuple[int, int]
 """Where a stretch of text starts and ends."""

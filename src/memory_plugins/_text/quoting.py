@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from memory_plugins._text.passages import sentences
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._types.entry import Entry
 
 _LONGEST_LABEL = 60
 _STOPS = tuple(".!?。！？")

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 
 import Stemmer
 
-from memory_plugins._vocabulary.forking import fork_safe_lock
+from memory_plugins._types.forking import fork_safe_lock
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han; and Hangul, whose words carry their particles.
 _UNSPACED = (

@@ -1,6 +1,6 @@
 """Long-term memory for LangChain's chains and agents."""
 
-from memory_plugins._vocabulary.errors import needs_extra
+from memory_plugins._types.errors import needs_extra
 
 with needs_extra("langchain"):
     from memory_plugins.langchain._graph_store import LangGraphStore

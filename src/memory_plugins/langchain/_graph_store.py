@@ -26,14 +26,14 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from memory_plugins._conversation.options import Options
-from memory_plugins._core import items
-from memory_plugins._store import MemoryStore
+from memory_plugins._api.store import MemoryStore
+from memory_plugins._chat.options import Options
+from memory_plugins._memory import items
 from memory_plugins._text.encoded import without_files
-from memory_plugins._vocabulary.entry import Entry, to_datetime
-from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.items import MAX_VALUE_BYTES
-from memory_plugins._vocabulary.limits import (
+from memory_plugins._types.entry import Entry, to_datetime
+from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.items import MAX_VALUE_BYTES
+from memory_plugins._types.limits import (
     MAX_QUERY_CHARS,
     check_choice,
     check_json,
@@ -41,7 +41,7 @@ from memory_plugins._vocabulary.limits import (
     check_text,
     quoted,
 )
-from memory_plugins._vocabulary.owners import LANGGRAPH, hidden_owner
+from memory_plugins._types.owners import LANGGRAPH, hidden_owner
 from memory_plugins.langchain._graph_values import conditions_of, text_of
 
 Namespace = tuple[str, ...]

@@ -8,9 +8,9 @@ from typing import Any
 
 from langgraph.store.base import get_text_at_path
 
-from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.items import leaves
-from memory_plugins._vocabulary.limits import MAX_CONTENT_CHARS, check_choice, quoted
+from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.items import leaves
+from memory_plugins._types.limits import MAX_CONTENT_CHARS, check_choice, quoted
 
 # These keys say only that text follows, so a prompt is clearer without them.
 _PLAIN_KEYS = frozenset(["content", "text", "memory", "data", "fact", "note", "value"])

@@ -13,13 +13,13 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.utils import AddableDict
 from langgraph.runtime import get_runtime
 
-from memory_plugins._conversation.access import Access
-from memory_plugins._conversation.messages import Message
-from memory_plugins._conversation.options import Options
-from memory_plugins._conversation.settings import ConversationOptions, check_options
-from memory_plugins._store import MemoryStore
-from memory_plugins._vocabulary.errors import InvalidInputError
-from memory_plugins._vocabulary.limits import check_list
+from memory_plugins._api.store import MemoryStore
+from memory_plugins._chat.access import Access
+from memory_plugins._chat.messages import Message
+from memory_plugins._chat.options import Options
+from memory_plugins._chat.settings import ConversationOptions, check_options
+from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.limits import check_list
 from memory_plugins.langchain._run import conversation_of, unless_briefed
 from memory_plugins.langchain._text import read, text_of, write
 

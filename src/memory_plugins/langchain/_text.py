@@ -13,8 +13,8 @@ from langchain_core.messages import (
 )
 from pydantic_core import to_json
 
-from memory_plugins._conversation.blocks import Additions
-from memory_plugins._conversation.messages import (
+from memory_plugins._chat.blocks import Additions
+from memory_plugins._chat.messages import (
     Message,
     ToolResult,
     as_written,
@@ -22,7 +22,7 @@ from memory_plugins._conversation.messages import (
     with_block,
     without_signed,
 )
-from memory_plugins._models.replies import TEXT_PARTS, is_cut_off, words
+from memory_plugins._models.responses import TEXT_PARTS, is_cut_off, words
 
 _MEDIA = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "document")
 

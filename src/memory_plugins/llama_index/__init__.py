@@ -1,6 +1,6 @@
 """Long-term memory for LlamaIndex's agents and chat engines."""
 
-from memory_plugins._vocabulary.errors import needs_extra
+from memory_plugins._types.errors import needs_extra
 
 with needs_extra("llamaindex"):
     from memory_plugins.llama_index._block import LongTermMemoryBlock

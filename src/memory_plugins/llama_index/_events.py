@@ -12,7 +12,7 @@ from llama_index.core.instrumentation.events.llm import LLMChatEndEvent
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 
 from memory_plugins._models.llms import endings_of
-from memory_plugins._models.replies import is_cut_off
+from memory_plugins._models.responses import is_cut_off
 
 _in_a_tool: ContextVar[bool] = ContextVar("in_a_tool", default=False)
 _cut_off: deque[int] = deque(maxlen=256)

@@ -14,13 +14,13 @@ from llama_index.core.prompts import RichPromptTemplate
 from llama_index.core.storage.chat_store.base_db import MessageStatus
 from pydantic import ConfigDict, PrivateAttr
 
-from memory_plugins._conversation.access import Access
-from memory_plugins._conversation.messages import Message
-from memory_plugins._conversation.options import Options
-from memory_plugins._conversation.settings import ConversationOptions
-from memory_plugins._store import MemoryStore
-from memory_plugins._vocabulary.errors import checking_input
-from memory_plugins._vocabulary.limits import check_text
+from memory_plugins._api.store import MemoryStore
+from memory_plugins._chat.access import Access
+from memory_plugins._chat.messages import Message
+from memory_plugins._chat.options import Options
+from memory_plugins._chat.settings import ConversationOptions
+from memory_plugins._types.errors import checking_input
+from memory_plugins._types.limits import check_text
 from memory_plugins.llama_index._block import LongTermMemoryBlock
 from memory_plugins.llama_index._events import in_a_tool
 from memory_plugins.llama_index._text import as_written, read, without_signed

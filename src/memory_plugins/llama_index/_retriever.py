@@ -8,11 +8,11 @@ from llama_index.core.callbacks import CallbackManager
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 
-from memory_plugins._conversation.access import Access, describe
-from memory_plugins._conversation.options import OnError, Options
-from memory_plugins._store import MemoryStore
-from memory_plugins._vocabulary.limits import check_count
-from memory_plugins._vocabulary.records import Hit
+from memory_plugins._api.store import MemoryStore
+from memory_plugins._chat.access import Access, describe
+from memory_plugins._chat.options import OnError, Options
+from memory_plugins._types.limits import check_count
+from memory_plugins._types.records import Hit
 
 _FOR_THE_MODEL = ("kind", "role", "name", "at", "shared")
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from llama_index.core.base.llms.types import ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
-from memory_plugins._conversation.messages import Message, ToolResult, mended
+from memory_plugins._chat.messages import Message, ToolResult, mended
 from memory_plugins._models.chat import field
-from memory_plugins._models.replies import is_cut_off
-from memory_plugins._vocabulary.entry import digest
+from memory_plugins._models.responses import is_cut_off
+from memory_plugins._types.entry import digest
 from memory_plugins.llama_index._events import was_cut_off
 
 # An application may hand back, as history, what `Memory.get` gave it.

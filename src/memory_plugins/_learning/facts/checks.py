@@ -12,7 +12,7 @@ from memory_plugins._learning.words import content, shared
 from memory_plugins._text.passages import Span, sentence_spans
 from memory_plugins._text.pasted import own_words
 from memory_plugins._text.words import fold
-from memory_plugins._vocabulary.entry import Entry, Quotation
+from memory_plugins._types.entry import Entry, Quotation
 
 _KINDS = ("core", "request", "detail", "forget")
 _CONFIDENT = 0.5

@@ -17,7 +17,7 @@ from memory_plugins._models.chat import Complete
 from memory_plugins._text.endings import last_day
 from memory_plugins._text.passages import sentence_spans
 from memory_plugins._text.pasted import own_words
-from memory_plugins._vocabulary.entry import Entry, Quotation, to_micros
+from memory_plugins._types.entry import Entry, Quotation, to_micros
 
 _BATCH_TURNS = 10
 _BATCH_BYTES = 4000

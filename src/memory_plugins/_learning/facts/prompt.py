@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
+from memory_plugins._learning.parsing import strict_object
 from memory_plugins._learning.prompting import flat, line, local_day
-from memory_plugins._learning.replies import strict_object
 from memory_plugins._models.chat import Request
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._types.entry import Entry
 
 _CONTEXT_BYTES = 300
 NOTE_BYTES = 200

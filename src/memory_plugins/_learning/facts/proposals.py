@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_plugins._learning.replies import json_object, storable
+from memory_plugins._learning.parsing import json_object, storable
 from memory_plugins._models.chat import Reply
-from memory_plugins._vocabulary.errors import LLMError
+from memory_plugins._types.errors import LLMError
 
 _FACT_CHARS = 600
 _JOINED = re.compile(r"(User\S* \S+ .+?),? and (User \w+s .+)")

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from memory_plugins._learning.parsing import strict_object, yes_or_no
 from memory_plugins._learning.prompting import flat
-from memory_plugins._learning.replies import strict_object, yes_or_no
 from memory_plugins._models.chat import Complete, Request, Task
 
 _BYTES = 600

@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from memory_plugins._core import lineage
-from memory_plugins._core.backlog import is_learnable, role_of, thread_of
-from memory_plugins._core.core import Core
-from memory_plugins._core.echoes import telling_words
-from memory_plugins._core.timeline import ORDER
-from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
 from memory_plugins._learning.duplicates import fact_key, same_words
 from memory_plugins._learning.facts import extractor
 from memory_plugins._learning.facts.changes import YARDSTICKS
 from memory_plugins._learning.facts.extractor import CheckedFact, Forgetting
+from memory_plugins._memory import lineage
+from memory_plugins._memory.backlog import is_learnable, role_of, thread_of
+from memory_plugins._memory.core import Core
+from memory_plugins._memory.echoes import telling_words
+from memory_plugins._memory.timeline import ORDER
+from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._models.chat import Complete
 from memory_plugins._text.wording import without_subject
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.entry import Change, Embedded, Entry, Vectors, digest
+from memory_plugins._types.entry import Change, Embedded, Entry, Vectors, digest
 
 RETIRED = "a request to forget"
 """What supersedes a fact that the user asked to have forgotten. No record stands in its place."""
@@ -42,13 +42,13 @@ def learn(
 
     `fixed` keeps, from call to call, the vectors of the texts that are the same for every user.
     """
-    with core.users.read(user_id, fresh=False) as held:
-        if not _still_unread(held, turns):
+    with core.users.read(user_id, fresh=False) as memory:
+        if not _still_unread(memory, turns):
             return []
-        policy, now = held.policy, core.hooks.now()
-        exchange = _exchange(held, turns, now)
-        known = _by_relevance(held, turns, exchange, now)
-        vectors = {fact.content: held.vectors(fact.id)[0] for fact in known}
+        policy, now = memory.policy, core.hooks.now()
+        exchange = _exchange(memory, turns, now)
+        known = _by_relevance(memory, turns, exchange, now)
+        vectors = {fact.content: memory.vectors(fact.id)[0] for fact in known}
     likeness = partial(_likeness, core, fixed, vectors)
     extraction = extractor.extract(llm, likeness, turns, exchange, known, policy.fact_instructions)
     facts = []
@@ -73,17 +73,17 @@ def learn(
     used = [old for old in known if any(old.id in fact.sources for fact in facts)]
     marks = [derived(digest("mark", t.id), "mark", "", [t], metadata=None, tags=()) for t in turns]
 
-    def store(held: WorkingSet) -> list[str]:
-        if not (_still_unread(held, turns) and unchanged(held, [*exchange, *used])):
+    def store(memory: WorkingSet) -> list[str]:
+        if not (_still_unread(memory, turns) and unchanged(memory, [*exchange, *used])):
             return []
-        revision = _Revision(held, turns[0], held.now)
+        revision = _Revision(memory, turns[0], memory.now)
         for found, item in zip(extraction.facts, embedded, strict=False):
             revision.take(found, item)
         for request in extraction.forgettings:
             revision.retire(request)
         for mark in embedded[len(facts) :]:
             revision.add(mark)
-        held.change(Change(list(revision.put.values())))
+        memory.change(Change(list(revision.put.values())))
         return extraction.warnings
 
     with core.users.using():
@@ -117,14 +117,14 @@ def _borrowed_from(known: Sequence[Entry], text: str, exchange: Sequence[Entry])
     return list({fact.id: fact for fact in lenders if fact}.values())
 
 
-def _still_unread(held: WorkingSet, turns: Sequence[Entry]) -> bool:
-    unread = held.backlog.unread
-    return unchanged(held, turns) and all(t.id in unread.get(role_of(t), ()) for t in turns)
+def _still_unread(memory: WorkingSet, turns: Sequence[Entry]) -> bool:
+    unread = memory.backlog.unread
+    return unchanged(memory, turns) and all(t.id in unread.get(role_of(t), ()) for t in turns)
 
 
-def _exchange(held: WorkingSet, turns: Sequence[Entry], now: int) -> list[Entry]:
+def _exchange(memory: WorkingSet, turns: Sequence[Entry], now: int) -> list[Entry]:
     """The turns, each with enough before it to make sense of "yes, that one"."""
-    session = held.timeline.sessions[turns[0].session_id]
+    session = memory.timeline.sessions[turns[0].session_id]
     shown = {turn.id: turn for turn in turns}
     for turn in turns:
         index = bisect_left(session, turn.order, key=ORDER)
@@ -133,43 +133,43 @@ def _exchange(held: WorkingSet, turns: Sequence[Entry], now: int) -> list[Entry]
             for other in reversed(session[max(index - _TURNS_SEARCHED, 0) : index])
             if is_learnable(other)
             and thread_of(other) == thread_of(turn)
-            and not other.expired(held.policy, now)
+            and not other.expired(memory.policy, now)
         )
         shown |= {other.id: other for other in islice(before, _TURNS_BEFORE)}
     return sorted(shown.values(), key=ORDER)
 
 
-def _live_facts(held: WorkingSet, turn: Entry, now: int) -> list[Entry]:
+def _live_facts(memory: WorkingSet, turn: Entry, now: int) -> list[Entry]:
     """Return the facts that a turn could repeat or change: those of its tags and its speaker."""
     facts = [
         fact
-        for fact in held.notes.values()
+        for fact in memory.notes.values()
         if fact.kind == "fact"
         and fact.recallable
         and set(fact.tags) == set(turn.tags)
-        and not fact.expired(held.policy, now)
+        and not fact.expired(memory.policy, now)
         and (fact.valid_until is None or fact.valid_until > turn.at)
         and not (fact.item and "\n" in fact.content)  # One changed field must not retire the rest.
     ]
-    names = {fact.id: _speaker(held, fact) for fact in facts}
+    names = {fact.id: _speaker(memory, fact) for fact in facts}
     # A name is not given with every turn, so with only one name about, all of it is one person's.
     if len({turn.name, *names.values()} - {None}) <= 1:
         return facts
     return [fact for fact in facts if names[fact.id] == turn.name]
 
 
-def _speaker(held: WorkingSet, fact: Entry) -> str | None:
+def _speaker(memory: WorkingSet, fact: Entry) -> str | None:
     """Facts from a store of format 1 have no name of their own."""
-    said_in = held.entries.get(fact.grounds[0]) if fact.grounds else None
+    said_in = memory.entries.get(fact.grounds[0]) if fact.grounds else None
     return fact.name or (said_in.name if said_in else None)
 
 
 def _by_relevance(
-    held: WorkingSet, turns: Sequence[Entry], exchange: Sequence[Entry], now: int
+    memory: WorkingSet, turns: Sequence[Entry], exchange: Sequence[Entry], now: int
 ) -> list[Entry]:
     """Order the live facts by meaning, by shared words, and by the turns that they came from."""
-    facts = _live_facts(held, turns[0], now)
-    said = np.concatenate([held.vectors(turn.id) for turn in turns]).T
+    facts = _live_facts(memory, turns[0], now)
+    said = np.concatenate([memory.vectors(turn.id) for turn in turns]).T
     heard = telling_words(" ".join(turn.content for turn in exchange))
     common = {fact.id: heard.intersection(terms(fact.content)) for fact in facts}
     uses = Counter(word for words in common.values() for word in words)
@@ -177,8 +177,8 @@ def _by_relevance(
     newest = max(facts, key=ORDER, default=None)
 
     def meaning(fact: Entry) -> float:
-        said_in = [id for id in fact.grounds[-2:] if id in held.entries]
-        return max(float((held.vectors(id) @ said).max()) for id in (fact.id, *said_in))
+        said_in = [id for id in fact.grounds[-2:] if id in memory.entries]
+        return max(float((memory.vectors(id) @ said).max()) for id in (fact.id, *said_in))
 
     # The three orders take turns, so that no number of near misses crowds out a name.
     close = sorted(facts, key=meaning, reverse=True)
@@ -192,20 +192,20 @@ def _by_relevance(
 class _Revision:
     """The facts of one extraction, worked into those that are stored."""
 
-    def __init__(self, held: WorkingSet, turn: Entry, now: int) -> None:
+    def __init__(self, memory: WorkingSet, turn: Entry, now: int) -> None:
         self.put: dict[str, Embedded] = {}
-        self._held = held
-        self._live = {fact.id: fact for fact in _live_facts(held, turn, now)}
+        self._memory = memory
+        self._live = {fact.id: fact for fact in _live_facts(memory, turn, now)}
         self._taken: dict[str, str] = {}
 
     def add(self, item: Embedded) -> Entry:
-        entry = self._held.stamped(item.entry)
+        entry = self._memory.stamped(item.entry)
         self.put[entry.id] = Embedded(entry, item.vectors)
         return entry
 
     def take(self, found: CheckedFact, item: Embedded) -> None:
         new, key = item.entry, fact_key(item.entry.content)
-        turn = self._held.entries[new.grounds[-1]]
+        turn = self._memory.entries[new.grounds[-1]]
         same = self._live.get(self._taken.get(found.repeats or "", found.repeats or "")) or next(
             (fact for fact in self._live.values() if fact_key(fact.content) == key), None
         )
@@ -222,7 +222,7 @@ class _Revision:
                 quotations=tuple(dict.fromkeys(same.quotations + new.quotations)),
                 valid_until=same.valid_until and max(same.valid_until, new.valid_until or 0),
             )
-        elif id in self._held.entries or id in self.put or self._is_unwanted(new, turn):
+        elif id in self._memory.entries or id in self.put or self._is_unwanted(new, turn):
             return
         else:
             self._live[id] = self.add(item)
@@ -232,7 +232,7 @@ class _Revision:
 
     def retire(self, request: Forgetting) -> None:
         """The request joins the fact's grounds, since it repeats the fact and must not show."""
-        turn = self._held.entries[request.turn]
+        turn = self._memory.entries[request.turn]
         for id in (self._taken.get(key, key) for key in request.facts):
             fact = self._live.get(id)
             if fact and fact.at <= turn.at and not _changed_by_hand_since(fact, turn):
@@ -245,15 +245,15 @@ class _Revision:
 
     def _is_unwanted(self, fact: Entry, turn: Entry) -> bool:
         """Whether it would bring back what a person forgot, or edited away since the turn."""
-        held = self._held
+        memory = self._memory
         # A turn that held a forgotten fact could yield it again in other words. So when it is
         # read again, it gives back only the very facts that were dropped.
-        retired = (e.grounds for e in held.notes.values() if e.superseded_by == RETIRED)
-        guarded = not held.backlog.guarded.union(*retired).isdisjoint(fact.grounds)
-        if held.is_forgotten(fact.id) or (guarded and fact.id not in held.tombstones):
+        retired = (e.grounds for e in memory.notes.values() if e.superseded_by == RETIRED)
+        guarded = not memory.backlog.guarded.union(*retired).isdisjoint(fact.grounds)
+        if memory.is_forgotten(fact.id) or (guarded and fact.id not in memory.tombstones):
             return True
-        for edited in (e for e in held.notes.values() if _changed_by_hand_since(e, turn)):
-            for copy in lineage.edit_copies(held, edited):
+        for edited in (e for e in memory.notes.values() if _changed_by_hand_since(e, turn)):
+            for copy in lineage.edit_copies(memory, edited):
                 old = without_subject(copy.content, turn.content)
                 removed = telling_words(old) - telling_words(edited.content)
                 reworded = turn.id in edited.grounds and removed & telling_words(fact.content)
@@ -268,7 +268,7 @@ class _Revision:
             self._change(old.id, superseded_by=new.id)
         elif not _changed_by_hand_since(new, turn):
             # It takes its place in the history, so that only one version can ever come back.
-            notes = self._held.notes | {id: item.entry for id, item in self.put.items()}
+            notes = self._memory.notes | {id: item.entry for id, item in self.put.items()}
             while len(before := lineage.replaced_by(notes.values(), old.id)) == 1:
                 if not _outranks(before[0], new, turn):
                     self._change(before[0].id, superseded_by=new.id)
@@ -277,7 +277,7 @@ class _Revision:
             self._change(new.id, superseded_by=old.id)
 
     def _change(self, id: str, **fields: Any) -> None:
-        item = self.put.get(id) or self._held.with_vectors(self._held.entries[id])
+        item = self.put.get(id) or self._memory.with_vectors(self._memory.entries[id])
         entry = self._live[id] = replace(item.entry, **fields)
         self.put[id] = Embedded(entry, item.vectors)
         if not entry.recallable:

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from memory_plugins._learning.parsing import json_object, storable, strict_object
 from memory_plugins._learning.prompting import INPUT_BYTES, line, packed, size
-from memory_plugins._learning.replies import json_object, storable, strict_object
 from memory_plugins._models.chat import Complete, Request
 from memory_plugins._text.passages import sentences
-from memory_plugins._vocabulary.analysis import GeneratedSummary
-from memory_plugins._vocabulary.entry import Entry
-from memory_plugins._vocabulary.errors import LLMError
+from memory_plugins._types.analysis import GeneratedSummary
+from memory_plugins._types.entry import Entry
+from memory_plugins._types.errors import LLMError
 
 _OUTPUT_TOKENS = 700
 _LEAST_TURN_BYTES = 240

@@ -10,7 +10,7 @@ from memory_plugins._text.dates import says_when
 from memory_plugins._text.passages import asks, sentences
 from memory_plugins._text.quoting import Quote, label, quoted, read_summary, written
 from memory_plugins._text.words import terms
-from memory_plugins._vocabulary.entry import Entry
+from memory_plugins._types.entry import Entry
 
 _SHORT_SEGMENT_TURNS, _SHORT_SEGMENT_CHARS = 5, 600
 _MOST_CHARS = 2750

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from memory_plugins._core.backlog import analysis_id, overview_id, thread_of
-from memory_plugins._core.core import Core
-from memory_plugins._core.working_set import WorkingSet
 from memory_plugins._learning.deriving import derived, shared_metadata, unchanged
 from memory_plugins._learning.summaries import analyst, extractive, writer
+from memory_plugins._memory.backlog import analysis_id, overview_id, thread_of
+from memory_plugins._memory.core import Core
+from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._models.chat import Complete
-from memory_plugins._vocabulary.analysis import GeneratedSummary, to_metadata
-from memory_plugins._vocabulary.entry import Change, Embedded, Entry, digest
+from memory_plugins._types.analysis import GeneratedSummary, to_metadata
+from memory_plugins._types.entry import Change, Embedded, Entry, digest
 
 
 def summarize(
@@ -27,13 +27,13 @@ def summarize(
         text = core.hooks.redacted_text(text)
         entries.append(derived(id, "summary", text, turns, importance=policy.summary_importance))
 
-    def store(held: WorkingSet) -> None:
+    def store(memory: WorkingSet) -> None:
         put = [
-            Embedded(held.stamped(entry), vectors)
+            Embedded(memory.stamped(entry), vectors)
             for (entry, vectors), turns in zip(embedded, segments, strict=True)
-            if unchanged(held, turns) and held.backlog.covered.isdisjoint(entry.sources)
+            if unchanged(memory, turns) and memory.backlog.covered.isdisjoint(entry.sources)
         ]
-        held.change(Change(put))
+        memory.change(Change(put))
 
     with core.users.using():
         embedded = core.embed(entries)
@@ -43,8 +43,8 @@ def summarize(
 def fold(core: Core, user_id: str, llm: Complete | None, new: Sequence[Entry]) -> None:
     """Bring a thread's overview up to date with summaries that it does not hold yet."""
     id = overview_id(thread_of(new[0]))
-    with core.users.read(user_id, fresh=False) as held:
-        policy, earlier = held.policy, held.entries.get(id)
+    with core.users.read(user_id, fresh=False) as memory:
+        policy, earlier = memory.policy, memory.entries.get(id)
     previous = earlier.content if earlier else None
     if llm:
         text = writer.write_overview(llm, previous, new, policy.summary_instructions)
@@ -86,10 +86,10 @@ def analyze(
 def _store(
     core: Core, user_id: str, entry: Entry, seen: Sequence[Entry], *, unless_forgotten: bool
 ) -> Embedded | None:
-    def store(held: WorkingSet) -> Embedded | None:
-        if not unchanged(held, seen) or (unless_forgotten and held.is_forgotten(entry.id)):
+    def store(memory: WorkingSet) -> Embedded | None:
+        if not unchanged(memory, seen) or (unless_forgotten and memory.is_forgotten(entry.id)):
             return None
-        held.change(Change([item._replace(entry=held.stamped(item.entry))]))
+        memory.change(Change([item._replace(entry=memory.stamped(item.entry))]))
         return item
 
     with core.users.using():

@@ -4,12 +4,12 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from memory_plugins._learning.parsing import prose
 from memory_plugins._learning.prompting import INPUT_BYTES, flat, label, line, packed, size
-from memory_plugins._learning.replies import prose
 from memory_plugins._models.chat import Complete, Request
 from memory_plugins._text import roles
-from memory_plugins._vocabulary.entry import Entry
-from memory_plugins._vocabulary.errors import LLMError
+from memory_plugins._types.entry import Entry
+from memory_plugins._types.errors import LLMError
 
 _OUTPUT_TOKENS = 500
 _MOST_CHARS = 8000  # A framework's model keeps its own output limit, and may have none.

@@ -1,0 +1,1 @@
+"""The public classes. They check what callers give them, and pass each call on."""

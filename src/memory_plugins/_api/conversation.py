@@ -1,0 +1,98 @@
+"""Memory for a chat that is written against the OpenAI or the Anthropic SDK."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from memory_plugins._chat import sdks
+from memory_plugins._chat.messages import Message
+from memory_plugins._chat.settings import ConversationOptions, Settings, check_options
+from memory_plugins._chat.thread import Thread
+from memory_plugins._memory.asynchronous import async_version
+from memory_plugins._types.records import Hit, Record
+
+if TYPE_CHECKING:
+    from memory_plugins._api.user import UserMemory
+
+__all__ = ["Conversation", "ConversationOptions"]
+
+_RECENT_TURNS = 10  # They stand for the request, where another object prepared it.
+
+
+class Prepared(list[Any]):
+    """The messages to send.
+
+    Attributes:
+        hits: The memories in them, those shown with the newest message first.
+    """
+
+    hits: list[Hit]
+
+
+class Conversation:
+    """One chat with one user, from `UserMemory.conversation`.
+
+    It is cheap to make, and what it knows of the chat is in the store. Between a `prepare` and
+    its `record` it also holds the request, so requests that run at once need one each.
+    """
+
+    def __init__(
+        self, user: "UserMemory", session_id: str | None, options: ConversationOptions
+    ) -> None:
+        settings = Settings(session_id, **check_options(options))
+        user = user._with(timezone=settings.timezone, shared=settings.shared)
+        self._thread = Thread(user, settings)
+        self._messages: list[Message] | None = None
+        self._replaces: str | None = None
+
+    def __repr__(self) -> str:
+        return f"Conversation({self._thread.user.user_id!r}, {self._thread.settings.session_id!r})"
+
+    def prepare(self, messages: Iterable[Any], *, replaces: str | None = None) -> Prepared:
+        """Store the user's new messages, and return the messages with memory added.
+
+        Args:
+            messages: The history, ending with the user's message or with tool results. They are
+                the dicts or objects of the OpenAI or Anthropic SDK, and are not changed.
+            replaces: The id of the turn that the user has edited, or of the reply that is being
+                regenerated. It is needed only where the history cannot show that.
+
+        Raises:
+            InvalidInputError: A message is malformed. Nothing was stored.
+        """
+        written, self._messages = sdks.read_request(messages)
+        self._replaces = replaces
+        additions = self._thread.prepare(self._messages, replaces)
+        request = Prepared(sdks.write_request(written, additions))
+        request.hits = additions.hits
+        return request
+
+    def record(
+        self,
+        reply: Any,
+        *,
+        cut_off: bool = False,
+        id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Record | None:
+        """Store the reply to the last request. It supersedes the one that it regenerates.
+
+        Args:
+            reply: Text, the assistant's message, or the SDK's whole response.
+            cut_off: Marks a reply that stopped early. A whole response says so by itself.
+            id: Your own id for it.
+            metadata: Any JSON-able mapping.
+
+        Returns:
+            Its record, or `None` if nothing was stored, as for a message that calls a tool.
+        """
+        said = sdks.read_reply(reply)
+        said = replace(said, cut_off=said.cut_off or bool(cut_off))
+        if self._messages is None:
+            self._messages = self._thread.recent(_RECENT_TURNS)
+        return self._thread.store_reply(
+            self._messages, said, id=id, metadata=metadata, is_regenerated=bool(self._replaces)
+        )
+
+    aprepare = async_version(prepare)
+    arecord = async_version(record)

@@ -1,0 +1,357 @@
+"""What of a conversation is stored: each thing that was said, once, on its branch."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, pairwise
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from memory_plugins._chat.messages import Message, mended
+from memory_plugins._chat.settings import Settings
+from memory_plugins._memory import branching, listing, writing
+from memory_plugins._memory.branching import Position, Tree, Utterance
+from memory_plugins._memory.working_set import WorkingSet
+from memory_plugins._text.encoded import without_files
+from memory_plugins._types.entry import digest
+from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.limits import MAX_CONTENT_CHARS, MAX_MESSAGE_CHARS
+from memory_plugins._types.records import Record, Turn
+
+if TYPE_CHECKING:
+    from memory_plugins._api.user import UserMemory
+
+Forms = tuple[str, ...]
+"""A text as it is stored now and then as it may have been stored before, or a digest of each."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What the store has of a request.
+
+    Attributes:
+        turns: The ids of the messages' turns, by their places in the request.
+        forgotten: The places of the user's messages whose turns were forgotten.
+        discarded: The turns that a reply to this request will supersede.
+    """
+
+    turns: Mapping[int, str]
+    forgotten: frozenset[int] = frozenset()
+    discarded: frozenset[str] = frozenset()
+
+
+class History:
+    """A client's messages, to be compared with the session and added to it."""
+
+    def __init__(self, user: "UserMemory", settings: Settings, messages: Sequence[Message]) -> None:
+        self._user, self._settings, self._messages = user, settings, messages
+        self._core, self._owner = user._core, user._owner
+        self._places = [n for n, message in enumerate(messages) if message.is_said]
+        said = [messages[n] for n in self._places]
+        read = list(map(self._read, said, ["", *(message.text for message in said)]))
+        self._to_store, self._forms = [each[0] for each in read], [each[1] for each in read]
+        self._said = list(map(_utterance, said, self._forms))
+        self._scope = digest(settings.session_id, sorted(settings.tags or ()))
+        self._digests = self._first_digests()
+        asked = (n for n in self._places if messages[n].role == "user")
+        self._rounds = messages[max(asked, default=-1) + 1 :]
+        self.is_under_way = any(m.role == "assistant" or m.calls or m.results for m in self._rounds)
+
+    def find(self, *, answering: bool = True) -> Stored:
+        with self._core.users.read(self._owner) as memory:
+            tree = self._tree(memory)
+            return self._stored(memory, tree, tree.locate(self._said, answering=answering))
+
+    def store_question(self, replaces: str | None = None) -> Stored:
+        """Store the user's last messages, unless they are being sent again."""
+        with self._core.users.read(self._owner) as memory:
+            tree = self._tree(memory)
+            regenerating = replaces is not None and self._side(memory, tree, replaces) != "user"
+            position = tree.locate(self._said, answering=self.is_under_way or regenerating)
+            new = self._new_ids(memory, position)
+            replaced = self._edited(tree, position, new, None if regenerating else replaces)
+            role = self._user_role(memory)
+            position.turns = [new.get(n, id) for n, id in enumerate(position.turns)]
+            tools = self._tool_turns(memory, self._question(position), self._rounds)
+        turns = [self._turn(role, self._to_store[n], id) for n, id in new.items()]
+
+        def connect(memory: WorkingSet) -> None:
+            self._link(memory, position)
+            for tool in tools:
+                if (entry := memory.entries.get(str(tool.id))) and not entry.follows:
+                    branching.amend(memory, entry.id, follows=self._question(position))
+            branching.follow(memory, tree, self._path(position), replaced)
+
+        self._add([*turns, *tools], connect)
+        with self._core.users.read(self._owner, fresh=False) as memory:
+            return self._stored(memory, tree, position)
+
+    def return_to_branch(self) -> None:
+        """Bring back the superseded turns that the history holds."""
+
+        def connect(memory: WorkingSet) -> None:
+            tree = self._tree(memory)
+            branching.follow(memory, tree, self._path(tree.locate(self._said, answering=False)))
+
+        self._add([], connect)
+
+    def store_reply(
+        self,
+        reply: Message,
+        *,
+        id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        is_regenerated: bool = False,
+    ) -> Record | None:
+        """Store the reply to these messages, in the place of any that they are known to have had.
+
+        `is_regenerated` says that the client named the earlier reply.
+        """
+        reply, forms = self._read(
+            reply, self._messages[self._places[-1]].text if self._places else ""
+        )
+        said = _utterance(reply, forms)
+        with self._core.users.read(self._owner) as memory:
+            tree = self._tree(memory)
+            position = tree.locate(self._said, answering=True)
+            parent = position.turns[-1] if position.turns else None
+            known = tree.reply_to(parent, said) if parent and id is None else None
+            own = id or known or self._reply_id(memory, forms, said.message_id, parent)
+            if id is None and memory.is_forgotten(own):
+                return None
+            tools = self._tool_turns(memory, self._question(position), self._rounds)
+            is_stored = known or (id is None and own in memory.entries)
+        turns = [] if is_stored else [self._turn("assistant", reply, own, metadata)]
+        takes_over = parent and (is_regenerated or tree.is_resent(parent, self._said[-1]))
+
+        def connect(memory: WorkingSet) -> None:
+            self._link(memory, position)
+            branching.amend(memory, own, cut_off=reply.cut_off)
+            if parent and not known:
+                branching.amend(memory, own, follows=parent)
+            used = [str(tool.id) for tool in tools]
+            now = self._tree(memory) if parent else tree
+            rivals = []
+            if parent and takes_over:
+                rivals = [*now.rivals(parent, "assistant"), *now.tool_turns(parent)]
+            for tool in used:
+                branching.amend(memory, tool, follows=own, superseded_by=None)
+            replaced = {old: own for old in rivals if old not in used}
+            now = self._tree(memory) if used or replaced.keys() - {own} else now
+            branching.follow(memory, now, [*self._path(position), own], replaced)
+
+        self._add([*tools, *turns], connect, revive=id is not None)
+        with self._core.users.read(self._owner, fresh=False) as memory:
+            return listing.get(memory, own)
+
+    def store_all(self, ids: Sequence[str] | None = None) -> None:
+        """Store a stretch of history. Given ids, those that are stored already are left alone."""
+        path = ids or [uuid4().hex for _ in self._places]
+        said = self._to_store
+        turns: list[Turn] = []
+        used: dict[str, str] = {}
+        with self._core.users.read(self._owner) as memory:
+            role = self._user_role(memory)
+            for (before, place), message, id in zip(
+                pairwise([-1, *self._places]), said, path, strict=True
+            ):
+                if id not in memory.entries and not memory.is_forgotten(id):
+                    tools = self._tool_turns(memory, id, self._messages[before + 1 : place])
+                    used |= {str(tool.id): id for tool in tools}
+                    speaker = role if message.role == "user" else "assistant"
+                    turns += [*tools, self._turn(speaker, message, id)]
+
+        def connect(memory: WorkingSet) -> None:
+            for tool, id in used.items():
+                branching.amend(memory, tool, follows=id)
+            tree, replaced = self._tree(memory), dict[str, str]()
+            for message, id in zip(said, path, strict=True):
+                if message.cut_off:
+                    branching.amend(memory, id, cut_off=True)
+            for parent, id in pairwise(path):
+                if (
+                    parent in memory.entries
+                    and id in memory.entries
+                    and not memory.entries[id].follows
+                ):
+                    rivals = tree.rivals(parent, tree.side(id)) if tree.is_named else []
+                    replaced |= dict.fromkeys(rivals, id)
+                    branching.amend(memory, id, follows=parent)
+            branching.follow(memory, tree, path, replaced)
+
+        self._add(turns, connect)
+
+    def _add(
+        self, turns: Sequence[Turn], then: Callable[[WorkingSet], None], *, revive: bool = False
+    ) -> None:
+        core, owner, zone = self._core, self._owner, self._user._zone
+        with core.users.read(owner, fresh=False) as memory:
+            # A tool's result that is stored already may have been redacted by other rules.
+            turns = [turn for turn in turns if turn.role != "tool" or turn.id not in memory.entries]
+        writing.add_turns(core, owner, turns, learn=True, revive=revive, zone=zone, then=then)
+
+    def _tree(self, memory: WorkingSet) -> Tree:
+        settings = self._settings
+        return Tree(memory, settings.session_id, settings.tags or (), len(self._said))
+
+    def _read(self, message: Message, previous: str) -> tuple[Message, Forms]:
+        """Return a message as it is to be written, and the forms by which it is recognised."""
+        text, forms = self._core.hooks.wordings(message.with_files, previous)
+        to_store = message if text == message.text else replace(message, text=text)
+        return to_store, tuple(form.strip() for form in forms)
+
+    def _first_digests(self) -> list[Forms]:
+        """Give each message digests that are the same when it comes again, to keep it forgotten."""
+        chains = {texts: self._chain(texts) for texts in set(zip(*self._forms, strict=True))}
+        return list(zip(*(chains[texts] for texts in zip(*self._forms, strict=True)), strict=True))
+
+    def _chain(self, texts: Sequence[str]) -> list[str]:
+        digests, before = [], self._scope
+        for said, text in zip(self._said, texts, strict=True):
+            before = digest(before, said.role, text)
+            digests.append(
+                digest(self._scope, said.message_id, text) if said.message_id else before
+            )
+        return digests
+
+    def _ids(self, memory: WorkingSet, n: int) -> Iterator[str]:
+        """Yield a message's id for each time that it may be said at the same point."""
+        for k in count():
+            digests = (digest(first, k) if k else first for first in self._digests[n])
+            yield self._core.id_from_text(memory, *digests)
+
+    def _new_ids(self, memory: WorkingSet, position: Position) -> dict[int, str]:
+        new: dict[int, str] = {}
+        for n in position.asked:
+            if position.turns[n]:
+                continue
+            is_resent = self.is_under_way or position.asked.start or self._said[n].message_id
+            used = None
+            for id in self._ids(memory, n):
+                if not (id in memory.entries or memory.is_forgotten(id) or id in new.values()):
+                    break
+                used = id
+            if not (used and is_resent and memory.is_forgotten(used)):
+                new[n] = id
+        return new
+
+    def _edited(
+        self, tree: Tree, position: Position, new: Mapping[int, str], named: str | None
+    ) -> dict[str, str]:
+        """Return the turns that the user's messages take the place of."""
+        ids = {n: id for n in position.asked if (id := new.get(n, position.turns[n]))}
+        replaced = {old: ids[n] for n in ids if (old := tree.edited(self._said[n], position.after))}
+        if named and ids:
+            replaced |= dict.fromkeys([named, *tree.later(named)], ids[max(ids)])
+        # Of several new messages, the first may be the client's summary of what it left out.
+        last = position.asked.stop - 1
+        if position.may_branch and last in ids:
+            parent = position.after if len(position.asked) == 1 else position.turns[last - 1]
+            if parent and ids[last] not in tree.descendants([parent]):
+                replaced |= dict.fromkeys(tree.rivals(parent, "user"), ids[last])
+        return replaced
+
+    def _link(self, memory: WorkingSet, position: Position) -> None:
+        """Note which turn follows which, where the history shows it for the first time."""
+        previous = None
+        for n, id in enumerate(position.turns):
+            if n == position.asked.start:
+                previous = position.after
+            if id in memory.entries:
+                turn = memory.entries[str(id)]
+                if turn.follows not in memory.entries and previous in memory.entries:
+                    branching.amend(memory, turn.id, follows=previous)
+                if n in position.asked and not turn.message_id:
+                    branching.amend(memory, turn.id, message_id=self._said[n].message_id)
+                previous = id
+
+    def _stored(self, memory: WorkingSet, tree: Tree, position: Position) -> Stored:
+        found = list(enumerate(position.turns))
+        last = position.turns[-1] if position.turns else None
+        discarded = set(tree.rivals(last, "assistant") if last else ())
+        if last and tree.is_resent(last, self._said[-1]):
+            discarded = tree.descendants([last])
+        return Stored(
+            {self._places[n]: id for n, id in found if id and id in memory.entries},
+            frozenset(
+                self._places[n]
+                for n, id in found
+                if not id and memory.is_forgotten(next(self._ids(memory, n)))
+            ),
+            frozenset(discarded),
+        )
+
+    def _reply_id(
+        self, memory: WorkingSet, forms: Forms, message_id: str | None, parent: str | None
+    ) -> str:
+        # A cached model repeats its reply's id for another question.
+        if message_id and self._digests:
+            pairs = zip(self._digests[-1], forms, strict=True)
+            return self._core.id_from_text(memory, *(digest(q, message_id, t) for q, t in pairs))
+        if parent is None:
+            return uuid4().hex
+        return self._core.id_from_text(memory, *(digest(parent, text) for text in forms))
+
+    def _tool_turns(
+        self, memory: WorkingSet, question: str | None, rounds: Sequence[Message]
+    ) -> list[Turn]:
+        """Return the results of the tools that are recorded."""
+        if not (self._settings.record_tools and question):
+            return []
+        names = {id: name for m in rounds for id, name in (m.calls or {}).items()}
+        turns = []
+        for result in (result for message in rounds for result in message.results):
+            name = names.get(str(result.call_id)) or result.name
+            if name in self._settings.record_tools and result.text.strip():
+                whole = mended(result.text[:MAX_MESSAGE_CHARS])
+                text = without_files(whole)[:MAX_CONTENT_CHARS]
+                forms = self._core.hooks.wordings(text, rewrite=False).forms
+                digests = (
+                    digest(question, result.call_id, name, form)
+                    for form in (*forms, whole[:MAX_CONTENT_CHARS])
+                )
+                id = self._core.id_from_text(memory, *digests)
+                turns.append(self._turn("tool", Message("other", text, name), id))
+        return turns
+
+    def _turn(
+        self, role: str, message: Message, id: str, metadata: Mapping[str, Any] | None = None
+    ) -> Turn:
+        return Turn(
+            role=role,
+            content=message.text,
+            name=message.name,
+            id=id,
+            session_id=self._settings.session_id,
+            tags=self._settings.tags,
+            metadata=metadata,
+        )
+
+    def _side(self, memory: WorkingSet, tree: Tree, id: str) -> str:
+        turn = listing.existing(memory, id)
+        if turn.kind != "turn" or self._settings.session_id not in (None, turn.session_id):
+            raise InvalidInputError(f"replaces={id!r} is not a turn of this conversation.")
+        return tree.side(id)
+
+    @staticmethod
+    def _user_role(memory: WorkingSet) -> str:
+        """One whose turns yield facts, in a store that calls its users something else."""
+        roles = memory.policy.user_roles
+        return roles[0] if roles and "user" not in roles else "user"
+
+    @staticmethod
+    def _question(position: Position) -> str | None:
+        return position.turns[position.asked[-1]] if position.asked else None
+
+    @staticmethod
+    def _path(position: Position) -> list[str]:
+        return list(filter(None, [*position.turns, position.after]))
+
+
+def _utterance(message: Message, forms: Forms) -> Utterance:
+    return Utterance(
+        "user" if message.role == "user" else "assistant",
+        forms[0],
+        message.id and digest(message.id)[:16],
+        message.id,
+        tuple(set(forms) - {forms[0]}),
+    )

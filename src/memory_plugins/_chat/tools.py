@@ -1,0 +1,220 @@
+"""The tools that a model gets, in any framework or over MCP. None has an argument for a user."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from memory_plugins._chat.access import Access
+from memory_plugins._chat.messages import mended
+from memory_plugins._memory import writing
+from memory_plugins._types.errors import InvalidInputError, NotFoundError
+from memory_plugins._types.limits import check_text
+from memory_plugins._types.records import Record
+
+_MOST_IDS = 100
+_FIND_IDS = "Use an id exactly as search_memory shows it."
+
+
+class ToolError(Exception):
+    """The call did nothing. The message is for the model, and says what to do instead."""
+
+
+class SearchMemory(BaseModel):
+    query: str = Field(description="What to look for, as a question or a few words.")
+
+
+class SaveMemory(BaseModel):
+    fact: str = Field(description="One sentence that makes sense on its own.")
+
+
+class UpdateMemory(BaseModel):
+    id: str = Field(description="The fact's id, as search_memory shows it.")
+    fact: str = Field(description="The whole corrected fact, as one sentence.")
+
+
+class ForgetMemory(BaseModel):
+    # Models often give a single id without the list around it.
+    ids: Annotated[
+        list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)
+    ] = Field(description="The memories' ids, as search_memory shows them.")
+
+
+class GetProfile(BaseModel):
+    pass
+
+
+@dataclass(frozen=True)
+class Tool:
+    """One tool, for an adapter to translate.
+
+    Attributes:
+        rule: Takes the user's memory and the arguments, and returns the text for the model.
+        failure: Starts the message of a call that did nothing.
+    """
+
+    name: str
+    description: str
+    arguments: type[BaseModel]
+    rule: Callable[..., str]
+    effect: Literal["reads", "adds", "destroys"]
+    failure: str
+
+    def run(self, access: Access, positional: Sequence[object], named: Mapping[str, Any]) -> str:
+        """Return the result. A failure of the store is raised or not, as `on_error` says.
+
+        Raises:
+            ToolError: The call was wrong, or the store failed and `on_error` is "warn".
+        """
+        given = dict(zip(self.arguments.model_fields, positional, strict=False)) | dict(named)
+        if self.effect != "reads" and access.options.read_only:
+            raise ToolError(f"{self.failure}: memory can only be read here.")
+        try:
+            arguments = self.arguments.model_validate(given)
+        except ValidationError as error:
+            raise ToolError(self.explain(error)) from None
+        with access.guarded():
+            try:
+                return self.rule(access, **dict(arguments))
+            except (InvalidInputError, NotFoundError) as error:
+                raise ToolError(f"{self.failure}: {error}") from None
+        raise ToolError(f"{self.failure}: memory is not available now.")
+
+    def explain(self, invalid: Any) -> str:
+        """Turn pydantic's error about the arguments into a message for the model."""
+        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in invalid.errors()[:3])
+        names = ", ".join(self.arguments.model_fields)
+        return f"{self.failure}: {'; '.join(problems)}. The arguments are: {names}."
+
+
+def _search(access: Access, query: str, ids: bool = False) -> str:
+    if not query.strip():
+        return _profile(access, ids)
+    options = access.options
+    context = access.user.context(
+        mended(query),
+        ids=ids,
+        max_tokens=options.max_tokens,
+        top_k=options.top_k,
+        tags=options.tags,
+        min_importance=options.min_importance,
+    )
+    return context.text or "Nothing was found in memory."
+
+
+def _profile(access: Access, ids: bool = False) -> str:
+    options = access.options
+    profile = access.user.profile(ids=ids, tags=options.tags, min_importance=options.min_importance)
+    return profile.text or "Nothing is known about this user yet."
+
+
+def _save(access: Access, fact: str, ids: bool = False) -> str:
+    user, options = access.user, access.options
+    given = writing.Fact(content=_stated(fact), tags=options.tags, session_id=options.session_id)
+    record = writing.save_fact(user._core, user._owner, given)
+    return f"Saved, with the id {record.id}." if ids else "Saved."
+
+
+def _update(access: Access, id: str, fact: str) -> str:
+    record = _own(access, id)
+    if record.superseded_by:
+        raise InvalidInputError(f"this memory has been replaced by a newer one. {_FIND_IDS}")
+    # A turn is what was said, and a standing request may hold only the user's own words.
+    if record.kind != "fact" or record.memory_type == "procedural":
+        what = "standing request" if record.kind == "fact" else record.kind
+        raise InvalidInputError(
+            f"this is a {what}, and only facts can be updated. Call save_memory with what is "
+            "true now, and forget_memory if the user wants the old one gone."
+        )
+    access.user.update(record.id, _stated(fact))
+    return "Updated."
+
+
+def _forget(access: Access, ids: list[str]) -> str:
+    if not 1 <= len(ids) <= _MOST_IDS:
+        raise InvalidInputError(f"give from 1 to {_MOST_IDS} ids. {_FIND_IDS}")
+    with access.user._core.users.read(access.user._owner) as memory:
+        for id in ids:
+            entry = memory.entries.get(check_text(id.strip(), "id"))
+            has_tags = entry and set(access.options.tags or ()) <= set(entry.tags)
+            if not (has_tags if entry else id.strip() in memory.tombstones):
+                raise _unknown(id)
+    gone = access.user.forget(*(id.strip() for id in ids))
+    return f"Forgot {gone} {'memory' if gone == 1 else 'memories'}."
+
+
+def _own(access: Access, id: str) -> Record:
+    record = access.user.get(id.strip())
+    if not record or record.shared or not set(access.options.tags or ()) <= set(record.tags):
+        raise _unknown(id)
+    return record
+
+
+def _unknown(id: str) -> NotFoundError:
+    """Another user's id gets the same answer as one that never existed."""
+    return NotFoundError(f"this user has no memory with the id {id!r}. {_FIND_IDS}")
+
+
+def _stated(fact: str) -> str:
+    if not fact.strip():
+        raise InvalidInputError("the fact is empty.")
+    return mended(fact.strip())
+
+
+_SEARCH = Tool(
+    "search_memory",
+    "Search your long-term memory of earlier conversations with this user. "
+    "Use it when they refer to something that is not in this conversation.",
+    SearchMemory,
+    _search,
+    "reads",
+    "Nothing was searched",
+)
+_SAVE = Tool(
+    "save_memory",
+    "Save a lasting fact about this user, such as a preference or a decision, "
+    "for later conversations. Save only what the user said.",
+    SaveMemory,
+    _save,
+    "adds",
+    "Nothing was saved",
+)
+_UPDATE = Tool(
+    "update_memory",
+    "Correct a saved fact when the user says that it is wrong or has changed. "
+    "Find its id with search_memory first.",
+    UpdateMemory,
+    _update,
+    "destroys",
+    "Nothing was updated",
+)
+_FORGET = Tool(
+    "forget_memory",
+    "Delete memories for good, also from the messages that repeat them. Use it only when the user "
+    "asks you to forget something. Search first, and give the id of every memory that holds it.",
+    ForgetMemory,
+    _forget,
+    "destroys",
+    "Nothing was forgotten",
+)
+PROFILE = Tool(
+    "get_profile",
+    "Get what always matters about this user: their standing requests and main facts. "
+    "Call it once at the start of a conversation.",
+    GetProfile,
+    _profile,
+    "reads",
+    "The profile was not read",
+)
+
+
+def offered(*, edit: bool, read_only: bool = False, profile: bool = False) -> list[Tool]:
+    """Return the tools to offer. Results show ids only if there is a tool that takes them."""
+    tools = [_SEARCH, _SAVE, *([PROFILE] if profile else [])]
+    if read_only:
+        return [tool for tool in tools if tool.effect == "reads"]
+    if edit:
+        return [*(replace(t, rule=partial(t.rule, ids=True)) for t in tools), _UPDATE, _FORGET]
+    return tools

@@ -1,0 +1,86 @@
+"""Storing a chat that is seen through a short-term memory: each message once, however it is seen.
+
+A message is seen while it is in the window, and again when it leaves. By then the messages before
+it are gone, so here an id depends on the session and the words alone.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import takewhile
+
+from memory_plugins._chat.history import Forms, History
+from memory_plugins._chat.messages import Message
+from memory_plugins._memory.branching import Tree
+from memory_plugins._memory.working_set import WorkingSet
+from memory_plugins._types.entry import digest
+
+
+class Window(History):
+    def store_latest(self) -> None:
+        """Store the last question, and the replies that have come since the one before it."""
+        with self._core.users.read(self._owner) as memory:
+            position = self._tree(memory).locate(self._said, answering=self.is_under_way)
+        asked, turns = position.asked, position.turns
+        if not all(turns[n] for n in asked):
+            earlier = range(asked.start - 1, -1, -1)
+            question = next((n for n in earlier if self._said[n].role == "user"), None)
+            if question is not None and turns[question]:
+                self._store_replies(range(question + 1, asked.start), turns)
+            self.store_question()
+        if asked:
+            self._store_replies(range(asked.stop, len(turns)), turns)
+
+    def store_leaving(self) -> None:
+        """Store those of the messages that were not stored while they were in the window."""
+        ids: dict[str, None] = {}
+        with self._core.users.read(self._owner) as memory:
+            tree = self._tree(memory)
+            for n, id in enumerate(self._unkeyed_ids()):
+                if _is_known(memory, id):
+                    ids[id] = None
+                elif self._said[n].role == "user":
+                    ids[self._question_id(memory, tree, n, ids)] = None
+                else:
+                    parent = next(reversed(ids), self._scope)
+                    ids[self._reply_id(memory, self._forms[n], None, parent)] = None
+        self.store_all(list(ids))
+
+    def _store_replies(self, replies: range, turns: list[str | None]) -> None:
+        for place in (self._places[n] for n in replies if not turns[n]):
+            before = Window(self._user, self._settings, self._messages[:place])
+            before.store_reply(self._messages[place])
+
+    def _question_id(self, memory: WorkingSet, tree: Tree, n: int, taken: dict[str, None]) -> str:
+        """Of the times that these words were said, choose the one with the reply that follows."""
+        ids = (id for id in self._ids(memory, n) if id not in taken)
+        known = list(takewhile(lambda id: _is_known(memory, id), ids))
+        if n + 1 < len(self._said) and self._said[n + 1].role != "user":
+            forms = self._forms[n + 1]
+            same = [
+                id for id in known if _is_known(memory, self._reply_id(memory, forms, None, id))
+            ]
+            known = same or [id for id in known if not tree.rivals(id, "assistant")][-1:]
+        unused = (
+            id for id in self._ids(memory, n) if id not in taken and not _is_known(memory, id)
+        )
+        return known[0] if known else next(unused)
+
+    def _first_digests(self) -> list[Forms]:
+        return [tuple(digest(self._scope, text) for text in forms) for forms in self._forms]
+
+    def _unkeyed_ids(self) -> Iterator[str]:
+        """Yield the ids that these messages have in a store of format 2."""
+        exchanges: list[list[Message]] = []
+        for said in (self._messages[place] for place in self._places):
+            if not exchanges or (said.role == "user" and exchanges[-1][-1].role != "user"):
+                exchanges.append([])
+            exchanges[-1].append(said)
+        seen: Counter[str] = Counter()
+        for exchange in exchanges:
+            key = digest(self._settings.session_id, [(m.role, m.with_files) for m in exchange])
+            seen[key] += 1
+            yield from (digest(key, seen[key], n) for n in range(len(exchange)))
+
+
+def _is_known(memory: WorkingSet, id: str) -> bool:
+    return id in memory.entries or memory.is_forgotten(id)

@@ -1,0 +1,216 @@
+"""Changing a record that is already stored."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from memory_plugins._memory import applying, echoes, lineage, trimming
+from memory_plugins._memory.core import Core
+from memory_plugins._memory.listing import existing
+from memory_plugins._memory.trimming import Trimming
+from memory_plugins._memory.users import Users
+from memory_plugins._memory.working_set import WorkingSet
+from memory_plugins._text.passages import sentence_spans
+from memory_plugins._text.wording import keys
+from memory_plugins._types.entry import Change, Embedded, Entry, Reason, to_micros
+from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.items import edited
+from memory_plugins._types.limits import (
+    MAX_CONTENT_CHARS,
+    check_choice,
+    check_importance,
+    check_metadata,
+    check_tags,
+    check_text,
+    check_time,
+)
+from memory_plugins._types.policy import HOUR
+from memory_plugins._types.records import MEMORY_TYPES, Forgotten, Record
+
+_FEEDBACK_STEP = 0.1
+_MAX_STRENGTH = 10
+
+
+def update(
+    core: Core, user_id: str, id: str, given: Mapping[str, Any], replies: bool, dry_run: bool
+) -> tuple[Record, Forgotten]:
+    """Return the record as it is after the edit, and all that the edit deletes and changes."""
+    fields = {name: _checked(core, name, value) for name, value in given.items()}
+    if not fields:
+        raise InvalidInputError("Nothing to update. Pass content, or another field.")
+    if "valid_until" in fields:
+        fields["end_by_hand"] = True
+    return _update(core, user_id, id, fields, replies, dry_run)
+
+
+def _update(
+    core: Core, user_id: str, id: str, fields: Mapping[str, Any], replies: bool, dry_run: bool
+) -> tuple[Record, Forgotten]:
+    before: list[Record] = []
+
+    def plan(memory: WorkingSet) -> Change:
+        before[:] = [memory.record(old := existing(memory, id))]
+        return _edit(memory, old, fields, replies)
+
+    done = applying.carry_out(core, user_id, plan, dry_run)
+    return next(record for record in (*done.changed, *before) if record.id == id), done
+
+
+def _checked(core: Core, field: str, value: object) -> object:
+    match field:
+        case "content":
+            return core.hooks.redacted_text(check_text(value, field, MAX_CONTENT_CHARS))
+        case "importance":
+            return check_importance(value)
+        case "memory_type":
+            return check_choice(value, "memory type", MEMORY_TYPES)
+        case "tags":
+            return check_tags(value)
+        case "metadata":
+            return core.hooks.redacted_json(check_metadata(value)) or None
+        case "valid_until":
+            return None if value is None else to_micros(check_time(value, field))
+    return bool(value)
+
+
+def _edit(
+    memory: WorkingSet, old: Entry, fields: Mapping[str, Any], replies: bool = False
+) -> Change:
+    new = _with_fields(old, fields)
+    if new == old:
+        return Change()
+    reworded, retagged = new.content != old.content, set(new.tags) != set(old.tags)
+    was, is_now = ((e.memory_type, e.valid_until, e.pinned or old.pinned) for e in (old, new))
+    if reworded or retagged or was != is_now:
+        new = replace(new, edited_at=_moment(memory))
+    # An edited fact changes nothing that the user said, so the facts after it stand.
+    is_outdated = retagged or (reworded and old.kind != "fact")
+    derived = lineage.derived_from(memory, [old.id]) if is_outdated else set()
+    spared = {old.id, *_by_hand(memory)} if derived or replies else set()
+    if derived and not retagged:
+        spared |= _irreplaceable(memory) | _still_said(memory, old, new)
+    going: dict[str, Reason] = dict.fromkeys(derived - spared, "dropped")
+    if replies and reworded and old.kind != "summary":
+        going |= dict.fromkeys(_repeating(memory, old, new) - spared, "forgotten")
+    change = lineage.removal(memory, going, spared=spared, cause="edit") if going else Change()
+    # Tags keep cases apart, so a fact that stays follows the one turn that said it.
+    facts = (fact for fact in memory.notes.values() if retagged and fact.grounds == (old.id,))
+    following = [replace(fact, tags=new.tags) for fact in facts if fact.tags == old.tags]
+    change = applying.amended(memory, change, [*following, new])
+    if not reworded:
+        return change
+    links: dict[str, Any] = {"superseded_by": old.id, "grounds": (), "quotations": ()}
+    copy = replace(old, id=uuid4().hex, origin="edit", item=None, **links)
+    return replace(
+        change, put=[Embedded(memory.stamped(copy), memory.vectors(old.id)), *change.put]
+    )
+
+
+def _with_fields(old: Entry, fields: Mapping[str, Any]) -> Entry:
+    if "valid_until" in fields and old.kind != "fact":
+        raise InvalidInputError(f"Only a fact has a valid_until, and this is a {old.kind}.")
+    new = replace(old, **{name: value for name, value in fields.items() if name != "content"})
+    new = trimming.again(new, fields.get("content", old.content))
+    if new.content == old.content:
+        new = replace(new, removed=old.removed, former=old.former)
+    elif old.origin == "learned" and not (new.end_by_hand or "valid_until" in fields):
+        new = replace(new, valid_until=None)
+    return replace(new, item=edited(old.item, old.content, new.content))
+
+
+def _still_said(memory: WorkingSet, old: Entry, new: Entry) -> set[str]:
+    """Return the facts of a turn whose sentences the edit has left as they were."""
+    facts = [fact for fact in memory.notes.values() if old.id in fact.grounds]
+    left = {new.content[start:end] for start, end in sentence_spans(new.content)}
+    finder = Trimming(memory, ())
+    return {fact.id for fact in facts if (said := finder.sentences_of(fact, old)) and said <= left}
+
+
+def _repeating(memory: WorkingSet, old: Entry, new: Entry) -> set[str]:
+    """Return the replies that repeat the words which the edit takes away."""
+    subject = Trimming(memory, ()).subject(old)
+    subject.without = {*subject.without, *keys(new.content)}
+    anywhere = [subject] if old.kind == "fact" else []
+    return {echo.reply.id for echo in echoes.find(memory, [subject], (), anywhere=anywhere)}
+
+
+def _moment(memory: WorkingSet) -> int:
+    """Return the time, or just after the last arrival if the clock has not moved since then."""
+    return max(memory.now, max(entry.seq for entry in memory.entries.values()) + 1)
+
+
+def _by_hand(memory: WorkingSet) -> set[str]:
+    """Return what a person has pinned, edited or restored, which no other edit deletes."""
+    reworded = {entry.superseded_by for entry in memory.notes.values() if entry.origin == "edit"}
+    return {
+        entry.id
+        for entry in memory.entries.values()
+        if lineage.is_by_hand(entry) or entry.origin == "edit" or entry.id in reworded
+    }
+
+
+def _irreplaceable(memory: WorkingSet) -> set[str]:
+    """Return what cannot be derived again, since it is all that is left of some turns."""
+    expired = {tombstone.id for tombstone in memory.expired()}
+    return {entry.id for entry in memory.notes.values() if expired.intersection(entry.sources)}
+
+
+def restore(core: Core, user_id: str, id: str) -> Record:
+    """Make a version the live one. What had replaced it becomes its earlier version."""
+    live, version = core.users.write(user_id, partial(_make_live, id=id))
+    fields: dict[str, Any] = {"content": version.content}
+    if version.kind == "fact":
+        fields |= {"valid_until": version.valid_until, "end_by_hand": version.end_by_hand}
+    return _update(core, user_id, live, fields, replies=False, dry_run=False)[0]
+
+
+def _make_live(memory: WorkingSet, id: str) -> tuple[str, Entry]:
+    """Return the id of the record that a version belongs to, and the version.
+
+    A merged duplicate was not contradicted by the record that was kept, so then both stay live.
+    """
+    version = existing(memory, id)
+    record = lineage.owner(memory, version)
+    if record.superseded_by is not None:
+        live = record if record.merged else lineage.live_version(memory, record)
+        # The versions before it move up, so that the history stays one line.
+        before = [] if live is record else lineage.replaced_by(memory.notes.values(), record.id)
+        moved = [replace(entry, superseded_by=record.superseded_by) for entry in before]
+        record = replace(
+            record,
+            superseded_by=None,
+            merged=False,
+            kept=True,
+            pinned=record.pinned or live.pinned,
+            edited_at=_moment(memory),
+        )
+        swapped = {live.id: replace(live, superseded_by=record.id), record.id: record}
+        memory.change(Change([memory.with_vectors(entry) for entry in (*moved, *swapped.values())]))
+    return record.id, version
+
+
+def feedback(memory: WorkingSet, id: str, useful: bool) -> Record:
+    if not isinstance(useful, bool):
+        raise InvalidInputError(f"useful must be True or False, not {useful!r}.")
+    entry = existing(memory, id)
+    moved = entry.importance + (_FEEDBACK_STEP if useful else -_FEEDBACK_STEP)
+    memory.change(_edit(memory, entry, {"importance": round(min(max(moved, 0.0), 1.0), 6)}))
+    return memory.record(memory.entries[id])
+
+
+def reinforce(users: Users) -> None:
+    """Write down the recalls so far. Each counts only after twice the wait of the one before."""
+    for user_id, recalled in users.take_recalled().items():
+        users.write(user_id, partial(_reinforce, recalled=recalled))
+
+
+def _reinforce(memory: WorkingSet, recalled: Mapping[str, int]) -> None:
+    put = []
+    for id, at in recalled.items():
+        entry = memory.entries.get(id)
+        if entry and at - entry.fades_from >= HOUR * 2**entry.strength:
+            strength = min(entry.strength + 1, _MAX_STRENGTH)
+            put.append(memory.with_vectors(replace(entry, reinforced_at=at, strength=strength)))
+    memory.change(Change(put))

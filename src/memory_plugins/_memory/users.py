@@ -1,0 +1,230 @@
+"""The working sets of the users served most recently, kept in step with the repository."""
+
+import logging
+import os
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from memory_plugins._memory import lineage
+from memory_plugins._memory.working_set import WorkingSet
+from memory_plugins._storage.codec import user_key
+from memory_plugins._storage.failures import StaleVersionError
+from memory_plugins._storage.gate import Gate
+from memory_plugins._storage.repository import Commit, Repository, Update
+from memory_plugins._types.entry import Change, Entry
+from memory_plugins._types.errors import StorageError
+from memory_plugins._types.owners import is_user
+
+log = logging.getLogger("memory_plugins")
+
+Result = TypeVar("Result")
+
+
+class Users:
+    """Gives out one user's working set at a time, to `read` or to `write`.
+
+    Attributes:
+        on_change: Called with a user's id after this store has changed that user.
+    """
+
+    def __init__(
+        self, repository: Repository, embedder_name: str, now: Callable[[], int], budget: int
+    ) -> None:
+        self.embedder_name = embedder_name
+        self.on_change: Callable[[str], None] = lambda user_id: None
+        self.gate = Gate()
+        self.cached_bytes = 0
+        self._repository = repository
+        self._now = now
+        self._budget = budget
+        self._process = os.getpid()
+        self._closed = False
+        self._cache: OrderedDict[str, tuple[WorkingSet, int]] = OrderedDict()
+        self._user_locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
+        self._recalled: dict[str, dict[str, int]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def forked(self) -> bool:
+        return os.getpid() != self._process
+
+    @property
+    def closed(self) -> bool:
+        return self._closed or (self._repository.closed and not self.forked)
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise StorageError("This store is closed, or its folder was deleted. Open it again.")
+        if self.forked:
+            raise StorageError(
+                "This store was given a Chroma client before the process forked, and would hang. "
+                "Pass a folder or a URL instead, or open the store in each worker."
+            )
+
+    @contextmanager
+    def using(self) -> Iterator[None]:
+        """Keep the store from being closed, or from changing embedder, for a few steps."""
+        self.check_open()
+        with self.gate:
+            self.check_open()
+            yield
+
+    @contextmanager
+    def read(self, user_id: str, *, fresh: bool = True) -> Iterator[WorkingSet]:
+        """Yield a user's working set. `fresh=False` may leave out other processes' changes."""
+        with self.using(), self._user_lock(user_id):
+            memory = self._current(user_id, fresh)
+            try:
+                yield memory
+            finally:
+                self._keep(memory)
+
+    def write(self, user_id: str, step: Callable[[WorkingSet], Result]) -> Result:
+        """Run a step on a user's working set, and store what it changes as one commit.
+
+        If another commit comes first, the step is run again. So it must change nothing else.
+        """
+        while True:
+            with (
+                suppress(StaleVersionError),
+                self.using(),
+                self._user_lock(user_id),
+                self._repository.lock(user_id),
+            ):
+                memory = self._current(user_id, fresh=True)
+                try:
+                    result = step(memory)
+                    changed = self._save(memory)
+                finally:
+                    self._keep(memory)
+                break
+        if changed and is_user(user_id):
+            self.on_change(user_id)
+        return result
+
+    def renew_snapshot(self, memory: WorkingSet) -> None:
+        """Save what was worked out while reading a user, so that no other process repeats it."""
+        with self._repository.lock(memory.user_id):
+            latest = self._repository.changes_since(memory.user_id, memory.version)
+            if latest and not latest.change:
+                self._repository.keep_snapshot(
+                    memory.user_id, memory.version, memory.snapshot, replace=True
+                )
+
+    def note_recalled(self, user_id: str, ids: Sequence[str]) -> None:
+        """Reinforcement is written later, off the request's path."""
+        if ids and is_user(user_id) and self._repository.agent.settings.policy.reinforce_on_recall:
+            times = dict.fromkeys(ids, self._now())
+            with self._lock:
+                self._recalled.setdefault(user_id, {}).update(times)
+
+    def take_recalled(self) -> dict[str, dict[str, int]]:
+        """Return, by user and id, when records were recalled since the last call."""
+        with self._lock:
+            recalled, self._recalled = self._recalled, {}
+        return recalled
+
+    def close(self, timeout: float | None = None) -> None:
+        """Wait for the calls in progress, and let go of the repository."""
+        if self._closed or self.forked:
+            self._closed = True
+            return
+        with self.gate.alone(timeout):
+            closed, self._closed = self._closed, True
+        if not closed:
+            self._cache.clear()
+            self._repository.close()
+
+    def _user_lock(self, user_id: str) -> threading.RLock:
+        """One for each user, so that no other user waits for this one to load."""
+        with self._lock:
+            return self._user_locks.setdefault(user_id, threading.RLock())
+
+    def _current(self, user_id: str, fresh: bool) -> WorkingSet:
+        with self._lock:
+            memory, _ = self._cache.get(user_id, (None, 0))
+        update = None
+        if memory and fresh:
+            update = self._repository.changes_since(user_id, memory.version)
+        elif memory and memory.version.collection == self._repository.agent.current.id:
+            update = Update(memory.version, Change())
+        self._repository.agent.check_embedder(self.embedder_name)
+        # It leaves the cache while it is in use, so that an error in updating it discards it.
+        with self._lock:
+            self.cached_bytes -= self._cache.pop(user_id, (None, 0))[1]
+        if memory is None or update is None:
+            del memory
+            return self._load(user_id)
+        memory.policy, memory.now = self._repository.agent.settings.policy, self._now()
+        memory.version, dead = update.version, memory.absorb(update.change)
+        if update.change and not self._repository.refuses_stale_commits:
+            self._settle(memory, update.change, dead)
+        return memory
+
+    def _load(self, user_id: str) -> WorkingSet:
+        repository = self._repository
+        with repository.lock(user_id):
+            version, change, snapshot = repository.read(user_id)
+            repository.agent.check_embedder(self.embedder_name)
+            policy = repository.agent.settings.policy
+            memory = WorkingSet(user_id, version, policy, self._now(), snapshot)
+            memory.absorb(change)
+            if snapshot is None:
+                self._settle(memory, None, [])
+            if not memory.unsaved:
+                # A kill just after forgetting can leave files that still hold the text.
+                outdated = snapshot is None or bool(change.buried)
+                repository.keep_snapshot(user_id, memory.version, memory.snapshot, replace=outdated)
+        return memory
+
+    def _settle(self, memory: WorkingSet, arrived: Change | None, dead: list[Entry]) -> None:
+        """Clear up after races on a server, and after crashes."""
+        memory.change(lineage.repairs(memory, arrived))
+        memory.displaced += dead
+        with suppress(StorageError):  # Reading goes on where writing cannot.
+            self._save(memory, always=True)
+
+    def _save(self, memory: WorkingSet, *, always: bool = False) -> bool:
+        change = Change.joined(memory.unsaved)
+        if change or always:
+            commit = Commit(change, memory.head(), memory.displaced)
+            memory.version = self._repository.commit(memory.user_id, commit, memory.version)
+            _log_deletions(memory)
+        memory.unsaved, memory.displaced = [], []
+        if change:
+            erases = bool(change.buried)
+            self._repository.keep_snapshot(
+                memory.user_id, memory.version, memory.snapshot, replace=erases
+            )
+        return bool(change)
+
+    def _keep(self, memory: WorkingSet) -> None:
+        """One with unsaved changes is dropped, since it is unknown which of them landed."""
+        if memory.unsaved:
+            return
+        size = memory.nbytes
+        with self._lock:
+            self.cached_bytes += size - self._cache.pop(memory.user_id, (None, 0))[1]
+            self._cache[memory.user_id] = memory, size
+            while self.cached_bytes > self._budget and len(self._cache) > 1:
+                self.cached_bytes -= self._cache.popitem(last=False)[1][1]
+
+
+def _log_deletions(memory: WorkingSet) -> None:
+    """The user goes by their key, since an id can be personal too."""
+    for change in memory.unsaved:
+        counts = Counter(gone.kind for gone in change.buried if gone.kind != "mark")
+        if counts and change.cause:
+            before = {entry.id: entry.content for entry in memory.displaced}
+            reworded = sum(before.get(e.id, e.content) != e.content for e, _ in change.put)
+            log.info(
+                "Deleted records: cause=%s user=%s %s reworded=%d",
+                change.cause,
+                user_key(memory.user_id),
+                " ".join(f"{kind}={count}" for kind, count in sorted(counts.items())),
+                reworded,
+            )

@@ -1,0 +1,96 @@
+"""Writing a user's memory, or a whole agent's, to a file."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from memory_plugins._api.store import MemoryStore
+from memory_plugins._transfer import files, id_keys
+from memory_plugins._transfer.formats import kura, native
+from memory_plugins._transfer.report import ExportFormat
+from memory_plugins._types.errors import InvalidInputError, NotFoundError
+from memory_plugins._types.limits import check_choice
+from memory_plugins._types.owners import chosen_owner, name_of
+
+_Piece = tuple[str, bool]  # Text for the file, and whether it counts as something exported.
+
+
+def export_history(
+    store: MemoryStore,
+    path: str | os.PathLike[str],
+    *,
+    user_id: str | None = None,
+    shared: str | None = None,
+    format: ExportFormat = "memory-plugins",
+) -> int:
+    """Write memory to a file, which is replaced only once the new one is complete.
+
+    Args:
+        store: The agent to export.
+        path: The file to write. Only its owner can read it.
+        user_id: Only this user. By default, everyone, with the shared memories and all
+            LangGraph items.
+        shared: Only this shared memory.
+        format: `"memory-plugins"` is JSON lines that `import_history` restores in full. `"kura"`
+            is Kura's conversation dump, and `"kura-summaries"` its `summaries.jsonl`, which holds
+            the results of `analyze`.
+
+    Returns:
+        How many records, conversations or summaries were written.
+
+    Raises:
+        NotFoundError: The store has nothing of `user_id` or `shared`.
+        StorageError: The file could not be written.
+    """
+    write = _WRITERS[check_choice(format, "format", get_args(ExportFormat))]
+    users = store._core.owners() if write is _ours else store.users()
+    if (only := chosen_owner(user_id, shared)) is not None:
+        if shared is not None and write is not _ours:
+            raise InvalidInputError("A shared memory is exported only as 'memory-plugins'.")
+        if only not in users:
+            what = "user" if shared is None else "shared memory"
+            raise NotFoundError(f"There is no {what} {name_of(only)!r} to export. Check the id.")
+        users = [only]
+    exported = 0
+
+    def counted() -> Iterator[str]:
+        nonlocal exported
+        for text, counts in write(store, users):
+            exported += counts
+            yield text
+
+    files.write_whole(files.as_path(path), counted())
+    return exported
+
+
+def _ours(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
+    policy, keys = store.policy, store._core.settings.id_keys.split()
+    yield native.dump(id_keys.Header(agent_id=store.agent_id, policy=policy, id_keys=keys)), False
+    for user_id in users:
+        with store._core.users.read(user_id) as memory:
+            entries, tombstones = list(memory.entries.values()), list(memory.tombstones.values())
+        for stone in sorted(tombstones, key=lambda stone: stone.id):
+            yield native.dump(native.Deleted.of(user_id, stone)), False
+        for entry in sorted(entries, key=lambda entry: entry.order):
+            yield native.dump(native.Line.of(user_id, entry)), entry.is_record
+    yield native.dump(native.End()), False
+
+
+def _kura(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
+    yield "[", False
+    separator = "\n"
+    for user_id in users:
+        turns = store.user(user_id).records(kinds=["turn"])
+        for conversation in kura.conversations(turns, store.policy.user_roles):
+            yield separator + conversation, True
+            separator = ",\n"
+    yield "\n]\n", False
+
+
+def _kura_summaries(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
+    for user_id in users:
+        for analysis in store.analyses(user_id=user_id):
+            yield kura.summary(analysis) + "\n", True
+
+
+_WRITERS = {"memory-plugins": _ours, "kura": _kura, "kura-summaries": _kura_summaries}

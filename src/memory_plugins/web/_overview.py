@@ -1,0 +1,100 @@
+"""The routes that fill the memory panel."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query
+
+from memory_plugins._api.user import UserMemory
+from memory_plugins._types.policy import Fraction, Policy
+from memory_plugins._types.records import KINDS, Hit, Kind, MemoryType
+from memory_plugins.web import _problems, _schemas
+from memory_plugins.web._callers import Memory, Served, SharedName
+
+_CHART_DAYS = 90
+
+router = APIRouter(tags=["Memory"])
+
+
+@router.get("/server")
+def read_server(site: Served) -> _schemas.Server:
+    """Say which agent and model are served, and how the policy fades each kind of record."""
+    policy = site.store.policy
+    return _schemas.Server(
+        agent_id=site.store.agent_id,
+        model=site.llm.model if site.llm else None,
+        inspect=site.access.inspect,
+        shared=list(site.shared),
+        fading={
+            "fact": _curve(policy, "semantic", policy.fact_importance),
+            "summary": _curve(policy, "semantic", policy.summary_importance),
+            "turn": _curve(policy, "episodic", policy.turn_importance),
+        },
+    )
+
+
+def _curve(policy: Policy, memory_type: MemoryType, importance: float) -> list[float]:
+    days = np.arange(_CHART_DAYS + 1, dtype=np.float64)
+    alive = days < policy.lifetime.get(memory_type, timedelta.max) / timedelta(days=1)
+    return list(map(float, importance * alive * policy.decay[memory_type].retained(24 * days)))
+
+
+@router.get("/memory")
+def read_memory(
+    site: Served,
+    memory: Memory,
+    shared: SharedName = None,
+    query: Annotated[
+        str | None, Query(description="Only what holds this text, and then what relates to it.")
+    ] = None,
+    min_importance: Fraction = 0,
+    days_ahead: Annotated[int, Query(ge=0, le=36_500, description="Weigh as of a later day.")] = 0,
+    kind: Annotated[Kind | None, Query(description="Only records of this kind.")] = None,
+    limit: Annotated[_schemas.Limit, Query(description="Of each kind, and of sessions.")] = 50,
+    offset: Annotated[_schemas.Offset, Query(description="Of each kind, and of sessions.")] = 0,
+) -> _schemas.Overview:
+    """List the newest records with their importance after decay. Looking reinforces nothing."""
+    # Asked first: a caller who polls until nothing is pending must then hold the results.
+    status = site.store.status(memory.user_id) if shared is None else None
+
+    def browse(memory: UserMemory, kinds: list[Kind] | None) -> tuple[list[_schemas.Weighed], int]:
+        page = memory.browse(
+            query or None,
+            limit=limit,
+            offset=offset,
+            ahead=timedelta(days=days_ahead),
+            min_importance=min_importance,
+            kinds=kinds,
+        )
+        return _weighed(page.hits), sum(page.counts.values())
+
+    counts = memory.browse(limit=1).counts
+    own = {
+        each: browse(memory, [each]) if counts[each] else ([], 0)
+        for each in KINDS
+        if kind in (None, each)
+    }
+    names = site.shared if shared is None else ()
+    others = [browse(site.store.shared(name), [kind] if kind else None) for name in names]
+    return _schemas.Overview(
+        records=[item for items, _ in own.values() for item in items],
+        counts=counts,
+        matches={each: count for each, (_, count) in own.items()},
+        shared=[item for items, _ in others for item in items],
+        shared_matches=sum(count for _, count in others),
+        sessions=memory.sessions()[offset : offset + limit],
+        pending=status.pending if status else 0,
+        failed=[
+            failure.model_copy(update={"reason": _problems.explain_failure(failure.reason)})
+            for failure in (status.failed if status else [])
+        ],
+    )
+
+
+def _weighed(hits: Iterable[Hit]) -> list[_schemas.Weighed]:
+    return [
+        _schemas.Weighed(record=hit.record, importance=hit.importance, why=hit.why or None)
+        for hit in hits
+    ]

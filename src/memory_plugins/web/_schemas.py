@@ -1,0 +1,361 @@
+"""The API's request and response bodies, beyond the library's own types."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Any, Literal, Self
+from unicodedata import category
+
+from fastapi import Query
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    create_model,
+    model_validator,
+)
+
+from memory_plugins._types import records as library
+from memory_plugins._types.analysis import ConversationSummary
+from memory_plugins._types.browsing import Session
+from memory_plugins._types.limits import MAX_POLICY_BYTES, MAX_TAGS
+from memory_plugins._types.policy import Decay, Fraction, Policy, Span
+from memory_plugins._types.records import Failure, Kind, MemoryType, Record
+
+MAX_MESSAGE_CHARS = 20_000
+MAX_ITEMS = 100_000
+MAX_CHOICES = 100
+MAX_ROLES = MAX_POLICY_BYTES // 4  # No more can fit in a policy.
+_MAX_FIELDS = 100
+_UNSEEN = ("Cc", "Cf", "Mn", "Zl", "Zp", "Zs")
+_BLANK_LETTERS = "\u115f\u1160\u2800\u3164\uffa0"
+_CONVERSATION = "ticket-52"
+
+
+def _at_most(limit: int) -> Any:
+    """Refuse a longer list or mapping before any of its items is looked at."""
+
+    def check(value: object) -> object:
+        if isinstance(value, list | dict) and len(value) > limit:
+            raise ValueError(f"has {len(value):,} items, and the limit is {limit:,}")
+        return value
+
+    return BeforeValidator(check)
+
+
+def _listed(limit: int) -> Any:
+    """State a list's limit in the OpenAPI document, and stop at its first bad item."""
+    return Field(max_length=limit, fail_fast=True)
+
+
+def _visible(text: str) -> str:
+    if all(category(char) in _UNSEEN or char in _BLANK_LETTERS for char in text):
+        raise ValueError("is empty, or has only characters that cannot be seen")
+    return text
+
+
+Limit = Annotated[int, Field(ge=1, le=1_000_000)]
+Offset = Annotated[int, Field(ge=0)]
+SessionParameter = Annotated[str, Query(examples=[_CONVERSATION])]
+_Role = Annotated[str, Field(max_length=MAX_POLICY_BYTES)]
+_Texts = Annotated[list[str], _listed(MAX_ITEMS), _at_most(MAX_ITEMS)]
+_Tags = Annotated[list[str], _listed(MAX_TAGS), _at_most(MAX_TAGS)]
+_Kinds = Annotated[list[Kind], _listed(MAX_CHOICES), _at_most(MAX_CHOICES)]
+_Types = Annotated[list[MemoryType], _listed(MAX_CHOICES), _at_most(MAX_CHOICES)]
+
+
+def _example(**fields: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [fields]})
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: object) -> object:
+        """Each unknown field would otherwise become an error of its own."""
+        if isinstance(given, dict) and len(given) > _MAX_FIELDS:
+            raise ValueError(f"has {len(given):,} fields, and takes {len(cls.model_fields)}")
+        return given
+
+
+class _NewRecord(_Body):
+    content: str
+    session_id: str | None = None
+    importance: Fraction | None = None
+    tags: _Tags | None = None
+    metadata: dict[str, Any] | None = None
+    at: datetime | None = None
+    id: str | None = None
+
+
+class NewTurn(_NewRecord):
+    role: str
+    name: str | None = None
+
+
+class NewTurns(_Body):
+    model_config = _example(
+        turns=[{"role": "user", "content": "My order #123 is delayed", "session_id": _CONVERSATION}]
+    )
+    turns: Annotated[list[NewTurn], _listed(MAX_ITEMS), _at_most(MAX_ITEMS)]
+
+
+class NewFact(_NewRecord):
+    model_config = _example(content="User keeps bees", id="bees")
+    memory_type: MemoryType = "semantic"
+    ttl: timedelta | None = None
+    pinned: bool = False
+    valid_until: datetime | None = None
+
+
+class Edit(_Body):
+    model_config = _example(content="User keeps bees and hens")
+    content: str | None = None
+    importance: Fraction | None = None
+    memory_type: MemoryType | None = None
+    tags: _Tags | None = None
+    metadata: dict[str, Any] | None = None
+    pinned: bool | None = None
+    valid_until: datetime | None = Field(None, description="A fact's end. Null removes it.")
+
+
+class _Filters(_Body):
+    min_importance: Fraction | None = None
+    kinds: _Kinds | None = None
+    memory_types: _Types | None = None
+    tags: _Tags | None = None
+    metadata: dict[str, Any] | None = None
+    session_id: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    as_of: datetime | None = Field(None, description="Memory as it stood at this time.")
+
+
+class _Question(_Filters):
+    model_config = _example(query="Who keeps bees?")
+    query: str
+    history: _Texts = []
+
+
+class RecallQuestion(_Question):
+    top_k: int = 5
+
+
+class ContextQuestion(_Question):
+    max_tokens: int = 1000
+    top_k: int | None = None
+    profile: bool = Field(True, description="False leaves the profile out.")
+
+
+class ProfileQuestion(_Filters):
+    model_config = _example(max_tokens=300, kinds=["fact"])
+    max_tokens: int = 300
+
+
+class RecordId(_Body):
+    model_config = _example(id="bees")
+    id: str
+
+
+class NewContent(RecordId):
+    model_config = _example(id="bees", content="User keeps bees and hens")
+    content: str
+
+
+class Forgetting(_Body):
+    """A record must match each selector that is given, and at least one must be."""
+
+    model_config = _example(session_id=_CONVERSATION, dry_run=True)
+    ids: _Texts = []
+    session_id: str | None = None
+    tags: _Tags | None = None
+    until: datetime | None = None
+    replies: bool = Field(True, description="False leaves the replies that repeat it.")
+    dry_run: bool = False
+
+
+class SessionId(_Body):
+    model_config = _example(session_id=_CONVERSATION)
+    session_id: str
+
+
+class NewMessage(SessionId):
+    model_config = _example(session_id=_CONVERSATION, content="Where is my order?")
+    content: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), AfterValidator(_visible)]
+    id: str | None = None
+    replaces: str | None = Field(
+        None,
+        description="To edit a message, its id. To have another reply to the message with this "
+        "`id`, the id of the reply that it has.",
+    )
+
+
+class MessageId(_Body):
+    model_config = _example(id="message-1")
+    id: str
+
+
+def _fields_of(settings: type[BaseModel]) -> Any:
+    """The library's settings fill in defaults, after which nobody can tell what was left out."""
+    fields: Any = {name: (field.annotation, field) for name, field in settings.model_fields.items()}
+    return create_model(settings.__name__, __base__=_Body, **fields)
+
+
+class DecayChanges(_fields_of(Decay)):  # type: ignore[misc]
+    """How one type of memory fades."""
+
+
+class PolicyChanges(_fields_of(Policy)):  # type: ignore[misc]
+    """Any of the fields of a `Policy`."""
+
+    model_config = _example(decay={"episodic": {"half_life": "P7D"}})
+    user_roles: Annotated[list[_Role], _listed(MAX_ROLES), _at_most(MAX_ROLES)] = Field(
+        default_factory=list
+    )
+    decay: Annotated[dict[MemoryType, DecayChanges], _at_most(MAX_CHOICES)] = Field(
+        default_factory=dict
+    )
+    lifetime: Annotated[dict[MemoryType, Span], _at_most(MAX_CHOICES)] = Field(default_factory=dict)
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Count(BaseModel):
+    count: int
+
+
+class Forgotten(Count):
+    """`records` are deleted. `changed` stay, and are given as they are afterwards."""
+
+    records: list[Record]
+    changed: list[Record]
+    left: list[tuple[str, ...]] = Field(description="LangGraph namespaces that may be another's.")
+
+    @classmethod
+    def of(cls, gone: library.Forgotten) -> Self:
+        return cls(count=gone, records=gone.records, changed=gone.changed, left=gone.left)
+
+
+class Consequences(BaseModel):
+    """`records` go with an edit. `replies` repeat the earlier content, and go only on request."""
+
+    records: list[Record]
+    changed: list[Record]
+    replies: list[Record]
+
+
+class Analysis(ConversationSummary):
+    """A conversation's structured summary, with the fields that Kura reads."""
+
+    problem: str | None = Field(None, description="Why part of it is missing, if any is.")
+    outdated: bool = Field(description="Whether the conversation has changed since.")
+
+
+class Server(BaseModel):
+    """`fading` gives, for each kind, a new record's importance on each of the days to come."""
+
+    agent_id: str
+    model: str | None
+    inspect: bool
+    shared: list[str]
+    fading: dict[Kind, list[float]]
+
+
+class Weighed(BaseModel):
+    """A record with its importance after decay and, in a search, the parts of its score."""
+
+    record: Record
+    importance: float
+    why: dict[str, float] | None = None
+
+
+class Overview(BaseModel):
+    """`counts` includes the records left out. `pending` and `failed` are this user's learning."""
+
+    records: list[Weighed]
+    counts: dict[Kind, int]
+    matches: dict[Kind, int] = Field(description="How many pass the filters, on all pages.")
+    shared: list[Weighed] = Field(description="From the shared memories that the user recalls.")
+    shared_matches: int
+    sessions: list[Session]
+    pending: int
+    failed: list[Failure]
+
+
+class History(BaseModel):
+    """A record, where it was said, what else its author was shown, and what it replaced."""
+
+    record: Record
+    sources: list[Record]
+    background: list[Record]
+    versions: list[Record]
+
+
+class Used(BaseModel):
+    """A memory that was recalled for a reply. `record` is null once it has been forgotten."""
+
+    record: Record | None
+    score: float
+    why: dict[str, float]
+
+
+class Element(BaseModel):
+    """A part of rendered Markdown. It holds no script, image or style, and no raw HTML."""
+
+    tag: str
+    attributes: dict[str, str] = Field(default_factory=dict)
+    children: list["Element | str"] = Field(default_factory=list)
+
+
+class Message(BaseModel):
+    """A turn. `used` is null unless it is a reply that this server wrote."""
+
+    record: Record
+    from_user: bool
+    used: list[Used] | None
+    answering: bool = Field(description="Whether a reply to it is being written.")
+    rendered: list[Element | str] | None = Field(description="A reply's Markdown, on request.")
+
+
+class Stored(BaseModel):
+    """The message, and later the whole reply, is on disk."""
+
+    event: Literal["stored"] = "stored"
+    record: Record
+
+
+class Recalled(BaseModel):
+    """The memories that the model is given, or would be if there were one."""
+
+    event: Literal["recalled"] = "recalled"
+    used: list[Used]
+
+
+class Text(BaseModel):
+    """The next piece of the reply."""
+
+    event: Literal["text"] = "text"
+    text: str
+
+
+class Draft(BaseModel):
+    """All of the reply so far, in place of `text` events if it was asked for `rendered`."""
+
+    event: Literal["draft"] = "draft"
+    reasoning: str = Field(description="What the model thought first. It is never stored.")
+    text: str
+    rendered: list[Element | str] | None
+
+
+class Failed(BaseModel):
+    """No reply was stored, and this is why."""
+
+    event: Literal["failed"] = "failed"
+    detail: str
+
+
+Event = Stored | Recalled | Text | Draft | Failed
