@@ -138,7 +138,14 @@ def context(
         if text is not None and (reranker := core.hooks.reranker):
             offer.said[:RERANKED] = rerank(reranker, text, offer.said[:RERANKED])
         wanted = query.terms if query else ()
-        page = Page(core.hooks.count, zone, wanted=wanted, history=history, with_ids=bool(ids))
+        page = Page(
+            core.hooks.count,
+            zone,
+            wanted=wanted,
+            history=history,
+            with_ids=bool(ids),
+            hide=core.hooks.without_secrets,
+        )
         page.write(offer, share, max_tokens, top_k, only_profile=text is None)
         lines = keep(page.lines) if keep else page.lines
         # A thread's later blocks hold only what is new, so there only a count needs the warning.

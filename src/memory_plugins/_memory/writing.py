@@ -10,6 +10,8 @@ from memory_plugins._memory import lineage, timeline
 from memory_plugins._memory.core import Core
 from memory_plugins._memory.tracing import traced
 from memory_plugins._memory.working_set import WorkingSet
+from memory_plugins._text.encoded import without_files
+from memory_plugins._text.redaction import redact_secrets
 from memory_plugins._types.entry import Change, Embedded, Entry, fingerprint, to_micros
 from memory_plugins._types.errors import ConflictError, InvalidInputError
 from memory_plugins._types.limits import (
@@ -64,6 +66,7 @@ def add_turns(
     """
     now, hooks = core.hooks.moment(), core.hooks
     given, entries = check_list(turns, "turns"), []
+    _check_room(core, user_id, given)
     for turn in given:
         if not isinstance(turn, Turn):
             raise InvalidInputError(
@@ -106,6 +109,21 @@ def save_fact(core: Core, user_id: str, fact: Fact) -> Record:
 
     known = core.users.write(user_id, keep)
     return known or add_facts(core, user_id, [fact], revive=False).records[0]
+
+
+def _check_room(core: Core, user_id: str, turns: Sequence[object]) -> None:
+    """Refuse a batch that cannot fit before any work is spent on it."""
+    with core.users.read(user_id, fresh=False) as memory:
+        if (room := MAX_RECORDS_PER_USER - memory.record_count) >= len(turns):
+            return
+        ids = [t.get("id") if isinstance(t, Mapping) else getattr(t, "id", None) for t in turns]
+        named = {id for id in ids if isinstance(id, str)}
+        new = ids.count(None) + len(named - memory.entries.keys() - memory.tombstones.keys())
+    if new > room:
+        raise InvalidInputError(
+            f"A user can have {MAX_RECORDS_PER_USER:,} records, and this would pass that. "
+            "Forget old ones, or set a lifetime in the policy and run maintain."
+        )
 
 
 def _entry(turn: Turn, now: datetime, zone: tzinfo | None = None) -> Entry:
@@ -213,7 +231,9 @@ def _check_replay(memory: WorkingSet, stored: Entry, given: Entry) -> None:
         return
     versions, sent = [stored, *lineage.edit_copies(memory, stored)], fingerprint(given.content)
     if stored.kind != given.kind or not any(
-        old.content == given.content or sent in old.former for old in versions
+        given.content in (old.content, redact_secrets(without_files(old.content)))
+        or sent in old.former
+        for old in versions
     ):
         raise ConflictError(
             f"The id {given.id!r} belongs to a record with other content. "

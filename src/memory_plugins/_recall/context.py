@@ -40,6 +40,7 @@ class Page:
     Args:
         wanted: The query's terms, around which a long record is cut.
         history: The messages that the prompt already holds.
+        hide: Takes out secrets, which a record has if it was stored before they were hidden.
     """
 
     def __init__(
@@ -50,7 +51,9 @@ class Page:
         wanted: Iterable[int] = (),
         history: Sequence[str] = (),
         with_ids: bool = False,
+        hide: Callable[[str], str] = str,
     ) -> None:
+        self._hide = hide
         self._count, self._zone, self._with_ids = count, zone, with_ids
         self._wanted = frozenset(wanted)
         self._history = "\n".join(history[-_RECENT_MESSAGES:])
@@ -177,7 +180,9 @@ class Page:
         self.used += self._cost([joined]) - self._cost([first, line])
 
     def _line(self, found: Found, profile: bool) -> Line:
-        return Line(found, lines.written(found, self._zone, with_id=self._with_ids), profile)
+        return Line(
+            found, lines.written(found, self._zone, self._hide, with_id=self._with_ids), profile
+        )
 
     def _cost(self, added: Sequence[Line]) -> int:
         headings = sum(self._headings[kind] for kind in {line.found.heading for line in added})

@@ -1,6 +1,6 @@
 """Records written as the lines of a prompt. The text depends only on them and on the time zone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from functools import lru_cache
 from html import escape
@@ -96,7 +96,9 @@ class Line(NamedTuple):
         return tuple(each.match.entry.id for each in (*self.found.needs, *self.found.later))
 
 
-def written(found: Found, zone: tzinfo, *, with_id: bool = False) -> str:
+def written(
+    found: Found, zone: tzinfo, hide: Callable[[str], str], *, with_id: bool = False
+) -> str:
     """Return a record's line, in which nothing that was stored can start a tag or another line."""
     entry = found.match.entry
     speaker = "summary" if entry.kind == "summary" else label(entry) or entry.kind
@@ -123,7 +125,9 @@ def written(found: Found, zone: tzinfo, *, with_id: bool = False) -> str:
         speaker += f" ({', '.join(notes)})"
     if with_id and found.shared is None:
         speaker = f"(id {' '.join(entry.id.split())}) {speaker}"
-    return f"- [{local(entry.at, zone).date()}] " + escape(f"{speaker}: {found.words}", quote=False)
+    return f"- [{local(entry.at, zone).date()}] " + escape(
+        f"{speaker}: {hide(found.words)}", quote=False
+    )
 
 
 def omission(count: int) -> str:

@@ -55,8 +55,10 @@ def learn(
     for found in extraction.facts:
         grounds = [turn for turn in exchange if turn.id in found.sources]
         text = core.hooks.redacted_text(found.text)
+        with core.users.read(user_id, fresh=False) as memory:
+            id = core.id_from_text(memory, digest("fact", grounds[0].id, fact_key(text)))
         fact = derived(
-            digest("fact", grounds[0].id, fact_key(text)),
+            id,
             "fact",
             text,
             grounds,
