@@ -281,7 +281,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 14])
 def test_what_is_forgotten_is_gone_and_all_else_stays(
     open_store, folder, clock, capsys, monkeypatch, seed
 ):

@@ -181,3 +181,23 @@ def test_own_instructions_are_used_intact_and_may_note_questions(chat, reply):
     chat.say("What causes tides?")
     assert instructions in chat.calls("facts")[0].system
     assert chat.facts() == ["Keeps bees", "User asked about tides"]
+
+
+@pytest.mark.parametrize("quote", ["I grow leeks", "", "I am growing leeks"])
+def test_an_earlier_turn_shown_as_background_does_not_bring_back_a_corrected_fact(
+    chat, clock, quote
+):
+    leeks, figs = {"said": quote, "text": "User grows leeks"}, {"text": "User grows figs"}
+    chat = chat(facts=[json.dumps({"facts": f}) for f in ([leeks], [leeks, figs])], replaces="no")
+    chat.say("I grow leeks.")
+    chat.user.update(chat.user.records(kinds=["fact"])[0].id, "User grows chives")
+    clock.advance(minutes=5)
+    chat.say("I grow figs.")
+    assert chat.facts() == ["User grows chives", "User grows figs"]
+
+
+def test_a_fact_may_take_words_from_an_earlier_turn_if_the_new_one_adds_to_them(chat):
+    chat = chat(facts=[json.dumps({"facts": f}) for f in ([], ["User's parrot is called Wren"])])
+    chat.say("Guess what, a parrot!")
+    chat.say("She is called Wren.")
+    assert chat.facts() == ["User's parrot is called Wren"]

@@ -83,6 +83,8 @@ class Evidence:
     ) -> None:
         roles = {(turn.role or "").casefold() for turn in turns}
         others = [e for e in exchange if (e.role or "").casefold() not in roles]
+        ids = {each.id for each in (*turns, *others)}
+        self._background = [content(e.content) for e in exchange if e.id not in ids]
         self._turns, self._instructed = list(map(_Turn, turns)), instructed
         self._speakers = content(" ".join(["user", *(turn.name or "" for turn in turns)]))
         self._suggested = content(" ".join(entry.content for entry in others))
@@ -103,7 +105,7 @@ class Evidence:
         turn, span = next(quoted, (None, None))
         turns, quote = self._covering(claim), proposal.quote if turn else ""
         if not (turn and span):
-            if not (turns and self._is_mostly_said(claim)):
+            if not (turns and self._is_mostly_said(claim)) or self._is_background(claim):
                 return None
             turn = max(turns[::-1], key=lambda each: len(shared(claim, each.words)))
             span = turn.saying(claim)
@@ -141,6 +143,15 @@ class Evidence:
         rest = claim - own
         borrowed, novel = shared(rest, self._suggested), rest - shared(rest, self._shown)
         return len(borrowed) < 2 * len(own) and len(novel) <= 3 * len(own)
+
+    def _is_background(self, claim: set[str]) -> bool:
+        """Whether an earlier turn of the user's says all that these turns say of it, and more.
+
+        That turn was shown only to explain these. Its facts were stored when it was read, and a
+        person may have corrected them since, so they must not count as said again.
+        """
+        said_now = shared(claim, self._heard)
+        return any(said_now < shared(claim, words) for words in self._background)
 
     def _kind(
         self,
