@@ -16,8 +16,8 @@ from mcp import Client
 
 import memory_plugins
 from memory_plugins import Policy, Record, langchain, llama_index
-from memory_plugins._chat.access import Access
-from memory_plugins._chat.options import Options
+from memory_plugins._api.access import Access
+from memory_plugins._api.options import Options
 from memory_plugins._cli import main
 from memory_plugins._mcp.server import build
 from memory_plugins.testing import HashEmbedder, ScriptedLLM

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from memory_plugins._api.conversation import Conversation, ConversationOptions
     from memory_plugins._api.store import MemoryStore
+    from memory_plugins._api.transfer import export_history, import_history
     from memory_plugins._api.user import UserMemory
     from memory_plugins._models.chat import LLM
     from memory_plugins._models.embedders import Embedder
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
     from memory_plugins._models.openai_embedder import OpenAIEmbedder
     from memory_plugins._storage.connection import compact
     from memory_plugins._text.redaction import redact_secrets
-    from memory_plugins._transfer.exporting import export_history
-    from memory_plugins._transfer.importing import import_history
     from memory_plugins._transfer.report import ImportReport
     from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary
     from memory_plugins._types.browsing import Page, Session
@@ -113,8 +112,7 @@ _MODULES = {
     "_types.browsing": ["Page", "Session"],
     "_text.redaction": ["redact_secrets"],
     "_api.store": ["MemoryStore"],
-    "_transfer.exporting": ["export_history"],
-    "_transfer.importing": ["import_history"],
+    "_api.transfer": ["export_history", "import_history"],
     "_transfer.report": ["ImportReport"],
     "_api.user": ["UserMemory"],
 }

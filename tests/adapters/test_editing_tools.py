@@ -11,8 +11,8 @@ from llama_index.core.agent.workflow import FunctionAgent
 from mcp import Client
 
 from memory_plugins import langchain, llama_index
-from memory_plugins._chat.access import Access
-from memory_plugins._chat.options import Options
+from memory_plugins._api.access import Access
+from memory_plugins._api.options import Options
 from memory_plugins._mcp.server import build
 from memory_plugins.testing import ScriptedLLM
 from tests.adapters.scripted import Call, LangChainModel, Script, llama_index_model

@@ -41,12 +41,13 @@ class Conversation:
     ) -> None:
         settings = Settings(session_id, **check_options(options))
         user = user._with(timezone=settings.timezone, shared=settings.shared)
-        self._thread = Thread(user, settings)
+        self._thread = Thread(lambda: user._reader, settings)
+        self._user_id = user.user_id
         self._messages: list[Message] | None = None
         self._replaces: str | None = None
 
     def __repr__(self) -> str:
-        return f"Conversation({self._thread.user.user_id!r}, {self._thread.settings.session_id!r})"
+        return f"Conversation({self._user_id!r}, {self._thread.settings.session_id!r})"
 
     def prepare(self, messages: Iterable[Any], *, replaces: str | None = None) -> Prepared:
         """Store the user's new messages, and return the messages with memory added.

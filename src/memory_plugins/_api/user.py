@@ -1,6 +1,6 @@
 """The handle on one user's memory."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from types import EllipsisType
@@ -17,7 +17,7 @@ from memory_plugins._types.browsing import Page, Session
 from memory_plugins._types.filters import Filters, check_timezone
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_list, check_text
 from memory_plugins._types.notebook import Listing
-from memory_plugins._types.owners import SHARED, hidden_owner, name_of
+from memory_plugins._types.owners import name_of
 from memory_plugins._types.records import Context, Forgotten, Hit, MemoryType, Record, Turn
 
 _MOST_SHARED = 32
@@ -55,12 +55,6 @@ class UserMemory:
         names = self._shared if shared is None else check_list(shared, "shared", _MOST_SHARED)
         names = tuple(dict.fromkeys(check_text(name, "A shared memory's name") for name in names))
         return UserMemory(self._engine, self._owner, check_timezone(timezone) or self._zone, names)
-
-    def _shared_record(self, name: str, id: str) -> Record | None:
-        """Return a record of one of the shared memories that this handle reads."""
-        if name not in self._shared:
-            return None
-        return UserMemory(self._engine, hidden_owner(SHARED, name)).get(id)
 
     def __deepcopy__(self, copied: object) -> Self:
         return self
@@ -234,32 +228,6 @@ class UserMemory:
             profile=profile,
             as_of=as_of,
             ids=ids,
-        )
-
-    def _context(
-        self,
-        query: str,
-        *,
-        max_tokens: int,
-        top_k: int | None,
-        history: Sequence[str],
-        filters: Filters,
-        profile: bool = True,
-        hidden: Collection[str] = (),
-        keep: recalling.Keep | None = None,
-    ) -> Context:
-        """Like `context`, for a conversation. A message with no words gets the profile."""
-        text = query if query.strip() else None
-        return recalling.context(
-            self._reader,
-            text,
-            max_tokens=max_tokens,
-            top_k=top_k,
-            history=history,
-            filters=filters,
-            profile=profile,
-            hidden=hidden,
-            keep=keep,
         )
 
     def profile(

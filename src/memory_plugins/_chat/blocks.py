@@ -11,23 +11,21 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from memory_plugins._chat.history import Stored
 from memory_plugins._chat.layout import Layout, fill_in, lay_out, source_of
 from memory_plugins._chat.messages import Message
 from memory_plugins._chat.settings import Settings
-from memory_plugins._memory import branching, lineage, listing
+from memory_plugins._memory import branching, lineage, listing, recalling
 from memory_plugins._memory.core import Core
+from memory_plugins._memory.recalling import View
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._recall.lines import Line
 from memory_plugins._types.entry import digest
 from memory_plugins._types.filters import Filters
-from memory_plugins._types.records import Context, Hit
-
-if TYPE_CHECKING:
-    from memory_plugins._api.user import UserMemory
+from memory_plugins._types.records import Context, Hit, Record
 
 _UNSTORED_BLOCKS = 10_000
 # Chosen on LoCoMo, where smaller blocks soon lose evidence. See benchmarks/caching.py.
@@ -115,14 +113,14 @@ class Request:
     """One request's messages, to which memory is added."""
 
     def __init__(
-        self, user: "UserMemory", settings: Settings, messages: Sequence[Message], stored: Stored
+        self, view: View, settings: Settings, messages: Sequence[Message], stored: Stored
     ) -> None:
-        self._user, self._settings, self._messages, self._stored = user, settings, messages, stored
-        self._core = user._core
+        self._view, self._settings, self._messages, self._stored = view, settings, messages, stored
+        self._core = view.core
         self._asked = [n for n, message in enumerate(messages) if message.role == "user"]
         self._unsaved: dict[str, Block] = {}
         self._voided: set[int] = set()
-        with self._core.users.read(user._owner, fresh=False) as memory:
+        with self._core.users.read(view.owner, fresh=False) as memory:
             turns = stored.turns.items()
             self._turns = {n: memory.entries[id] for n, id in turns if id in memory.entries}
 
@@ -160,7 +158,7 @@ class Request:
     def _replay(self, is_under_way: bool) -> tuple[list[_Shown], set[int], str]:
         """Return the blocks that still hold, the reasoning that does not, and the last checksum."""
         settings, shown, unsigned = self._settings, [], set[int]()
-        scope = self._user._owner, settings.session_id, sorted(settings.tags or ())
+        scope = self._view.owner, settings.session_id, sorted(settings.tags or ())
         state, before, had_memory = digest(scope, settings.placement), "", False
         for place in self._asked:
             text = self._core.hooks.redacted_text(self._messages[place].text)
@@ -200,10 +198,10 @@ class Request:
         """Write a block again, unless one of its records has gone or changed."""
         hits, own = [], {}
         if block.ids:
-            with self._core.users.read(self._user._owner, fresh=False) as memory:
+            with self._core.users.read(self._view.owner, fresh=False) as memory:
                 own = {id: listing.get(memory, id) for id in block.ids}
         for id, (score, shared) in zip(block.ids, block.sources, strict=True):
-            record = self._user._shared_record(shared, id) if shared else own[id]
+            record = self._shared_record(shared, id) if shared else own[id]
             if record is None or (record.kind == "turn" and record.superseded_by):
                 return None
             importance, passage = record.importance, record.content
@@ -215,6 +213,12 @@ class Request:
         return (
             _Shown(place, block, text, hits) if _checksum(text, source) == block.checksum else None
         )
+
+    def _shared_record(self, name: str, id: str) -> Record | None:
+        if name not in self._view.shared:
+            return None
+        with self._core.users.read(self._view.sources[name]) as memory:
+            return listing.get(memory, id)
 
     def _recall(self, shown: Sequence[_Shown]) -> tuple[Context, int]:
         settings, newest = self._settings, self._asked[-1]
@@ -228,8 +232,9 @@ class Request:
             return _what_is_new(lines, earlier, arrivals[0]) if earlier else lines
 
         filters = Filters(min_importance=settings.min_importance, tags=settings.tags)
-        context = self._user._context(
-            query,
+        context = recalling.context(
+            self._view,
+            query if query.strip() else None,
             max_tokens=min(settings.max_tokens, settings.thread_tokens),
             top_k=settings.top_k,
             # The question is left out as the others are. The last ones explain a follow-up.
@@ -243,7 +248,7 @@ class Request:
     def _hidden(self) -> set[str]:
         """Return what the request holds or is about to discard, with the summaries of it."""
         present, discarded = set(self._stored.turns.values()), self._stored.discarded
-        with self._core.users.read(self._user._owner, fresh=False) as memory:
+        with self._core.users.read(self._view.owner, fresh=False) as memory:
             hidden = present | discarded
             if discarded:
                 hidden |= lineage.derived_from(memory, discarded)
@@ -263,7 +268,7 @@ class Request:
         hits = [*context.hits, *(hit for each in written for hit in each.hits)]
         known = {hit.record.id for hit in hits}
         present = set(self._stored.turns.values())
-        with self._core.users.read(self._user._owner, fresh=False) as memory:
+        with self._core.users.read(self._view.owner, fresh=False) as memory:
             for each in written:
                 for record in (hit.record for hit in each.hits if hit.record.superseded_by):
                     old = None if record.shared else memory.entries.get(record.id)
@@ -276,7 +281,7 @@ class Request:
         place, records = self._asked[-1], [hit.record for hit in context.hits]
         source = source_of(records)
         # The client may yet go on from a reply that is being regenerated.
-        with self._core.users.read(self._user._owner, fresh=False) as memory:
+        with self._core.users.read(self._view.owner, fresh=False) as memory:
             question = self._stored.turns.get(place)
             later = filter(None, map(memory.entries.get, sorted(self._stored.discarded)))
             replies = [turn.id for turn in later if turn.follows == question]
@@ -314,7 +319,7 @@ class Request:
                 branching.amend(memory, id, shown=tuple(block.ids), block=block.to_json())
 
         if self._unsaved:
-            self._core.users.write(self._user._owner, store)
+            self._core.users.write(self._view.owner, store)
 
 
 def _checksum(text: str, source: str) -> str:

@@ -3,22 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 from memory_plugins._chat.messages import Message, mended
 from memory_plugins._chat.settings import Settings
 from memory_plugins._memory import branching, listing, writing
 from memory_plugins._memory.branching import Position, Tree, Utterance
+from memory_plugins._memory.recalling import View
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._text.encoded import without_files
 from memory_plugins._types.entry import digest
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.limits import MAX_CONTENT_CHARS, MAX_MESSAGE_CHARS
 from memory_plugins._types.records import Record, Turn
-
-if TYPE_CHECKING:
-    from memory_plugins._api.user import UserMemory
 
 Forms = tuple[str, ...]
 """A text as it is stored now and then as it may have been stored before, or a digest of each."""
@@ -42,9 +40,9 @@ class Stored:
 class History:
     """A client's messages, to be compared with the session and added to it."""
 
-    def __init__(self, user: "UserMemory", settings: Settings, messages: Sequence[Message]) -> None:
-        self._user, self._settings, self._messages = user, settings, messages
-        self._core, self._owner = user._core, user._owner
+    def __init__(self, view: View, settings: Settings, messages: Sequence[Message]) -> None:
+        self._view, self._settings, self._messages = view, settings, messages
+        self._core, self._owner = view.core, view.owner
         self._places = [n for n, message in enumerate(messages) if message.is_said]
         said = [messages[n] for n in self._places]
         read = list(map(self._read, said, ["", *(message.text for message in said)]))
@@ -183,7 +181,7 @@ class History:
     def _add(
         self, turns: Sequence[Turn], then: Callable[[WorkingSet], None], *, revive: bool = False
     ) -> None:
-        core, owner, zone = self._core, self._owner, self._user._zone
+        core, owner, zone = self._core, self._owner, self._view.zone
         with core.users.read(owner, fresh=False) as memory:
             # A tool's result that is stored already may have been redacted by other rules.
             turns = [turn for turn in turns if turn.role != "tool" or turn.id not in memory.entries]

@@ -1,21 +1,21 @@
 """The rules for what a conversation stores and shows. Every adapter translates onto these."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memory_plugins._chat.blocks import Additions, Request
 from memory_plugins._chat.history import History, Stored
 from memory_plugins._chat.messages import Message
 from memory_plugins._chat.settings import Settings
 from memory_plugins._chat.window import Window
+from memory_plugins._memory import listing
+from memory_plugins._memory.recalling import View
 from memory_plugins._text import roles
 from memory_plugins._types.errors import MemoryPluginsError
+from memory_plugins._types.filters import Filters
 from memory_plugins._types.records import Record
-
-if TYPE_CHECKING:
-    from memory_plugins._api.user import UserMemory
 
 _log = logging.getLogger("memory_plugins")
 
@@ -23,8 +23,9 @@ _log = logging.getLogger("memory_plugins")
 class Thread:
     """Holds no state. Its methods block, so an adapter's async side runs them in a thread."""
 
-    def __init__(self, user: "UserMemory", settings: Settings) -> None:
-        self.user, self.settings = user, settings
+    def __init__(self, view: Callable[[], View], settings: Settings) -> None:
+        # The view is fetched for each call, because a forked process opens the store again.
+        self.view, self.settings = view, settings
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -68,7 +69,7 @@ class Thread:
         is_under_way |= any(m.role == "assistant" or m.results for m in messages[newest + 1 :])
         with self.guarded():
             stored = stored or self._history(messages[:-1] if pending else messages).find()
-            request = Request(self.user, self.settings, messages, stored)
+            request = Request(self.view(), self.settings, messages, stored)
             return request.additions(is_under_way=is_under_way, apart=pending)
         return Additions()
 
@@ -77,7 +78,7 @@ class Thread:
         if not self.settings.read_only:
             with self.guarded():
                 stored = self._history(messages).find()
-                Request(self.user, self.settings, messages, stored).keep_blocks()
+                Request(self.view(), self.settings, messages, stored).keep_blocks()
 
     def store_reply(
         self,
@@ -104,7 +105,7 @@ class Thread:
         """Store what is new in a short-term history, or in the messages that are leaving it."""
         if messages and not self.settings.read_only:
             with self.guarded():
-                window = Window(self.user, self.settings, messages)
+                window = Window(self.view(), self.settings, messages)
                 if is_leaving:
                     window.store_leaving()
                 else:
@@ -117,16 +118,21 @@ class Thread:
 
     def session(self) -> str | None:
         """Return the session that a turn would join now, or `None` if it would start one."""
-        return self.settings.session_id or self.user.current_session()
+        if self.settings.session_id:
+            return self.settings.session_id
+        view = self.view()
+        with view.core.users.read(view.owner) as memory:
+            return listing.current_session(memory)
 
     def recent(self, count: int) -> list[Message]:
         """Return what was said in the session's last turns, oldest first."""
         with self.guarded():
             if count and (session_id := self.session()):
-                turns = self.user.records(
-                    last=count, session_id=session_id, kinds=["turn"], tags=self.settings.tags
-                )
-                people = ("user", *self.user._core.settings.policy.user_roles)
+                view = self.view()
+                filters = Filters(session_id=session_id, kinds=["turn"], tags=self.settings.tags)
+                with view.core.users.read(view.owner) as memory:
+                    turns = listing.records(memory, count, False, filters)
+                people = ("user", *memory.policy.user_roles)
                 return [
                     Message("user" if role in people else "assistant", turn.content)
                     for turn in turns
@@ -135,4 +141,4 @@ class Thread:
         return []
 
     def _history(self, messages: Sequence[Message]) -> History:
-        return History(self.user, self.settings, messages)
+        return History(self.view(), self.settings, messages)

@@ -7,14 +7,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from memory_plugins._chat.access import Access
 from memory_plugins._chat.messages import mended
-from memory_plugins._memory import writing
+from memory_plugins._chat.thread import Thread
+from memory_plugins._memory import editing, forgetting, listing, recalling, writing
+from memory_plugins._memory.tracing import traced
 from memory_plugins._types.errors import InvalidInputError, NotFoundError
+from memory_plugins._types.filters import Filters
 from memory_plugins._types.limits import check_text
 from memory_plugins._types.records import Record
 
 _MOST_IDS = 100
+_PROFILE_TOKENS = 300
 _FIND_IDS = "Use an id exactly as search_memory shows it."
 
 
@@ -62,22 +65,22 @@ class Tool:
     effect: Literal["reads", "adds", "destroys"]
     failure: str
 
-    def run(self, access: Access, positional: Sequence[object], named: Mapping[str, Any]) -> str:
+    def run(self, thread: Thread, positional: Sequence[object], named: Mapping[str, Any]) -> str:
         """Return the result. A failure of the store is raised or not, as `on_error` says.
 
         Raises:
             ToolError: The call was wrong, or the store failed and `on_error` is "warn".
         """
         given = dict(zip(self.arguments.model_fields, positional, strict=False)) | dict(named)
-        if self.effect != "reads" and access.options.read_only:
+        if self.effect != "reads" and thread.settings.read_only:
             raise ToolError(f"{self.failure}: memory can only be read here.")
         try:
             arguments = self.arguments.model_validate(given)
         except ValidationError as error:
             raise ToolError(self.explain(error)) from None
-        with access.guarded():
+        with thread.guarded():
             try:
-                return self.rule(access, **dict(arguments))
+                return self.rule(thread, **dict(arguments))
             except (InvalidInputError, NotFoundError) as error:
                 raise ToolError(f"{self.failure}: {error}") from None
         raise ToolError(f"{self.failure}: memory is not available now.")
@@ -89,36 +92,46 @@ class Tool:
         return f"{self.failure}: {'; '.join(problems)}. The arguments are: {names}."
 
 
-def _search(access: Access, query: str, ids: bool = False) -> str:
+def _search(thread: Thread, query: str, ids: bool = False) -> str:
     if not query.strip():
-        return _profile(access, ids)
-    options = access.options
-    context = access.user.context(
+        return _profile(thread, ids)
+    settings = thread.settings
+    context = recalling.context(
+        thread.view(),
         mended(query),
         ids=ids,
-        max_tokens=options.max_tokens,
-        top_k=options.top_k,
-        tags=options.tags,
-        min_importance=options.min_importance,
+        max_tokens=settings.max_tokens,
+        top_k=settings.top_k,
+        history=(),
+        filters=Filters(tags=settings.tags, min_importance=settings.min_importance),
     )
     return context.text or "Nothing was found in memory."
 
 
-def _profile(access: Access, ids: bool = False) -> str:
-    options = access.options
-    profile = access.user.profile(ids=ids, tags=options.tags, min_importance=options.min_importance)
+def _profile(thread: Thread, ids: bool = False) -> str:
+    settings = thread.settings
+    filters = Filters(tags=settings.tags, min_importance=settings.min_importance)
+    profile = recalling.context(
+        thread.view(),
+        None,
+        ids=ids,
+        max_tokens=_PROFILE_TOKENS,
+        top_k=None,
+        history=(),
+        filters=filters,
+    )
     return profile.text or "Nothing is known about this user yet."
 
 
-def _save(access: Access, fact: str, ids: bool = False) -> str:
-    user, options = access.user, access.options
-    given = writing.Fact(content=_stated(fact), tags=options.tags, session_id=options.session_id)
-    record = writing.save_fact(user._core, user._owner, given)
+def _save(thread: Thread, fact: str, ids: bool = False) -> str:
+    view, settings = thread.view(), thread.settings
+    given = writing.Fact(content=_stated(fact), tags=settings.tags, session_id=settings.session_id)
+    record = writing.save_fact(view.core, view.owner, given)
     return f"Saved, with the id {record.id}." if ids else "Saved."
 
 
-def _update(access: Access, id: str, fact: str) -> str:
-    record = _own(access, id)
+def _update(thread: Thread, id: str, fact: str) -> str:
+    record = _own(thread, id)
     if record.superseded_by:
         raise InvalidInputError(f"this memory has been replaced by a newer one. {_FIND_IDS}")
     # A turn is what was said, and a standing request may hold only the user's own words.
@@ -128,26 +141,34 @@ def _update(access: Access, id: str, fact: str) -> str:
             f"this is a {what}, and only facts can be updated. Call save_memory with what is "
             "true now, and forget_memory if the user wants the old one gone."
         )
-    access.user.update(record.id, _stated(fact))
+    view, fields = thread.view(), {"content": _stated(fact)}
+    with traced(view.core, view.owner, "update_memory", "update") as step:
+        step.records([editing.update(view.core, view.owner, record.id, fields, False, False)[0]])
     return "Updated."
 
 
-def _forget(access: Access, ids: list[str]) -> str:
+def _forget(thread: Thread, ids: list[str]) -> str:
     if not 1 <= len(ids) <= _MOST_IDS:
         raise InvalidInputError(f"give from 1 to {_MOST_IDS} ids. {_FIND_IDS}")
-    with access.user._core.users.read(access.user._owner) as memory:
+    view = thread.view()
+    with view.core.users.read(view.owner) as memory:
         for id in ids:
             entry = memory.entries.get(check_text(id.strip(), "id"))
-            has_tags = entry and set(access.options.tags or ()) <= set(entry.tags)
+            has_tags = entry and set(thread.settings.tags or ()) <= set(entry.tags)
             if not (has_tags if entry else id.strip() in memory.tombstones):
                 raise _unknown(id)
-    gone = access.user.forget(*(id.strip() for id in ids))
+    selector = forgetting.Selector.checked([id.strip() for id in ids], None, None, None, True)
+    with traced(view.core, view.owner, "delete_memory", "forget") as step:
+        gone = forgetting.forget(view.core, view.owner, selector=selector, dry_run=False)
+        step.count(int(gone))
     return f"Forgot {gone} {'memory' if gone == 1 else 'memories'}."
 
 
-def _own(access: Access, id: str) -> Record:
-    record = access.user.get(id.strip())
-    if not record or record.shared or not set(access.options.tags or ()) <= set(record.tags):
+def _own(thread: Thread, id: str) -> Record:
+    view = thread.view()
+    with view.core.users.read(view.owner) as memory:
+        record = listing.get(memory, id.strip())
+    if not record or record.shared or not set(thread.settings.tags or ()) <= set(record.tags):
         raise _unknown(id)
     return record
 

@@ -47,7 +47,7 @@ class Window(History):
 
     def _store_replies(self, replies: range, turns: list[str | None]) -> None:
         for place in (self._places[n] for n in replies if not turns[n]):
-            before = Window(self._user, self._settings, self._messages[:place])
+            before = Window(self._view, self._settings, self._messages[:place])
             before.store_reply(self._messages[place])
 
     def _question_id(self, memory: WorkingSet, tree: Tree, n: int, taken: dict[str, None]) -> str:

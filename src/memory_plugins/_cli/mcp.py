@@ -40,8 +40,8 @@ def mcp(
     """Serve one user's memory to an MCP client, on standard input and output."""
     with needs_extra("mcp"):
         from memory_plugins._mcp import serve
-    from memory_plugins._chat.access import Access
-    from memory_plugins._chat.options import Options
+    from memory_plugins._api.access import Access
+    from memory_plugins._api.options import Options
     from memory_plugins._types.policy import Policy
 
     with open_store(store, agent, embedder, embedder_url, create=not read_only) as memory:

@@ -8,8 +8,8 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from memory_plugins._api.access import Access
 from memory_plugins._chat import tools
-from memory_plugins._chat.access import Access
 from memory_plugins._types.errors import MemoryPluginsError
 
 _PROFILE = types.Resource(

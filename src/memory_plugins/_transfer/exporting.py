@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from memory_plugins._api.store import MemoryStore
+from memory_plugins._memory import listing, operators
+from memory_plugins._memory.core import Core
 from memory_plugins._transfer import files, id_keys
 from memory_plugins._transfer.formats import kura, native
 from memory_plugins._transfer.report import ExportFormat
@@ -15,35 +16,17 @@ from memory_plugins._types.owners import chosen_owner, name_of
 _Piece = tuple[str, bool]  # Text for the file, and whether it counts as something exported.
 
 
-def export_history(
-    store: MemoryStore,
+def export_file(
+    core: Core,
     path: str | os.PathLike[str],
     *,
-    user_id: str | None = None,
-    shared: str | None = None,
-    format: ExportFormat = "memory-plugins",
+    user_id: str | None,
+    shared: str | None,
+    format: ExportFormat,
 ) -> int:
-    """Write memory to a file, which is replaced only once the new one is complete.
-
-    Args:
-        store: The agent to export.
-        path: The file to write. Only its owner can read it.
-        user_id: Only this user. By default, everyone, with the shared memories and all
-            LangGraph items.
-        shared: Only this shared memory.
-        format: `"memory-plugins"` is JSON lines that `import_history` restores in full. `"kura"`
-            is Kura's conversation dump, and `"kura-summaries"` its `summaries.jsonl`, which holds
-            the results of `analyze`.
-
-    Returns:
-        How many records, conversations or summaries were written.
-
-    Raises:
-        NotFoundError: The store has nothing of `user_id` or `shared`.
-        StorageError: The file could not be written.
-    """
+    """Do the work of `export_history`, which describes the arguments."""
     write = _WRITERS[check_choice(format, "format", get_args(ExportFormat))]
-    users = store._core.owners() if write is _ours else store.users()
+    users = core.owners() if write is _ours else core.user_ids()
     if (only := chosen_owner(user_id, shared)) is not None:
         if shared is not None and write is not _ours:
             raise InvalidInputError("A shared memory is exported only as 'memory-plugins'.")
@@ -55,7 +38,7 @@ def export_history(
 
     def counted() -> Iterator[str]:
         nonlocal exported
-        for text, counts in write(store, users):
+        for text, counts in write(core, users):
             exported += counts
             yield text
 
@@ -63,11 +46,11 @@ def export_history(
     return exported
 
 
-def _ours(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
-    policy, keys = store.policy, store._core.settings.id_keys.split()
-    yield native.dump(id_keys.Header(agent_id=store.agent_id, policy=policy, id_keys=keys)), False
+def _ours(core: Core, users: Sequence[str]) -> Iterator[_Piece]:
+    policy, keys = core.read_policy(), core.settings.id_keys.split()
+    yield native.dump(id_keys.Header(agent_id=core.agent_id, policy=policy, id_keys=keys)), False
     for user_id in users:
-        with store._core.users.read(user_id) as memory:
+        with core.users.read(user_id) as memory:
             entries, tombstones = list(memory.entries.values()), list(memory.tombstones.values())
         for stone in sorted(tombstones, key=lambda stone: stone.id):
             yield native.dump(native.Deleted.of(user_id, stone)), False
@@ -76,20 +59,22 @@ def _ours(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
     yield native.dump(native.End()), False
 
 
-def _kura(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
+def _kura(core: Core, users: Sequence[str]) -> Iterator[_Piece]:
     yield "[", False
     separator = "\n"
     for user_id in users:
-        turns = store.user(user_id).records(kinds=["turn"])
-        for conversation in kura.conversations(turns, store.policy.user_roles):
+        with core.users.read(user_id) as memory:
+            turns = listing.records(memory, None, False, {"kinds": ["turn"]})
+        for conversation in kura.conversations(turns, core.read_policy().user_roles):
             yield separator + conversation, True
             separator = ",\n"
     yield "\n]\n", False
 
 
-def _kura_summaries(store: MemoryStore, users: Sequence[str]) -> Iterator[_Piece]:
+def _kura_summaries(core: Core, users: Sequence[str]) -> Iterator[_Piece]:
     for user_id in users:
-        for analysis in store.analyses(user_id=user_id):
+        wanted = operators.AnalysisFilter(user_id, None, None, None)
+        for analysis in operators.analyses(core, None, wanted, None):
             yield kura.summary(analysis) + "\n", True
 
 

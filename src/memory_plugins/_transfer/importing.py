@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import get_args
 
-from memory_plugins._api.store import MemoryStore
+from memory_plugins._learning.engine import Engine
 from memory_plugins._transfer import detecting, files, id_keys
 from memory_plugins._transfer.chats import Conversation, Notice, Skipped, Unreadable
 from memory_plugins._transfer.formats import mem0, native
@@ -22,40 +22,19 @@ _Path = str | os.PathLike[str]
 _NO_USER = "it names no user. Say whose history it is with --user (in Python, user_id=)."
 
 
-def import_history(
-    store: MemoryStore,
+def import_files(
+    engine: Engine,
     path: _Path | Iterable[_Path],
     *,
-    user_id: str | None = None,
-    shared: str | None = None,
-    format: ImportFormat | None = None,
-    tags: Sequence[str] | None = None,
-    learn: bool = False,
-    dry_run: bool = False,
-    progress: bool = False,
+    user_id: str | None,
+    shared: str | None,
+    format: ImportFormat | None,
+    tags: Sequence[str] | None,
+    learn: bool,
+    dry_run: bool,
+    progress: bool,
 ) -> ImportReport:
-    """Import chats from other products, or a file that `export_history` wrote.
-
-    Importing again, or after an interruption, stores nothing twice and revives nothing that was
-    forgotten. A part that cannot be read is reported, and the rest is imported.
-
-    Args:
-        store: The agent to import into.
-        path: A JSON or JSONL file, a zip archive or a folder, or a list of them.
-        user_id: Whose history it is. Without one, the users that the file names. From a file
-            that names several, only this one is imported.
-        shared: The shared memory to import into, in place of a user's.
-        format: By default, recognised by the file's keys.
-        tags: Put on every new record.
-        learn: Also summarise the turns and extract facts, and wait for that. Otherwise no LLM
-            sees them, now or later, until they are imported again with `learn=True`.
-        dry_run: Only count.
-        progress: Show a progress bar, if standard error is a terminal.
-
-    Raises:
-        InvalidInputError: Nothing could be read, or it is not known whose history this is.
-        NotFoundError: A path does not exist.
-    """
+    """Do the work of `import_history`, which describes the arguments."""
     user_id = chosen_owner(user_id, shared)
     if learn and shared is not None:
         raise InvalidInputError("Nothing is learned in a shared memory. Import without learning.")
@@ -65,7 +44,7 @@ def import_history(
     sources = [file for each in paths for file in files.find(files.as_path(each))]
     named = cache(partial(_users_named, sources, format))
     with progress_bar(progress) as bar:
-        run = ImportRun(store._core, check_tags(tags), learn, dry_run, bar)
+        run = ImportRun(engine.core, check_tags(tags), learn, dry_run, bar)
         task = bar.add_task("Importing", total=sum(file.size for file in sources))
         for file in sources:
             found = detecting.read(file, format, partial(bar.wrap_file, task_id=task))
@@ -76,7 +55,7 @@ def import_history(
             reasons = "\n".join(run.warnings[:3]) or "There is no conversation in it."
             raise InvalidInputError(f"Nothing could be imported. {reasons}")
         if learn and not dry_run:
-            _learn(store, run)
+            _learn(engine, run)
     return run.report()
 
 
@@ -139,16 +118,17 @@ def _users_named(sources: Sequence[files.File], format: str | None) -> set[str]:
     return {found.user_id for found in things if found.user_id}
 
 
-def _learn(store: MemoryStore, run: ImportRun) -> None:
+def _learn(engine: Engine, run: ImportRun) -> None:
     """An imported conversation is over, so its tail is summarised without waiting for quiet."""
-    before = store.status().llm_calls
-    sessions = run.sessions if store.policy.summarize_every else {}
+    before = engine.worker.status(None).llm_calls
+    sessions = run.sessions if engine.core.read_policy().summarize_every else {}
     # After a failure, `flush` tries the rest and gives the reasons.
     with suppress(LLMError):
         for user_id, session_id in run.bar.track(sessions, description="Learning"):
-            store.user(user_id).end_session(session_id)
+            engine.learner.end_session(user_id, session_id)
     run.bar.add_task("Finishing", total=None)
-    status = store.flush()
+    engine.worker.flush(None)
+    status = engine.worker.status(None)
     run.llm_calls, run.failed = status.llm_calls - before, status.failed
     if status.pending and not status.failed:
         run.warn("Some learning waits for an LLM. Import again with one.")

@@ -26,8 +26,8 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
+from memory_plugins._api.options import Options
 from memory_plugins._api.store import MemoryStore
-from memory_plugins._chat.options import Options
 from memory_plugins._memory import items
 from memory_plugins._text.encoded import without_files
 from memory_plugins._types.entry import Entry, to_datetime

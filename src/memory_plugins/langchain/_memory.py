@@ -20,10 +20,10 @@ from langchain_core.messages import (
 from langchain_core.runnables import ensure_config
 from pydantic import ConfigDict, Field
 
+from memory_plugins._api.access import Access
+from memory_plugins._api.options import OnError, Options, Placement
 from memory_plugins._api.store import MemoryStore
-from memory_plugins._chat.access import Access
 from memory_plugins._chat.messages import Message, ToolResult
-from memory_plugins._chat.options import OnError, Options, Placement
 from memory_plugins._types.errors import InvalidInputError, checking_input
 from memory_plugins.langchain._text import read, text_of
 

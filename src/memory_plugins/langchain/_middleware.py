@@ -15,9 +15,9 @@ from langchain_core.tracers.context import register_configure_hook
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
+from memory_plugins._api.options import Options
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.options import Options
 from memory_plugins._chat.settings import ConversationOptions, check_options
 from memory_plugins.langchain._run import RUN_KEY, USER_KEY, conversation_of, unless_briefed
 from memory_plugins.langchain._text import read, text_of, write

@@ -13,10 +13,10 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.utils import AddableDict
 from langgraph.runtime import get_runtime
 
+from memory_plugins._api.access import Access
+from memory_plugins._api.options import Options
 from memory_plugins._api.store import MemoryStore
-from memory_plugins._chat.access import Access
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.options import Options
 from memory_plugins._chat.settings import ConversationOptions, check_options
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.limits import check_list

@@ -14,9 +14,9 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
 from pydantic import ConfigDict, Field
 
+from memory_plugins._api.access import describe
+from memory_plugins._api.options import OnError, Options
 from memory_plugins._api.store import MemoryStore
-from memory_plugins._chat.access import describe
-from memory_plugins._chat.options import OnError, Options
 from memory_plugins._types.errors import checking_input
 from memory_plugins._types.limits import check_count
 from memory_plugins.langchain._run import conversation_of

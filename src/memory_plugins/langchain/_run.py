@@ -9,9 +9,9 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.runtime import Runtime
 
-from memory_plugins._chat.access import Access
+from memory_plugins._api.access import Access
+from memory_plugins._api.options import Options
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.options import Options
 from memory_plugins._types.entry import digest
 
 USER_KEY = "long_term_memory_user"

@@ -8,9 +8,9 @@ from langchain.tools import ToolRuntime
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
+from memory_plugins._api.options import OnError, Options
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._chat import tools
-from memory_plugins._chat.options import OnError, Options
 from memory_plugins.langchain._run import conversation_of
 
 # LangChain does not see an optional `ToolRuntime | None` as an argument to inject.

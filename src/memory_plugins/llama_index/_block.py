@@ -11,10 +11,10 @@ from llama_index.core.memory import BaseMemoryBlock
 from llama_index.core.utils import get_tokenizer
 from pydantic import ConfigDict, Field
 
+from memory_plugins._api.access import Access
+from memory_plugins._api.options import OnError, Options
 from memory_plugins._api.store import MemoryStore
-from memory_plugins._chat.access import Access
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.options import OnError, Options
 from memory_plugins._types.errors import checking_input
 from memory_plugins.llama_index._events import in_a_tool
 from memory_plugins.llama_index._text import read

@@ -14,10 +14,10 @@ from llama_index.core.prompts import RichPromptTemplate
 from llama_index.core.storage.chat_store.base_db import MessageStatus
 from pydantic import ConfigDict, PrivateAttr
 
+from memory_plugins._api.access import Access
+from memory_plugins._api.options import Options
 from memory_plugins._api.store import MemoryStore
-from memory_plugins._chat.access import Access
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.options import Options
 from memory_plugins._chat.settings import ConversationOptions
 from memory_plugins._types.errors import checking_input
 from memory_plugins._types.limits import check_text

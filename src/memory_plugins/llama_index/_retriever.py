@@ -8,9 +8,9 @@ from llama_index.core.callbacks import CallbackManager
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 
+from memory_plugins._api.access import Access, describe
+from memory_plugins._api.options import OnError, Options
 from memory_plugins._api.store import MemoryStore
-from memory_plugins._chat.access import Access, describe
-from memory_plugins._chat.options import OnError, Options
 from memory_plugins._types.limits import check_count
 from memory_plugins._types.records import Hit
 

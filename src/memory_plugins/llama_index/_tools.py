@@ -6,10 +6,10 @@ from inspect import signature
 
 from llama_index.core.tools import FunctionTool
 
+from memory_plugins._api.access import Access
+from memory_plugins._api.options import OnError, Options
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._chat import tools
-from memory_plugins._chat.access import Access
-from memory_plugins._chat.options import OnError, Options
 
 
 def memory_tools(

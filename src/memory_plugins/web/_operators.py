@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import FileResponse
 
-from memory_plugins._transfer.exporting import export_history
+from memory_plugins._api.transfer import export_history
 from memory_plugins._types.policy import Policy
 from memory_plugins.web import _schemas
 from memory_plugins.web._callers import Served, WholeStore

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from memory_plugins._api.options import Options
 from memory_plugins._chat.messages import mended
-from memory_plugins._chat.options import Options
 from memory_plugins._chat.thread import Thread
+from memory_plugins._memory import recalling
 from memory_plugins._types.filters import Filters
 from memory_plugins._types.limits import check_text
 from memory_plugins._types.records import Hit
@@ -14,15 +15,16 @@ class Access(Thread):
     def __init__(self, options: Options) -> None:
         user_id = check_text(options.user_id, "user_id")
         user = options.store.user(user_id, timezone=options.timezone, shared=options.shared)
-        super().__init__(user, options)
-        self.options = options
+        super().__init__(lambda: user._reader, options)
+        self.user, self.options = user, options
 
     def context(self, query: str, history: Sequence[str] = ()) -> str:
         """Return all the memory for a message, for a prompt that is written anew each time."""
         options = self.options
         with self.guarded():
-            return self.user._context(
-                mended(query),
+            return recalling.context(
+                self.view(),
+                mended(query) if query.strip() else None,
                 max_tokens=options.max_tokens,
                 top_k=options.top_k,
                 history=history,
