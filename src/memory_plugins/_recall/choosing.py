@@ -33,6 +33,7 @@ _MOST_STATEMENTS, _MOST_BACKGROUND = 8, 20
 _FAINT, _CLEAR, _WORTH_OF_CONFIDENCE = 0.12, 0.3, 0.15
 _WHOLE_TURN_CHARS = 140
 _ANSWERED = 0.7
+_MOST_LINKED = 12
 SURE = 0.6  # A statement with less confidence is shown only where it bears on the message.
 _TURN, _FACT = KINDS.index("turn"), KINDS.index("fact")
 
@@ -313,23 +314,36 @@ class Chooser:
         told &= (index["tells"] > 0) | ~index["only_asks"]
         lists = [offer.requests, offer.core, offer.statements, offer.background]
         lists += [] if offer.wants_all else [offer.said]
-        places = [(some, at) for some in lists for at, e in enumerate(some) if told[e.match.row]]
+        places = [
+            (some, at)
+            for some in lists
+            for at, e in enumerate(some[:_MOST_LINKED])
+            if told[e.match.row]
+        ]
         if not places:
             return
         strength = self._search.matching.strength if self._search else None
         remarks = later.candidates(index, told, strength)
         shown = [some[at] for some, at in places]
         linked = later.on_the_same_subject(index, self._scale, shown, remarks)
-        found = {n: corrections.attach(self._remark(remarks, n)) for n in set().union(*linked)}
-        found = {n: [each for each in some if not each.needs] for n, some in found.items()}
+        found = self._remarks(remarks, sorted(set().union(*linked)), corrections)
         for (some, at), numbers in zip(places, linked, strict=True):
-            some[at] = some[at]._replace(later=tuple(f for each in numbers for f in found[each]))
+            if brought := tuple(found[number] for number in numbers if number in found):
+                some[at] = some[at]._replace(later=brought)
 
-    def _remark(self, remarks: later.Remarks, number: int) -> list[Found]:
-        if remarks.places[number] >= 0:
-            return self._sentences(remarks.places[[number]], "later")
-        found = unranked(self._index, remarks.rows.item(number), self._selection, "later")
-        return [found] if confirms(self._selection, found.match.entry) else []
+    def _remarks(
+        self, remarks: later.Remarks, numbers: Sequence[int], corrections: Corrections
+    ) -> dict[int, Found]:
+        """Return some remarks by their number, without those that have since been corrected."""
+        index, places = self._index, remarks.places[numbers]
+        plain = remarks.rows[numbers][places < 0].tolist()
+        turns = (unranked(index, row, self._selection, "later") for row in plain)
+        found = [each for each in turns if confirms(self._selection, each.match.entry)]
+        found = corrections.attach([*found, *self._sentences(places[places >= 0], "later")])
+        by_start = {(each.match.row, each.match.span[0]): each for each in found if not each.needs}
+        starts = (0 if place < 0 else index.statements["start"].item(place) for place in places)
+        keys = zip(numbers, zip(remarks.rows[numbers].tolist(), starts, strict=True), strict=True)
+        return {number: by_start[key] for number, key in keys if key in by_start}
 
 
 @lru_cache(maxsize=1024)

@@ -5,7 +5,7 @@ called outdated: both are shown with their dates, and the model that reads the p
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -71,26 +71,25 @@ def on_the_same_subject(
     fits &= index["wording"][later] != index["wording"][rows]
     by_chance = SPREAD * np.sqrt(2 * np.log(fits.sum(axis=1, keepdims=True) + 1))
     above = np.where(fits, close - by_chance - _MARGIN - _FOR_A_STATEMENT, -1)
+    common = max(_RARE_PASSAGES, _RARE_SHARE * len(index["row"]))
+    is_rare = cache(lambda term: index.words.counts([term]).item() <= common)
     linked = []
     for found, scores, best in zip(shown, above, (-above).argsort()[:, :_LOOKED_AT], strict=True):
-        best = best[scores[best] > -_FOR_A_RARE_WORD].tolist()
-        for each in best:
-            text = index.entries[later[each]].content
-            scores[each] += _FOR_A_RARE_WORD * _share_a_rare_word(index, found.words, text)
-        best.sort(key=lambda each: -scores[each])
-        linked.append([each for each in best[:_MOST_LATER] if scores[each] > 0])
+        words, worth = (
+            _terms(found.words),
+            dict(zip(best.tolist(), scores[best].tolist(), strict=True)),
+        )
+        for each in worth:
+            if -_FOR_A_RARE_WORD < worth[each] <= 0:
+                shared = words & _terms(index.entries[later[each]].content)
+                worth[each] += _FOR_A_RARE_WORD * any(map(is_rare, shared))
+        linked.append([each for each in worth if worth[each] > 0][:_MOST_LATER])
     return linked
-
-
-def _share_a_rare_word(index: Index, one: str, other: str) -> bool:
-    rare = max(_RARE_PASSAGES, _RARE_SHARE * len(index["row"]))
-    shared = _terms(one[: 2 * _SHORT_CHARS]) & _terms(other[: 2 * _SHORT_CHARS])
-    return bool(shared) and bool((index.words.counts([*shared]) <= rare).any())
 
 
 @lru_cache(maxsize=512)
 def _terms(text: str) -> frozenset[int]:
-    return frozenset(terms(text))
+    return frozenset(terms(text[: 2 * _SHORT_CHARS]))
 
 
 def _vector(index: Index, found: Found) -> Vectors:

@@ -22,7 +22,7 @@ _FIELDS = {
     "embedded": np.bool_,
     "vector": np.float32,
 }
-_MOST_OF_A_TURN = 0.8
+_MOST_OF_A_TURN, _LEAST_BESIDE = 0.6, 80
 
 
 def texts_to_embed(entry: Entry) -> list[str]:
@@ -35,9 +35,9 @@ def _of_turn(entry: Entry) -> tuple[Statement, ...]:
 
 
 def _apart(entry: Entry) -> list[Statement]:
-    """A statement that is nearly all of its turn makes do with the turn's vector."""
-    longest = _MOST_OF_A_TURN * len(entry.content)
-    told = (each for each in _of_turn(entry) if CODES[each.kind] <= NEWS)
+    """A vector costs a pass of the embedder, so it is made only where the turn's would not do."""
+    longest = min(_MOST_OF_A_TURN * len(entry.content), len(entry.content) - _LEAST_BESIDE)
+    told = (each for each in _of_turn(entry) if CODES[each.kind] <= NEWS and each.confidence > 0.5)
     return [each for each in told if each.end - each.start < longest]
 
 
