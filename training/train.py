@@ -15,7 +15,7 @@ from memory_plugins import LocalEmbedder
 from memory_plugins._models.encoder import DATA
 from memory_plugins._models.local_embedder import on_all_cores
 from memory_plugins._models.reader import ASKS, EncoderReader, Reader, WordReader
-from memory_plugins._recall.choosing import SURE
+from memory_plugins._recall.stated import SURE
 
 PARTS = ("words", "questions", "answers", "reader")
 

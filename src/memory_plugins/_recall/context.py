@@ -89,7 +89,9 @@ class Page:
         self.fill(offer.pinned, most, profile=True)
         # However much is pinned or requested, an allergy has room too.
         share, limit = limit, min(max(limit, self.used + limit // 2), most)
-        self.fill([found for found in offer.core if found.urgent][:1], limit, profile=True)
+        health = [found._replace(later=()) for found in offer.core if found.urgent]
+        self.fill(health, (self.used + limit) // 2, profile=True, clip=False)
+        self.fill(health[:1], limit, profile=True)
         self.fill(offer.requests[:1], limit, profile=True)
         self.fill(offer.requests, (self.used + limit) // 2, profile=True, clip=False)
         self.fill(offer.core, min(max(limit, self.used + share // 3), most), profile=True)
@@ -128,6 +130,7 @@ class Page:
             if len(self.lines) == places or room < self._least or misses == _MOST_MISSES:
                 break
             if not (new := self._unsaid(found)):
+                self.fill(found.later, limit, places=places, profile=profile, clip=False)
                 continue
             needed, later = (
                 [self._line(each, profile) for each in map(self._unsaid, some) if each]

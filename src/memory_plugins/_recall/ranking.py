@@ -54,7 +54,7 @@ _PARTS = (*WEIGHTS, "corrects")
 _ABOVE, _ENDED_SHARE, _REPEAT_SHARE = 1.01, 0.6, 0.5
 _MOST_COPIES, _MOST_BY_DATE, _RECENT_DAYS = 3, 5, 10
 _ANYONES_SHARE = 0.55  # Of the user's lead, for a message that is not about them.
-_FAINT = 0.2
+_FAINT, _CLEAR_LEAD = 0.2, 1.15
 _DAY = 86_400e6
 _HALF_SCORE_AT = 10
 
@@ -143,6 +143,9 @@ class Search:
             parts[:, index["valid_until"][rows] <= self.selection.moment] *= _ENDED_SHARE
         totals = parts.sum(axis=0)
         related = self._related(rows, dict(zip(WEIGHTS, signals, strict=True)))
+        related[_clearly_first(totals)] |= self.query.asks("personal") and not self.query.asks(
+            "open"
+        )
         for turn, fact in rows.searchsorted([*corrected.items()]).tolist():
             parts[-1, fact] += max(_ABOVE * totals[turn] - totals[fact], 0)
             totals[fact] = parts[:, fact].sum()
@@ -327,6 +330,12 @@ class Search:
             off = np.maximum((start - at) / (2 * _DAY), (at - end) / (7 * _DAY))
             np.maximum(nearness, np.exp(-off.clip(0, 50)) * (off < 5), out=nearness)
         return nearness
+
+
+def _clearly_first(totals: NDArray[np.float64]) -> Rows:
+    """Return the place of the best total, if it is far ahead of all the others."""
+    second = np.sort(totals)[-2:-1]
+    return np.asarray((totals > _CLEAR_LEAD * second).nonzero()[0] if len(second) else [], np.intp)
 
 
 def _copies_before(values: NDArray[np.int64]) -> Rows:
