@@ -16,8 +16,7 @@ from mcp import Client
 
 import memory_plugins
 from memory_plugins import Policy, Record, langchain, llama_index
-from memory_plugins._api.access import Access
-from memory_plugins._api.options import Options
+from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._cli import main
 from memory_plugins._mcp.server import build
 from memory_plugins.testing import HashEmbedder, ScriptedLLM
@@ -108,7 +107,9 @@ class Run:
         if door == "mcp":
 
             async def call():
-                async with Client(build(Access(Options(self.store, "jane")))) as client:
+                async with Client(
+                    build(AdapterOptions(store=self.store, user_id="jane"))
+                ) as client:
                     return (await client.call_tool(name, arguments)).content[0].text
 
             return asyncio.run(call())

@@ -4,10 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from memory_plugins._api.conversation import Conversation, ConversationOptions
+    from memory_plugins._api.conversation import Conversation
     from memory_plugins._api.store import MemoryStore
     from memory_plugins._api.transfer import export_history, import_history
     from memory_plugins._api.user import UserMemory
+    from memory_plugins._chat.options import ConversationOptions
     from memory_plugins._models.chat import LLM
     from memory_plugins._models.embedders import Embedder
     from memory_plugins._models.local_embedder import LocalEmbedder
@@ -102,7 +103,8 @@ _MODULES = {
     "_types.policy": ["Decay", "Policy"],
     "_types.filters": ["Filters"],
     "_types.analysis": ["ConversationSummary", "GeneratedSummary"],
-    "_api.conversation": ["Conversation", "ConversationOptions"],
+    "_api.conversation": ["Conversation"],
+    "_chat.options": ["ConversationOptions"],
     "_models.chat": ["LLM"],
     "_models.embedders": ["Embedder"],
     "_models.local_embedder": ["LocalEmbedder"],

@@ -109,7 +109,10 @@ def test_clear_forgets_this_session_and_no_other(store, jane, clock, session_id)
     [
         (AIMessage("Yes."), "Yes."),
         ([HumanMessage("Well?"), AIMessage("Yes.")], "Yes."),
-        ([{"type": "text", "text": "Yes."}, {"type": "image", "base64": "UElYRUxT"}], "Yes."),
+        (
+            [{"type": "text", "text": "Yes."}, {"type": "image", "base64": "UElYRUxT"}],
+            "Yes.\n[image]",
+        ),
         ({"port": "Öland"}, '{"port":"Öland"}'),
         (["Oban", "Mull"], '["Oban","Mull"]'),
         ([{"type": "ferry"}], '[{"type":"ferry"}]'),

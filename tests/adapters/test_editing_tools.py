@@ -11,8 +11,7 @@ from llama_index.core.agent.workflow import FunctionAgent
 from mcp import Client
 
 from memory_plugins import langchain, llama_index
-from memory_plugins._api.access import Access
-from memory_plugins._api.options import Options
+from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._mcp.server import build
 from memory_plugins.testing import ScriptedLLM
 from tests.adapters.scripted import Call, LangChainModel, Script, llama_index_model
@@ -31,7 +30,7 @@ def in_llama_index(store, **options):
 
 def over_mcp(store, **options):
     async def call(name, arguments):
-        async with Client(build(Access(Options(store, "jane", **options)))) as client:
+        async with Client(build(AdapterOptions(store=store, user_id="jane", **options))) as client:
             result = await client.call_tool(name, arguments)
         assert result.is_error == bool(re.match(r"Nothing was \w+:", result.content[0].text))
         return result.content[0].text

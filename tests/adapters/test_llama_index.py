@@ -74,7 +74,7 @@ def test_the_prompt_is_the_one_that_a_stock_memory_writes(memory, block, jane):
     assert memory.get("Hello") == stock.get("Hello") != []
 
 
-def test_only_words_are_stored(memory, jane):
+def test_only_words_and_the_marks_of_pictures_are_stored(memory, jane):
     picture = ImageBlock(url="data:image/png;base64,UElYRUxT")
     jane.remember("Jane is allergic to sesame.")
     memory.put(ChatMessage(role="system", content="Be brief."))
@@ -83,7 +83,11 @@ def test_only_words_are_stored(memory, jane):
     memory.put(ChatMessage(role="user", blocks=[picture, TextBlock(text="Can I eat it?")]))
     blocks = [ThinkingBlock(content="Hmm"), TextBlock(text="No.")]
     memory.put(ChatMessage(role="assistant", blocks=blocks))
-    assert turns(jane) == [("user", "Can I eat it?"), ("assistant", "No.")]
+    assert turns(jane) == [
+        ("user", "[image]"),
+        ("user", "Can I eat it?\n[image]"),
+        ("assistant", "No."),
+    ]
 
 
 def test_a_message_put_twice_is_stored_twice(memory, jane):
@@ -236,7 +240,9 @@ async def test_truncation_drops_the_least_useful_memories_whole(block, jane):
     whole = await block.aget([user("What is my harbour locker code?")])
     shorter = await block.atruncate(whole, 100)
     assert len(get_tokenizer()(shorter)) <= len(get_tokenizer()(whole)) - 100
-    assert set(shorter.splitlines()) < set(whole.splitlines())
+    kept = {line for line in shorter.splitlines() if line.startswith("- ")}
+    assert kept
+    assert kept < set(whole.splitlines())
     assert "sesame" in shorter
     assert "7731" in shorter
     assert await block.atruncate(whole, 10_000) is None

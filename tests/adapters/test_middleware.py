@@ -229,7 +229,7 @@ def test_message_ids_may_recur_in_other_threads(jane, agent_with):
 def test_a_picture_is_not_stored_and_still_gets_the_facts(jane, script, agent_with, words):
     jane.remember("Jane is allergic to sesame.", pinned=True)
     agent_with().invoke(says([PICTURE, *({"type": "text", "text": w} for w in words)]), JANE)
-    assert [text for _, text in turns(jane)] == [*words, "Noted."]
+    assert [text for _, text in turns(jane)] == ["\n".join([*words, "[image]"]), "Noted."]
     assert "sesame" in script.prompt
 
 

@@ -2,19 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memory_plugins._chat import sdks
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.settings import ConversationOptions, Settings, check_options
 from memory_plugins._chat.thread import Thread
 from memory_plugins._memory.asynchronous import async_version
 from memory_plugins._types.records import Hit, Record
-
-if TYPE_CHECKING:
-    from memory_plugins._api.user import UserMemory
-
-__all__ = ["Conversation", "ConversationOptions"]
 
 _RECENT_TURNS = 10  # They stand for the request, where another object prepared it.
 
@@ -36,18 +30,13 @@ class Conversation:
     its `record` it also holds the request, so requests that run at once need one each.
     """
 
-    def __init__(
-        self, user: "UserMemory", session_id: str | None, options: ConversationOptions
-    ) -> None:
-        settings = Settings(session_id, **check_options(options))
-        user = user._with(timezone=settings.timezone, shared=settings.shared)
-        self._thread = Thread(lambda: user._reader, settings)
-        self._user_id = user.user_id
+    def __init__(self, user_id: str, thread: Thread) -> None:
+        self._user_id, self._thread = user_id, thread
         self._messages: list[Message] | None = None
         self._replaces: str | None = None
 
     def __repr__(self) -> str:
-        return f"Conversation({self._user_id!r}, {self._thread.settings.session_id!r})"
+        return f"Conversation({self._user_id!r}, {self._thread.options.session_id!r})"
 
     def prepare(self, messages: Iterable[Any], *, replaces: str | None = None) -> Prepared:
         """Store the user's new messages, and return the messages with memory added.

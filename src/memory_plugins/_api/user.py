@@ -6,7 +6,9 @@ from functools import partial
 from types import EllipsisType
 from typing import Any, Literal, Self, Unpack, overload
 
-from memory_plugins._api.conversation import Conversation, ConversationOptions
+from memory_plugins._api.conversation import Conversation
+from memory_plugins._chat.options import ConversationOptions, ThreadOptions, check_names
+from memory_plugins._chat.thread import Thread
 from memory_plugins._learning.engine import Engine
 from memory_plugins._memory import browsing, editing, forgetting, listing, recalling, writing
 from memory_plugins._memory.asynchronous import async_version
@@ -14,6 +16,7 @@ from memory_plugins._memory.core import Core
 from memory_plugins._memory.tracing import traced
 from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary
 from memory_plugins._types.browsing import Page, Session
+from memory_plugins._types.errors import checking_input
 from memory_plugins._types.filters import Filters, check_timezone
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_list, check_text
 from memory_plugins._types.notebook import Listing
@@ -44,8 +47,7 @@ class UserMemory:
     def _core(self) -> Core:
         return self._engine().core
 
-    @property
-    def _reader(self) -> recalling.View:
+    def _view(self) -> recalling.View:
         return recalling.View(self._core, self._owner, self._zone, self._shared)
 
     def _with(
@@ -192,7 +194,7 @@ class UserMemory:
             as_of: Read memory as it stood at this time.
             **filters: See `Filters`.
         """
-        return Listing(recalling.recall(self._reader, query, top_k, history, filters, as_of))
+        return Listing(recalling.recall(self._view(), query, top_k, history, filters, as_of))
 
     def context(
         self,
@@ -219,7 +221,7 @@ class UserMemory:
             **filters: See `Filters`.
         """
         return recalling.context(
-            self._reader,
+            self._view(),
             check_text(query, "query", MAX_QUERY_CHARS),
             max_tokens=max_tokens,
             top_k=top_k,
@@ -244,7 +246,7 @@ class UserMemory:
         in its `why`. The arguments are those of `context`.
         """
         return recalling.context(
-            self._reader,
+            self._view(),
             None,
             max_tokens=max_tokens,
             top_k=None,
@@ -397,16 +399,18 @@ class UserMemory:
         with self._core.users.read(self._owner) as memory:
             return listing.current_session(memory)
 
-    def conversation(
-        self, session_id: str | None = None, **options: Unpack[ConversationOptions]
-    ) -> Conversation:
+    def conversation(self, session_id: str | None = None, **options: Any) -> Conversation:
         """Return a chat whose `prepare` and `record` give memory to calls of a model's own SDK.
 
         Args:
             session_id: Where turns are written. Without one, the user's automatic session.
             **options: See `ConversationOptions`.
         """
-        return Conversation(self, session_id, options)
+        check_names(options, ConversationOptions)
+        with checking_input():
+            checked = ThreadOptions(session_id=session_id, **options)
+        user = self._with(timezone=checked.timezone, shared=checked.shared)
+        return Conversation(self.user_id, Thread(user._view, checked))
 
     def end_session(self, session_id: str) -> list[Record]:
         """Summarise the turns that no summary covers yet, and return the summaries written.

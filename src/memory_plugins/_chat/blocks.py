@@ -17,14 +17,13 @@ from weakref import WeakKeyDictionary
 from memory_plugins._chat.history import Stored
 from memory_plugins._chat.layout import Layout, fill_in, lay_out, source_of
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.settings import Settings
+from memory_plugins._chat.options import ThreadOptions
 from memory_plugins._memory import branching, lineage, listing, recalling
 from memory_plugins._memory.core import Core
 from memory_plugins._memory.recalling import View
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._recall.lines import Line
 from memory_plugins._types.entry import digest
-from memory_plugins._types.filters import Filters
 from memory_plugins._types.records import Context, Hit, Record
 
 _UNSTORED_BLOCKS = 10_000
@@ -113,9 +112,9 @@ class Request:
     """One request's messages, to which memory is added."""
 
     def __init__(
-        self, view: View, settings: Settings, messages: Sequence[Message], stored: Stored
+        self, view: View, options: ThreadOptions, messages: Sequence[Message], stored: Stored
     ) -> None:
-        self._view, self._settings, self._messages, self._stored = view, settings, messages, stored
+        self._view, self._options, self._messages, self._stored = view, options, messages, stored
         self._core = view.core
         self._asked = [n for n, message in enumerate(messages) if message.role == "user"]
         self._unsaved: dict[str, Block] = {}
@@ -144,7 +143,7 @@ class Request:
             unsigned |= self._reasoning_after(newest, shown[-1].block.unsigned)
         self._commit()
         hits = [hit for each in reversed(shown) for hit in each.hits]
-        if self._settings.placement == "system":
+        if self._options.placement == "system":
             return Additions(system=shown[-1].text, unsigned=unsigned, hits=hits)
         blocks = {each.place: each.text for each in shown if each.text}
         separate = {each.place for each in shown if each.block.apart}
@@ -157,19 +156,19 @@ class Request:
 
     def _replay(self, is_under_way: bool) -> tuple[list[_Shown], set[int], str]:
         """Return the blocks that still hold, the reasoning that does not, and the last checksum."""
-        settings, shown, unsigned = self._settings, [], set[int]()
-        scope = self._view.owner, settings.session_id, sorted(settings.tags or ())
-        state, before, had_memory = digest(scope, settings.placement), "", False
+        options, shown, unsigned = self._options, [], set[int]()
+        scope = self._view.owner, options.session_id, sorted(options.tags or ())
+        state, before, had_memory = digest(scope, options.placement), "", False
         for place in self._asked:
             text = self._core.hooks.redacted_text(self._messages[place].text)
             state = before = digest(state, text)[:16]
             is_newest = place == self._asked[-1]
             block = self._block(place, before, may_be_unstored=is_under_way or not is_newest)
-            is_wanted = (is_newest or settings.placement == "user") and place not in self._voided
+            is_wanted = (is_newest or options.placement == "user") and place not in self._voided
             found = block and is_wanted and block.before == before and self._again(place, block)
             # With no block on record, a message is from before the thread had memory, or else
             # its block was lost.
-            is_lost = settings.read_only or not self._messages[place].is_said
+            is_lost = options.read_only or not self._messages[place].is_said
             had_memory = had_memory or is_lost or bool(block) or self._was_shown(place)
             if found:
                 shown.append(found)
@@ -182,7 +181,7 @@ class Request:
     def _block(self, place: int, before: str, *, may_be_unstored: bool) -> Block | None:
         turn = self._turns.get(place)
         own = Block(ids=turn.shown, **json.loads(turn.block)) if turn and turn.block else None
-        if own and not self._settings.read_only:
+        if own and not self._options.read_only:
             return own
         unstored = _unstored.get(self._core, before) if may_be_unstored else None
         if unstored:
@@ -221,7 +220,7 @@ class Request:
             return listing.get(memory, id)
 
     def _recall(self, shown: Sequence[_Shown]) -> tuple[Context, int]:
-        settings, newest = self._settings, self._asked[-1]
+        options, newest = self._options, self._asked[-1]
         query = self._messages[newest].text
         said = [m.text for n, m in enumerate(self._messages) if m.is_said and n != newest]
         earlier = {line for each in shown for line in each.text.splitlines()}
@@ -231,15 +230,14 @@ class Request:
             arrivals.extend(map(_arrival, lines))
             return _what_is_new(lines, earlier, arrivals[0]) if earlier else lines
 
-        filters = Filters(min_importance=settings.min_importance, tags=settings.tags)
         context = recalling.context(
             self._view,
             query if query.strip() else None,
-            max_tokens=min(settings.max_tokens, settings.thread_tokens),
-            top_k=settings.top_k,
+            max_tokens=min(options.max_tokens, options.thread_tokens),
+            top_k=options.top_k,
             # The question is left out as the others are. The last ones explain a follow-up.
             history=[query, *said],
-            filters=filters,
+            filters=options.filters,
             hidden=self._hidden(),
             keep=keep,
         )
@@ -263,7 +261,7 @@ class Request:
         """Return the first block that must go: for the budget, or as it lacks a correction."""
         written = [each for each in shown if each.text]
         texts = [*(each.text for each in written), context.text]
-        if written and sum(map(self._core.hooks.count, texts)) > self._settings.thread_tokens:
+        if written and sum(map(self._core.hooks.count, texts)) > self._options.thread_tokens:
             return written[0]
         hits = [*context.hits, *(hit for each in written for hit in each.hits)]
         known = {hit.record.id for hit in hits}
@@ -308,7 +306,7 @@ class Request:
         return {n for n, reasoning in replies.items() if reasoning}
 
     def _save(self, place: int, block: Block) -> None:
-        if not self._settings.read_only and (id := self._stored.turns.get(place)):
+        if not self._options.read_only and (id := self._stored.turns.get(place)):
             self._unsaved[id] = block
         else:
             _unstored.put(self._core, block)

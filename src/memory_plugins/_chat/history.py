@@ -7,7 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from memory_plugins._chat.messages import Message, mended
-from memory_plugins._chat.settings import Settings
+from memory_plugins._chat.options import ThreadOptions
 from memory_plugins._memory import branching, listing, writing
 from memory_plugins._memory.branching import Position, Tree, Utterance
 from memory_plugins._memory.recalling import View
@@ -40,15 +40,15 @@ class Stored:
 class History:
     """A client's messages, to be compared with the session and added to it."""
 
-    def __init__(self, view: View, settings: Settings, messages: Sequence[Message]) -> None:
-        self._view, self._settings, self._messages = view, settings, messages
+    def __init__(self, view: View, options: ThreadOptions, messages: Sequence[Message]) -> None:
+        self._view, self._options, self._messages = view, options, messages
         self._core, self._owner = view.core, view.owner
         self._places = [n for n, message in enumerate(messages) if message.is_said]
         said = [messages[n] for n in self._places]
         read = list(map(self._read, said, ["", *(message.text for message in said)]))
         self._to_store, self._forms = [each[0] for each in read], [each[1] for each in read]
         self._said = list(map(_utterance, said, self._forms))
-        self._scope = digest(settings.session_id, sorted(settings.tags or ()))
+        self._scope = digest(options.session_id, sorted(options.tags or ()))
         self._digests = self._first_digests()
         asked = (n for n in self._places if messages[n].role == "user")
         self._rounds = messages[max(asked, default=-1) + 1 :]
@@ -188,12 +188,17 @@ class History:
         writing.add_turns(core, owner, turns, learn=True, revive=revive, zone=zone, then=then)
 
     def _tree(self, memory: WorkingSet) -> Tree:
-        settings = self._settings
-        return Tree(memory, settings.session_id, settings.tags or (), len(self._said))
+        options = self._options
+        return Tree(memory, options.session_id, options.tags or (), len(self._said))
 
     def _read(self, message: Message, previous: str) -> tuple[Message, Forms]:
         """Return a message as it is to be written, and the forms by which it is recognised."""
-        text, forms = self._core.hooks.wordings(message.with_files, previous)
+        words = [message.with_files] if message.text.strip() else []
+        whole = "\n".join([*words, *map(mended, message.attachments)])
+        text, forms = self._core.hooks.wordings(whole, previous)
+        # Earlier releases stored a message without the marks of its attachments.
+        is_marked = words and message.attachments
+        forms += self._core.hooks.wordings(words[0], previous).forms if is_marked else forms
         to_store = message if text == message.text else replace(message, text=text)
         return to_store, tuple(form.strip() for form in forms)
 
@@ -204,11 +209,11 @@ class History:
 
     def _chain(self, texts: Sequence[str]) -> list[str]:
         digests, before = [], self._scope
-        for said, text in zip(self._said, texts, strict=True):
-            before = digest(before, said.role, text)
-            digests.append(
-                digest(self._scope, said.message_id, text) if said.message_id else before
-            )
+        for place, said, text in zip(self._places, self._said, texts, strict=True):
+            own = digest(before, said.role, text)
+            digests.append(digest(self._scope, said.message_id, text) if said.message_id else own)
+            # Earlier releases left out a message with no words, and their ids must still be found.
+            before = own if self._messages[place].text.strip() else before
         return digests
 
     def _ids(self, memory: WorkingSet, n: int) -> Iterator[str]:
@@ -293,13 +298,13 @@ class History:
         self, memory: WorkingSet, question: str | None, rounds: Sequence[Message]
     ) -> list[Turn]:
         """Return the results of the tools that are recorded."""
-        if not (self._settings.record_tools and question):
+        if not (self._options.record_tools and question):
             return []
         names = {id: name for m in rounds for id, name in (m.calls or {}).items()}
         turns = []
         for result in (result for message in rounds for result in message.results):
             name = names.get(str(result.call_id)) or result.name
-            if name in self._settings.record_tools and result.text.strip():
+            if name in self._options.record_tools and result.text.strip():
                 whole = mended(result.text[:MAX_MESSAGE_CHARS])
                 text = without_files(whole)[:MAX_CONTENT_CHARS]
                 forms = self._core.hooks.wordings(text, rewrite=False).forms
@@ -319,14 +324,14 @@ class History:
             content=message.text,
             name=message.name,
             id=id,
-            session_id=self._settings.session_id,
-            tags=self._settings.tags,
+            session_id=self._options.session_id,
+            tags=self._options.tags,
             metadata=metadata,
         )
 
     def _side(self, memory: WorkingSet, tree: Tree, id: str) -> str:
         turn = listing.existing(memory, id)
-        if turn.kind != "turn" or self._settings.session_id not in (None, turn.session_id):
+        if turn.kind != "turn" or self._options.session_id not in (None, turn.session_id):
             raise InvalidInputError(f"replaces={id!r} is not a turn of this conversation.")
         return tree.side(id)
 

@@ -40,6 +40,7 @@ class Message:
         spoken: False for a summary or a notice that a framework wrote, and for a tool call.
         calls: The names of the tools that it calls, by the ids of the calls.
         reasoning: A digest of its signed reasoning, if it has any.
+        attachments: A mark with the kind and name of each picture or file that came with it.
     """
 
     role: Literal["user", "assistant", "other"]
@@ -52,6 +53,7 @@ class Message:
     results: Sequence[ToolResult] = ()
     reasoning: str | None = None
     with_files: str = ""
+    attachments: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_MESSAGE_CHARS:
@@ -65,7 +67,8 @@ class Message:
 
     @property
     def is_said(self) -> bool:
-        return self.role != "other" and self.spoken and not self.calls and bool(self.text.strip())
+        has_content = bool(self.attachments or self.text.strip())
+        return self.role != "other" and self.spoken and not self.calls and has_content
 
 
 def mended(text: str) -> str:

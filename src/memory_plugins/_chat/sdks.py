@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from memory_plugins._chat.attachments import attachments_in, described
 from memory_plugins._chat.blocks import Additions
 from memory_plugins._chat.messages import (
     Message,
@@ -151,16 +152,16 @@ def _read(message: object) -> Message:
     role, content = field(message, "role"), _listed(field(message, "content"))
     parts = content if isinstance(content, list) else []
     results = [
-        ToolResult(field(part, "tool_use_id"), words(field(part, "content")))
+        ToolResult(field(part, "tool_use_id"), described(field(part, "content")))
         for part in parts
         if field(part, "type") == "tool_result" and not field(part, "is_error")
     ]
     if role in ("tool", "function"):
         results = [
-            ToolResult(field(message, "tool_call_id"), words(content), field(message, "name"))
+            ToolResult(field(message, "tool_call_id"), described(content), field(message, "name"))
         ]
     elif field(message, "type") == "function_call_output":
-        results = [ToolResult(field(message, "call_id"), words(field(message, "output")))]
+        results = [ToolResult(field(message, "call_id"), described(field(message, "output")))]
     calls = _calls(message)
     only_results = bool(parts) and all(field(part, "type") == "tool_result" for part in parts)
     if role not in ("user", "assistant") or only_results:
@@ -174,6 +175,7 @@ def _read(message: object) -> Message:
         calls=calls,
         results=results,
         reasoning=reasoning_in(parts) or reasoning_in(field(message, "thinking_blocks")),
+        attachments=attachments_in(parts),
     )
 
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from memory_plugins._chat.blocks import Additions, Request
 from memory_plugins._chat.history import History, Stored
-from memory_plugins._chat.messages import Message
-from memory_plugins._chat.settings import Settings
+from memory_plugins._chat.messages import Message, mended
+from memory_plugins._chat.options import ThreadOptions
 from memory_plugins._chat.window import Window
-from memory_plugins._memory import listing
+from memory_plugins._memory import listing, recalling
 from memory_plugins._memory.recalling import View
 from memory_plugins._text import roles
 from memory_plugins._types.errors import MemoryPluginsError
 from memory_plugins._types.filters import Filters
-from memory_plugins._types.records import Record
+from memory_plugins._types.records import Hit, Record
 
 _log = logging.getLogger("memory_plugins")
 
@@ -23,9 +23,9 @@ _log = logging.getLogger("memory_plugins")
 class Thread:
     """Holds no state. Its methods block, so an adapter's async side runs them in a thread."""
 
-    def __init__(self, view: Callable[[], View], settings: Settings) -> None:
+    def __init__(self, view: Callable[[], View], options: ThreadOptions) -> None:
         # The view is fetched for each call, because a forked process opens the store again.
-        self.view, self.settings = view, settings
+        self.view, self.options = view, options
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -33,7 +33,7 @@ class Thread:
         try:
             yield
         except MemoryPluginsError as error:
-            if self.settings.on_error == "raise":
+            if self.options.on_error == "raise":
                 raise
             _log.warning("Going on without long-term memory: %s", error)
 
@@ -44,7 +44,7 @@ class Thread:
     def store_question(
         self, messages: Sequence[Message], replaces: str | None = None
     ) -> Stored | None:
-        if not self.settings.read_only:
+        if not self.options.read_only:
             with self.guarded():
                 return self._history(messages).store_question(replaces)
         return None
@@ -69,16 +69,16 @@ class Thread:
         is_under_way |= any(m.role == "assistant" or m.results for m in messages[newest + 1 :])
         with self.guarded():
             stored = stored or self._history(messages[:-1] if pending else messages).find()
-            request = Request(self.view(), self.settings, messages, stored)
+            request = Request(self.view(), self.options, messages, stored)
             return request.additions(is_under_way=is_under_way, apart=pending)
         return Additions()
 
     def keep_blocks(self, messages: Sequence[Message]) -> None:
         """Store the block that `show` gave a pending message, now that the message is stored."""
-        if not self.settings.read_only:
+        if not self.options.read_only:
             with self.guarded():
                 stored = self._history(messages).find()
-                Request(self.view(), self.settings, messages, stored).keep_blocks()
+                Request(self.view(), self.options, messages, stored).keep_blocks()
 
     def store_reply(
         self,
@@ -89,7 +89,7 @@ class Thread:
         metadata: Mapping[str, Any] | None = None,
         is_regenerated: bool = False,
     ) -> Record | None:
-        if reply.is_said and not self.settings.read_only:
+        if reply.is_said and not self.options.read_only:
             with self.guarded():
                 return self._history(messages).store_reply(
                     reply, id=id, metadata=metadata, is_regenerated=is_regenerated
@@ -97,29 +97,29 @@ class Thread:
         return None
 
     def store_all(self, messages: Sequence[Message]) -> None:
-        if messages and not self.settings.read_only:
+        if messages and not self.options.read_only:
             with self.guarded():
                 self._history(messages).store_all()
 
     def store_window(self, messages: Sequence[Message], *, is_leaving: bool) -> None:
         """Store what is new in a short-term history, or in the messages that are leaving it."""
-        if messages and not self.settings.read_only:
+        if messages and not self.options.read_only:
             with self.guarded():
-                window = Window(self.view(), self.settings, messages)
+                window = Window(self.view(), self.options, messages)
                 if is_leaving:
                     window.store_leaving()
                 else:
                     window.store_latest()
 
     def return_to_branch(self, messages: Sequence[Message]) -> None:
-        if not self.settings.read_only:
+        if not self.options.read_only:
             with self.guarded():
                 self._history(messages).return_to_branch()
 
     def session(self) -> str | None:
         """Return the session that a turn would join now, or `None` if it would start one."""
-        if self.settings.session_id:
-            return self.settings.session_id
+        if self.options.session_id:
+            return self.options.session_id
         view = self.view()
         with view.core.users.read(view.owner) as memory:
             return listing.current_session(memory)
@@ -129,7 +129,7 @@ class Thread:
         with self.guarded():
             if count and (session_id := self.session()):
                 view = self.view()
-                filters = Filters(session_id=session_id, kinds=["turn"], tags=self.settings.tags)
+                filters = Filters(session_id=session_id, kinds=["turn"], tags=self.options.tags)
                 with view.core.users.read(view.owner) as memory:
                     turns = listing.records(memory, count, False, filters)
                 people = ("user", *memory.policy.user_roles)
@@ -140,5 +140,35 @@ class Thread:
                 ]
         return []
 
+    def context(self, query: str, history: Sequence[str] = ()) -> str:
+        """Return all the memory for a message, for a prompt that is written anew each time."""
+        with self.guarded():
+            return recalling.context(
+                self.view(),
+                mended(query) if query.strip() else None,
+                max_tokens=self.options.max_tokens,
+                top_k=self.options.top_k,
+                history=history,
+                filters=self.options.filters,
+            ).text
+        return ""
+
+    def hits(self, query: str, top_k: int) -> list[Hit]:
+        """Return what a retriever finds."""
+        if query.strip():
+            with self.guarded():
+                return recalling.recall(self.view(), mended(query), top_k, (), self.options.filters)
+        return []
+
     def _history(self, messages: Sequence[Message]) -> History:
-        return History(self.view(), self.settings, messages)
+        return History(self.view(), self.options, messages)
+
+
+def describe(hit: Hit) -> dict[str, object]:
+    """Return the metadata for a retrieved document or node."""
+    fields = {"kind", "role", "name", "session_id", "at", "tags", "sources", "metadata"}
+    fields |= {"shared"} if hit.record.shared else set()
+    return hit.record.model_dump(mode="json", include=fields) | {
+        "score": hit.score,
+        "importance": hit.importance,
+    }

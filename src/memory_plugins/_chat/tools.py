@@ -12,7 +12,6 @@ from memory_plugins._chat.thread import Thread
 from memory_plugins._memory import editing, forgetting, listing, recalling, writing
 from memory_plugins._memory.tracing import traced
 from memory_plugins._types.errors import InvalidInputError, NotFoundError
-from memory_plugins._types.filters import Filters
 from memory_plugins._types.limits import check_text
 from memory_plugins._types.records import Record
 
@@ -72,7 +71,7 @@ class Tool:
             ToolError: The call was wrong, or the store failed and `on_error` is "warn".
         """
         given = dict(zip(self.arguments.model_fields, positional, strict=False)) | dict(named)
-        if self.effect != "reads" and thread.settings.read_only:
+        if self.effect != "reads" and thread.options.read_only:
             raise ToolError(f"{self.failure}: memory can only be read here.")
         try:
             arguments = self.arguments.model_validate(given)
@@ -95,22 +94,20 @@ class Tool:
 def _search(thread: Thread, query: str, ids: bool = False) -> str:
     if not query.strip():
         return _profile(thread, ids)
-    settings = thread.settings
+    options = thread.options
     context = recalling.context(
         thread.view(),
         mended(query),
         ids=ids,
-        max_tokens=settings.max_tokens,
-        top_k=settings.top_k,
+        max_tokens=options.max_tokens,
+        top_k=options.top_k,
         history=(),
-        filters=Filters(tags=settings.tags, min_importance=settings.min_importance),
+        filters=options.filters,
     )
     return context.text or "Nothing was found in memory."
 
 
 def _profile(thread: Thread, ids: bool = False) -> str:
-    settings = thread.settings
-    filters = Filters(tags=settings.tags, min_importance=settings.min_importance)
     profile = recalling.context(
         thread.view(),
         None,
@@ -118,14 +115,14 @@ def _profile(thread: Thread, ids: bool = False) -> str:
         max_tokens=_PROFILE_TOKENS,
         top_k=None,
         history=(),
-        filters=filters,
+        filters=thread.options.filters,
     )
     return profile.text or "Nothing is known about this user yet."
 
 
 def _save(thread: Thread, fact: str, ids: bool = False) -> str:
-    view, settings = thread.view(), thread.settings
-    given = writing.Fact(content=_stated(fact), tags=settings.tags, session_id=settings.session_id)
+    view, options = thread.view(), thread.options
+    given = writing.Fact(content=_stated(fact), tags=options.tags, session_id=options.session_id)
     record = writing.save_fact(view.core, view.owner, given)
     return f"Saved, with the id {record.id}." if ids else "Saved."
 
@@ -154,7 +151,7 @@ def _forget(thread: Thread, ids: list[str]) -> str:
     with view.core.users.read(view.owner) as memory:
         for id in ids:
             entry = memory.entries.get(check_text(id.strip(), "id"))
-            has_tags = entry and set(thread.settings.tags or ()) <= set(entry.tags)
+            has_tags = entry and set(thread.options.tags or ()) <= set(entry.tags)
             if not (has_tags if entry else id.strip() in memory.tombstones):
                 raise _unknown(id)
     selector = forgetting.Selector.checked([id.strip() for id in ids], None, None, None, True)
@@ -168,7 +165,7 @@ def _own(thread: Thread, id: str) -> Record:
     view = thread.view()
     with view.core.users.read(view.owner) as memory:
         record = listing.get(memory, id.strip())
-    if not record or record.shared or not set(thread.settings.tags or ()) <= set(record.tags):
+    if not record or record.shared or not set(thread.options.tags or ()) <= set(record.tags):
         raise _unknown(id)
     return record
 

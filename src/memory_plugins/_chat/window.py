@@ -35,7 +35,9 @@ class Window(History):
         ids: dict[str, None] = {}
         with self._core.users.read(self._owner) as memory:
             tree = self._tree(memory)
-            for n, id in enumerate(self._unkeyed_ids()):
+            unkeyed = self._unkeyed_ids()
+            for n, place in enumerate(self._places):
+                id = next(unkeyed) if self._messages[place].text.strip() else ""
                 if _is_known(memory, id):
                     ids[id] = None
                 elif self._said[n].role == "user":
@@ -47,7 +49,7 @@ class Window(History):
 
     def _store_replies(self, replies: range, turns: list[str | None]) -> None:
         for place in (self._places[n] for n in replies if not turns[n]):
-            before = Window(self._view, self._settings, self._messages[:place])
+            before = Window(self._view, self._options, self._messages[:place])
             before.store_reply(self._messages[place])
 
     def _question_id(self, memory: WorkingSet, tree: Tree, n: int, taken: dict[str, None]) -> str:
@@ -69,15 +71,15 @@ class Window(History):
         return [tuple(digest(self._scope, text) for text in forms) for forms in self._forms]
 
     def _unkeyed_ids(self) -> Iterator[str]:
-        """Yield the ids that these messages have in a store of format 2."""
+        """Yield the ids that the messages with words have in a store of format 2."""
         exchanges: list[list[Message]] = []
-        for said in (self._messages[place] for place in self._places):
+        for said in (each for each in self._messages if each.is_said and each.text.strip()):
             if not exchanges or (said.role == "user" and exchanges[-1][-1].role != "user"):
                 exchanges.append([])
             exchanges[-1].append(said)
         seen: Counter[str] = Counter()
         for exchange in exchanges:
-            key = digest(self._settings.session_id, [(m.role, m.with_files) for m in exchange])
+            key = digest(self._options.session_id, [(m.role, m.with_files) for m in exchange])
             seen[key] += 1
             yield from (digest(key, seen[key], n) for n in range(len(exchange)))
 

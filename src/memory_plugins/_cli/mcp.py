@@ -40,19 +40,16 @@ def mcp(
     """Serve one user's memory to an MCP client, on standard input and output."""
     with needs_extra("mcp"):
         from memory_plugins._mcp import serve
-    from memory_plugins._api.access import Access
-    from memory_plugins._api.options import Options
+    from memory_plugins._api.adapters import AdapterOptions
     from memory_plugins._types.policy import Policy
 
     with open_store(store, agent, embedder, embedder_url, create=not read_only) as memory:
         if redact and not memory.policy.redact_secrets:
             memory.set_policy(Policy(redact_secrets=True))
-        options = Options(
-            memory,
-            user,
-            max_tokens=max_tokens,
-            shared=shared,
-            timezone=timezone,
-            read_only=read_only,
-        )
-        serve(Access(options))
+        options = {
+            "max_tokens": max_tokens,
+            "shared": shared,
+            "timezone": timezone,
+            "read_only": read_only,
+        }
+        serve(AdapterOptions.checked(memory, user, None, options))

@@ -8,7 +8,7 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from memory_plugins._api.access import Access
+from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._chat import tools
 from memory_plugins._types.errors import MemoryPluginsError
 
@@ -26,9 +26,9 @@ _INSTRUCTIONS = (
 _SAVING = " Call save_memory when they tell you something that will matter later."
 
 
-def serve(access: Access) -> None:
+def serve(options: AdapterOptions) -> None:
     """Answer on standard input and output until the client goes."""
-    server = build(access)
+    server = build(options)
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):
@@ -37,8 +37,8 @@ def serve(access: Access) -> None:
     asyncio.run(run())
 
 
-def build(access: Access) -> Server[Any]:
-    read_only = access.options.read_only
+def build(options: AdapterOptions) -> Server[Any]:
+    thread, read_only = options.thread(), options.read_only
     offered = {t.name: t for t in tools.offered(edit=True, read_only=read_only, profile=True)}
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -48,7 +48,7 @@ def build(access: Access) -> Server[Any]:
         if not (tool := offered.get(call.name)):
             return _result(f"There is no such tool. Choose from: {', '.join(offered)}.", True)
         try:
-            return _result(await asyncio.to_thread(tool.run, access, (), call.arguments or {}))
+            return _result(await asyncio.to_thread(tool.run, thread, (), call.arguments or {}))
         except (tools.ToolError, MemoryPluginsError) as error:
             return _result(str(error), True)
 
@@ -61,7 +61,7 @@ def build(access: Access) -> Server[Any]:
         if read.uri != _PROFILE.uri:
             raise MCPError(types.INVALID_PARAMS, f"The only resource is {_PROFILE.uri}.")
         try:
-            text = await asyncio.to_thread(tools.PROFILE.run, access, (), {})
+            text = await asyncio.to_thread(tools.PROFILE.run, thread, (), {})
         except MemoryPluginsError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
         contents = types.TextResourceContents(uri=read.uri, mime_type=_PROFILE.mime_type, text=text)

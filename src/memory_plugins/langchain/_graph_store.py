@@ -26,7 +26,7 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from memory_plugins._api.options import Options
+from memory_plugins._api.adapters import check_store
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._memory import items
 from memory_plugins._text.encoded import without_files
@@ -94,7 +94,7 @@ class LangGraphStore(BaseStore):
         index: IndexConfig | None = None,
         ttl: TTLConfig | None = None,
     ) -> None:
-        self._store = Options(store, None).store
+        self._store = check_store(store)
         self._pattern = () if user_namespace is None else _check_pattern(user_namespace)
         known = _check_config(index, "index", ("fields",), " The store's own embedder is used.")
         self._fields = _check_fields(known.get("fields") or ["$"])

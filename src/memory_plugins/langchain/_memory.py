@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from datetime import tzinfo
 from itertools import dropwhile
 from typing import Any
 from weakref import ref
@@ -20,10 +19,14 @@ from langchain_core.messages import (
 from langchain_core.runnables import ensure_config
 from pydantic import ConfigDict, Field
 
-from memory_plugins._api.access import Access
-from memory_plugins._api.options import OnError, Options, Placement
+from memory_plugins._api.adapters import AdapterOptions, Store
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._chat.messages import Message, ToolResult
+from memory_plugins._chat.options import (
+    ConversationOptions,
+    Id,
+)
+from memory_plugins._chat.thread import Thread
 from memory_plugins._types.errors import InvalidInputError, checking_input
 from memory_plugins.langchain._text import read, text_of
 
@@ -53,29 +56,19 @@ A chain that fails never saves, so the mark lasts only as long as that history i
 """
 
 
-class LongTermMemory(BaseMemory):
+class LongTermMemory(BaseMemory, ConversationOptions):
     """Takes the place of `ConversationBufferMemory` or `ConversationSummaryBufferMemory`.
 
     The prompt gets the session's last turns, and what is recalled from all the user's sessions.
+    It takes the options of `ConversationOptions`. `min_importance` does not apply to
+    `recent_turns`, and `record_tools` reads a chain's `intermediate_steps`.
 
     Attributes:
         store: Where memories are kept.
         user_id: Whose memory it is. Without one, each call needs a `user_id` input.
         session_id: Where turns are written. Without one, the call's `session_id` input, or else
             the user's automatic session.
-        tags: Put on every turn, and required of all that is read.
-        min_importance: Leaves out what has faded below it. It does not apply to `recent_turns`.
-        top_k: The most summaries and turns to recall.
-        max_tokens: The budget for what is recalled.
         recent_turns: How many of the session's last messages are given word for word.
-        placement: "user" puts what is recalled before the message that it is for; "system" puts
-            it before all the turns, as a system message.
-        max_thread_tokens: The budget for all the memory in a prompt.
-        read_only: Recall, and store nothing.
-        record_tools: The tools whose results are stored, from `intermediate_steps`.
-        timezone: The user's, as an IANA name or a `tzinfo`.
-        shared: The names of the shared memories that are recalled as well.
-        on_error: "warn" logs a failure of the store, and lets the chain go on without memory.
         memory_key: The prompt variable to fill.
         input_key: The input that holds the user's message, if the chain has several.
         output_key: The output that holds the reply, if the chain has several.
@@ -84,21 +77,10 @@ class LongTermMemory(BaseMemory):
 
     model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
 
-    store: MemoryStore = Field(exclude=True)
-    user_id: str | None = None
-    session_id: str | None = None
-    tags: Sequence[str] | None = None
-    min_importance: float | None = None
-    top_k: int | None = None
-    max_tokens: int = 1000
+    store: Store
+    user_id: Id | None = None
+    session_id: Id | None = None
     recent_turns: int = Field(default=10, ge=0)
-    placement: Placement = "user"
-    on_error: OnError = "raise"
-    max_thread_tokens: int | None = None
-    read_only: bool = False
-    record_tools: Sequence[str] | None = None
-    timezone: str | tzinfo | None = None
-    shared: Sequence[str] | None = None
     memory_key: str = "history"
     input_key: str | None = None
     output_key: str | None = None
@@ -110,7 +92,6 @@ class LongTermMemory(BaseMemory):
         fields["store"] = store
         with checking_input():
             super().__init__(**fields)
-        Options.of(self)
 
     @property
     def memory_variables(self) -> list[str]:
@@ -153,19 +134,23 @@ class LongTermMemory(BaseMemory):
             )
         conversation = self._conversation({})
         if session_id := conversation.session():
-            conversation.user.forget(session_id=session_id, tags=conversation.options.tags)
+            self.store.user(self.user_id).forget(
+                session_id=session_id, tags=conversation.options.tags
+            )
 
-    def _conversation(self, inputs: Mapping[str, Any]) -> Access:
+    def _conversation(self, inputs: Mapping[str, Any]) -> Thread:
         how = 'a "user_id" among the inputs of each call'
-        options = Options.of(self).for_call(inputs.get("user_id"), inputs.get("session_id"), how)
-        return Access(replace(options, read_only=options.read_only or _is_in_a_tool()))
+        options = AdapterOptions.of(self).for_call(
+            inputs.get("user_id"), inputs.get("session_id"), how
+        )
+        return options.but(read_only=options.read_only or _is_in_a_tool()).thread()
 
     def _question(self, inputs: Mapping[str, Any]) -> str:
         ours = (self.memory_key, "user_id", "session_id", "stop")
         theirs = {key: value for key, value in inputs.items() if key not in ours}
         return text_of(_pick(theirs, self.input_key, _USUAL_INPUTS, "input_key"))
 
-    def _recent(self, conversation: Access) -> list[Message]:
+    def _recent(self, conversation: Thread) -> list[Message]:
         """Bedrock refuses a request that does not start with the user."""
         recent = conversation.recent(self.recent_turns)
         return list(dropwhile(lambda message: message.role != "user", recent))

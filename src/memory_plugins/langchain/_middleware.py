@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Annotated, Any, NotRequired, Unpack
+from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
@@ -15,11 +15,10 @@ from langchain_core.tracers.context import register_configure_hook
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from memory_plugins._api.options import Options
+from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.settings import ConversationOptions, check_options
-from memory_plugins.langchain._run import RUN_KEY, USER_KEY, conversation_of, unless_briefed
+from memory_plugins.langchain._run import RUN_KEY, USER_KEY, options_of_run, unless_briefed
 from memory_plugins.langchain._text import read, text_of, write
 
 _ANSWERED_KEY = "long_term_memory_answered"
@@ -54,14 +53,14 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         *,
         user_id: str | None = None,
         session_id: str | None = None,
-        **options: Unpack[ConversationOptions],
+        **options: Any,
     ) -> None:
-        self._options = Options(store, user_id, session_id, **check_options(options))
+        self._options = AdapterOptions.checked(store, user_id, session_id, options)
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         """Note whom the run is for, or raise if it names no user."""
-        access = conversation_of(self._options, context=runtime.context)
-        options = unless_briefed(access, list(map(read, state["messages"])), runtime).options
+        options = options_of_run(self._options, context=runtime.context)
+        options = unless_briefed(options, list(map(read, state["messages"])), runtime)
         zone = options.timezone
         run = {
             "session_id": options.session_id,
@@ -96,9 +95,9 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         """Store the final reply."""
-        access = conversation_of(self._options, context=runtime.context, state=state)
+        thread = options_of_run(self._options, context=runtime.context, state=state).thread()
         if reply := _reply(state):
-            access.store_reply(list(map(read, state["messages"][:-1])), reply)
+            thread.store_reply(list(map(read, state["messages"][:-1])), reply)
 
     async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         """The async twin of `after_agent`."""
@@ -106,24 +105,24 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _prepare(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """No earlier hook will do: there `PIIMiddleware` may not have redacted the text yet."""
-        access = conversation_of(
+        thread = options_of_run(
             self._options, context=request.runtime.context, state=request.state
-        )
+        ).thread()
         system = [request.system_message] if request.system_message else []
         sent = [*system, *request.messages]
         # Other middleware may have trimmed the request, or added messages that nobody said.
         as_sent = {message.id: message for message in request.messages}
-        thread = [*system, *(as_sent.get(m.id, m) for m in request.state["messages"])]
-        stored = access.store_question(list(map(read, thread)))
-        if stored and thread != sent:
+        whole = [*system, *(as_sent.get(m.id, m) for m in request.state["messages"])]
+        stored = thread.store_question(list(map(read, whole)))
+        if stored and whole != sent:
             places = {message.id: n for n, message in enumerate(sent) if message.id}
-            moved = {n: places[m.id] for n, m in enumerate(thread) if m.id in places}
+            moved = {n: places[m.id] for n, m in enumerate(whole) if m.id in places}
             stored = replace(
                 stored,
                 turns={moved[n]: id for n, id in stored.turns.items() if n in moved},
                 forgotten=frozenset(moved[n] for n in stored.forgotten if n in moved),
             )
-        additions = access.show(list(map(read, sent)), stored)
+        additions = thread.show(list(map(read, sent)), stored)
         messages = write(sent, additions)
         if (system or additions.system) and isinstance(messages[0], SystemMessage):
             return request.override(system_message=messages[0], messages=messages[1:])

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import BaseMessage, BaseMessageChunk, convert_to_messages
@@ -13,14 +13,12 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.utils import AddableDict
 from langgraph.runtime import get_runtime
 
-from memory_plugins._api.access import Access
-from memory_plugins._api.options import Options
+from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.settings import ConversationOptions, check_options
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.limits import check_list
-from memory_plugins.langchain._run import conversation_of, unless_briefed
+from memory_plugins.langchain._run import options_of_run, unless_briefed
 from memory_plugins.langchain._text import read, text_of, write
 
 
@@ -30,7 +28,7 @@ def with_memory(
     *,
     user_id: str | None = None,
     session_id: str | None = None,
-    **options: Unpack[ConversationOptions],
+    **options: Any,
 ) -> "ModelWithMemory":
     """Return a Runnable that stores the chat, and gives `model` what is recalled.
 
@@ -42,13 +40,13 @@ def with_memory(
         raise InvalidInputError(
             f"model must be a LangChain chat model, not {type(model).__name__}."
         )
-    return ModelWithMemory(model, Options(store, user_id, session_id, **check_options(options)))
+    return ModelWithMemory(model, AdapterOptions.checked(store, user_id, session_id, options))
 
 
 class ModelWithMemory(Runnable[LanguageModelInput, Any]):
     """What `with_memory` returns. One instance serves every user."""
 
-    def __init__(self, model: Any, options: Options, *, is_structured: bool = False) -> None:
+    def __init__(self, model: Any, options: AdapterOptions, *, is_structured: bool = False) -> None:
         self._model, self._options, self._is_structured = model, options, is_structured
 
     def bind_tools(self, *args: Any, **kwargs: Any) -> "ModelWithMemory":
@@ -111,18 +109,20 @@ class ModelWithMemory(Runnable[LanguageModelInput, Any]):
 class _Call:
     """One request, and as much of its reply as has arrived."""
 
-    def __init__(self, options: Options, input: object, config: RunnableConfig | None) -> None:
+    def __init__(
+        self, options: AdapterOptions, input: object, config: RunnableConfig | None
+    ) -> None:
         self._messages = _as_messages(input)
         self._said = list(map(read, self._messages))
         runtime = None
         with suppress(RuntimeError, KeyError):  # Outside a graph there is none.
             runtime = get_runtime()
-        access = conversation_of(options, config=config, context=runtime and runtime.context)
-        self._access: Access = unless_briefed(access, self._said, runtime, config)
+        options = options_of_run(options, config=config, context=runtime and runtime.context)
+        self._thread = unless_briefed(options, self._said, runtime, config).thread()
         self.output: Any = None
 
     def prepare(self) -> list[BaseMessage]:
-        return write(self._messages, self._access.prepare(self._said))
+        return write(self._messages, self._thread.prepare(self._said))
 
     def add(self, chunk: object, *, is_whole: bool) -> None:
         """A parser's chunk is all of the answer so far, and a model's only the next piece."""
@@ -137,7 +137,7 @@ class _Call:
             output = output.get("parsed")
         is_message = isinstance(output, BaseMessage)
         reply = read(output) if is_message else Message("assistant", text_of(output))
-        self._access.store_reply(self._said, replace(reply, cut_off=reply.cut_off or cut_off))
+        self._thread.store_reply(self._said, replace(reply, cut_off=reply.cut_off or cut_off))
 
 
 def _as_messages(input: Any) -> list[BaseMessage]:

@@ -1,8 +1,6 @@
 """Memory as a retriever."""
 
 import asyncio
-from collections.abc import Sequence
-from datetime import tzinfo
 from typing import Any
 
 from langchain_core.callbacks import (
@@ -14,43 +12,43 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
 from pydantic import ConfigDict, Field
 
-from memory_plugins._api.access import describe
-from memory_plugins._api.options import OnError, Options
+from memory_plugins._api.adapters import AdapterOptions, Store
 from memory_plugins._api.store import MemoryStore
+from memory_plugins._chat.options import (
+    Id,
+    RetrieverOptions,
+)
+from memory_plugins._chat.thread import describe
 from memory_plugins._types.errors import checking_input
 from memory_plugins._types.limits import check_count
-from memory_plugins.langchain._run import conversation_of
+from memory_plugins.langchain._run import options_of_run
 
 
-class MemoryRetriever(BaseRetriever):
+# Both bases declare `tags`, and LangChain needs its own declaration to hold.
+class MemoryRetriever(BaseRetriever, RetrieverOptions):  # type: ignore[misc]
     """Retrieves one user's facts, summaries and turns as documents, best first.
+
+    It also takes `min_importance`, `timezone`, `shared` and `on_error`, as `ConversationOptions`
+    describes them. A call's config may name another `timezone`.
 
     Attributes:
         store: Where memories are kept.
         user_id: Whose. Without one, each call's config names it.
         k: The most documents to return. `invoke(query, k=...)` overrides it.
         tags: Required of all that is retrieved. LangChain also puts them on its traces.
-        min_importance: Leaves out what has faded below it.
-        timezone: The user's. A call's config may name another.
-        shared: The names of the shared memories that are searched as well.
-        on_error: "warn" logs a failure of the store, and returns no documents.
     """
 
     model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
 
-    store: MemoryStore = Field(exclude=True)
-    user_id: str | None = None
+    store: Store
+    user_id: Id | None = None
     k: int = Field(default=5, ge=1)
-    min_importance: float | None = None
-    timezone: str | tzinfo | None = None
-    shared: Sequence[str] | None = None
-    on_error: OnError = "raise"
 
     def __init__(self, store: MemoryStore, **fields: Any) -> None:
         fields["store"] = store
         with checking_input():
             super().__init__(**fields)
-        Options.of(self)
+        AdapterOptions.of(self)  # LangChain declares `tags`, and does not check them as we do.
 
     # `BaseRetriever` does not hand the config on, and it may name the user.
     def invoke(
@@ -82,6 +80,6 @@ class MemoryRetriever(BaseRetriever):
         k: int | None = None,
         verbose: bool = False,  # `BaseRetriever` reads it, and then passes it on.
     ) -> list[Document]:
-        conversation = conversation_of(Options.of(self), config=run_config)
-        hits = conversation.hits(query, self.k if k is None else check_count(k, "k"))
+        thread = options_of_run(AdapterOptions.of(self), config=run_config).thread()
+        hits = thread.hits(query, self.k if k is None else check_count(k, "k"))
         return [Document(hit.passage, id=hit.record.id, metadata=describe(hit)) for hit in hits]

@@ -3,14 +3,12 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.runtime import Runtime
 
-from memory_plugins._api.access import Access
-from memory_plugins._api.options import Options
+from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._chat.messages import Message
 from memory_plugins._types.entry import digest
 
@@ -26,13 +24,13 @@ _questions: OrderedDict[tuple[object, ...], str] = OrderedDict()
 _lock = threading.Lock()
 
 
-def conversation_of(
-    options: Options,
+def options_of_run(
+    options: AdapterOptions,
     *,
     config: RunnableConfig | None = None,
     context: object = None,
     state: object = None,
-) -> Access:
+) -> AdapterOptions:
     """Take the user, the session and the time zone from the run's context, or else its config."""
     configurable = ensure_config(config).get("configurable", {})
     run = _first((state, RUN_KEY))
@@ -48,28 +46,28 @@ def conversation_of(
     *callers, _ = str(configurable.get("checkpoint_ns", "")).split("|")
     is_sub_agent = _first((run, "read_only")) or any(c.startswith("tools:") for c in callers)
     read_only = options.read_only or bool(is_sub_agent)
-    return Access(replace(options, timezone=timezone or options.timezone, read_only=read_only))
+    return options.but(timezone=timezone or options.timezone, read_only=read_only)
 
 
 def unless_briefed(
-    access: Access,
+    options: AdapterOptions,
     messages: Sequence[Message],
     runtime: Runtime[Any] | None,
     config: RunnableConfig | None = None,
-) -> Access:
-    """Make a sub-agent's access read-only: its "user" is the agent or the graph that called it.
+) -> AdapterOptions:
+    """Make a sub-agent's memory read-only: its "user" is the agent or the graph that called it.
 
     It runs inside a tool, or else in a subgraph whose messages lack the question of this run.
     An agent that takes over in a handoff has that question.
     """
-    if access.options.read_only:
-        return access
+    if options.read_only:
+        return options
     config = ensure_config(config)
     is_briefed = "lc_tool_call_id" in config.get("metadata", {})
     said = [message.text for message in messages if message.role == "user" and message.is_said]
     if not is_briefed and said and runtime and runtime.control:
         # A graph and its subgraphs share one control object, which stands for the run.
-        key = runtime.control, access.options.user_id, access.options.session_id
+        key = runtime.control, options.user_id, options.session_id
         is_nested = "|" in str(config.get("configurable", {}).get("checkpoint_ns"))
         with _lock:
             is_briefed = is_nested and _questions.get(key, digest(said[-1])) not in map(
@@ -79,7 +77,7 @@ def unless_briefed(
                 _questions[key] = digest(said[-1])
             if len(_questions) > _RUNS_IN_FLIGHT:
                 _questions.popitem(last=False)
-    return Access(replace(access.options, read_only=True)) if is_briefed else access
+    return options.but(read_only=True) if is_briefed else options
 
 
 def _first(*places: tuple[object, str]) -> Any:

@@ -13,6 +13,7 @@ from langchain_core.messages import (
 )
 from pydantic_core import to_json
 
+from memory_plugins._chat.attachments import attachments_in, described
 from memory_plugins._chat.blocks import Additions
 from memory_plugins._chat.messages import (
     Message,
@@ -24,27 +25,29 @@ from memory_plugins._chat.messages import (
 )
 from memory_plugins._models.responses import TEXT_PARTS, is_cut_off, words
 
-_MEDIA = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "document")
-
 
 def text_of(value: object) -> str:
-    """Leave out pictures, files, reasoning and tool calls. A parsed answer becomes JSON."""
+    """Name pictures and files, and leave out reasoning and tool calls. Parsed answers are JSON."""
     match value:
         case None:
             return ""
         case str():
             return value
         case BaseMessage():
-            return words(value.content)
+            return described(value.content)
         case [*_, BaseMessage() as newest]:
-            return words(newest.content)
+            return described(newest.content)
         case list() if any(map(_is_part, value)):
-            return words(value)
+            return described(value)
     return to_json(value, fallback=str).decode()
 
 
 def _is_part(part: object) -> bool:
-    return isinstance(part, dict) and part.get("type") in TEXT_PARTS + _MEDIA
+    return (
+        isinstance(part, dict)
+        and "type" in part
+        and (part["type"] in TEXT_PARTS or bool(attachments_in([part])))
+    )
 
 
 def read(message: BaseMessage) -> Message:
@@ -52,8 +55,10 @@ def read(message: BaseMessage) -> Message:
     # Middleware marks what it wrote, such as a summary.
     spoken = "lc_source" not in message.additional_kwargs
     text, name, id = words(message.content), message.name, message.id
+    attached = attachments_in(message.content)
     if isinstance(message, HumanMessage) or role in ("user", "human"):
-        return Message("user", words(as_written(message.content)), name, id, spoken)
+        text = words(as_written(message.content))
+        return Message("user", text, name, id, spoken, attachments=attached)
     if isinstance(message, AIMessage):
         calls = [*message.tool_calls, *message.invalid_tool_calls]
         return Message(
@@ -65,10 +70,14 @@ def read(message: BaseMessage) -> Message:
             cut_off=is_cut_off(message.response_metadata),
             calls={str(call["id"]): str(call["name"]) for call in calls},
             reasoning=reasoning_in(message.content),
+            attachments=attached,
         )
     if isinstance(message, ToolMessage) and message.status == "success":
-        return Message("other", results=[ToolResult(message.tool_call_id, text, name)])
-    return Message("assistant", text, name, id, spoken) if role == "assistant" else Message("other")
+        result = ToolResult(message.tool_call_id, described(message.content), name)
+        return Message("other", results=[result])
+    if role == "assistant":
+        return Message("assistant", text, name, id, spoken, attachments=attached)
+    return Message("other")
 
 
 def write(messages: Sequence[BaseMessage], additions: Additions) -> list[Any]:

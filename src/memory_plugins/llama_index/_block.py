@@ -2,19 +2,21 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
-from datetime import tzinfo
 from typing import Any
 
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.memory import BaseMemoryBlock
 from llama_index.core.utils import get_tokenizer
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict
 
-from memory_plugins._api.access import Access
-from memory_plugins._api.options import OnError, Options
+from memory_plugins._api.adapters import AdapterOptions, Store
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._chat.messages import Message
+from memory_plugins._chat.options import (
+    Id,
+    RecordingOptions,
+)
+from memory_plugins._chat.thread import Thread
 from memory_plugins._types.errors import checking_input
 from memory_plugins.llama_index._events import in_a_tool
 from memory_plugins.llama_index._text import read
@@ -27,25 +29,18 @@ class _Recalled(str):
     history: list[str]
 
 
-class LongTermMemoryBlock(BaseMemoryBlock[str]):
+class LongTermMemoryBlock(BaseMemoryBlock[str], RecordingOptions):
     """Recalls from one user's long-term memory, and stores the chat in it.
 
     A stock `Memory` shows its blocks a reply only with the next message, so a reply is stored
     then. `AgentMemory` stores each reply at once, and keeps a prompt cacheable.
 
+    It takes the options of `ConversationOptions`, except `placement` and `max_thread_tokens`.
+
     Attributes:
         store: Where memories are kept.
         user_id: Whose memory it is.
         session_id: Where turns are written. Without one, the session of the `Memory`.
-        tags: Put on every turn, and required of all that is recalled.
-        min_importance: Leaves out what has faded below it.
-        top_k: The most summaries and turns to recall.
-        max_tokens: The budget for what is recalled.
-        on_error: "warn" logs a failure of the store, and lets the reply go on without memory.
-        read_only: Recall, and store nothing.
-        record_tools: The names of the tools whose results are stored, as tool turns.
-        timezone: The user's, as an IANA name or a `tzinfo`.
-        shared: The names of the shared memories that are recalled as well.
         priority: 0 exempts the block from the `Memory`'s token limit.
     """
 
@@ -53,24 +48,14 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
 
     name: str = "long_term_memory"
     priority: int = 1
-    store: MemoryStore = Field(exclude=True)
-    user_id: str
-    session_id: str | None = None
-    tags: Sequence[str] | None = None
-    min_importance: float | None = None
-    top_k: int | None = None
-    max_tokens: int = 1000
-    on_error: OnError = "raise"
-    read_only: bool = False
-    record_tools: Sequence[str] | None = None
-    timezone: str | tzinfo | None = None
-    shared: Sequence[str] | None = None
+    store: Store
+    user_id: Id
+    session_id: Id | None = None
 
     def __init__(self, store: MemoryStore, **fields: Any) -> None:
         fields["store"] = store
         with checking_input():
             super().__init__(**fields)
-        Options.of(self)
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
         window = read(messages or [])
@@ -108,11 +93,11 @@ class LongTermMemoryBlock(BaseMemoryBlock[str]):
         return await self._recall(query, history, self.max_tokens)
 
     async def _recall(self, query: str, history: list[str], max_tokens: int) -> _Recalled:
-        conversation = Access(replace(Options.of(self), max_tokens=max_tokens))
+        conversation = AdapterOptions.of(self, max_tokens=max_tokens).thread()
         text = _Recalled(await asyncio.to_thread(conversation.context, query, [query, *history]))
         text.query, text.history = query, history
         return text
 
-    def _conversation(self, session_id: str | None) -> Access:
+    def _conversation(self, session_id: str | None) -> Thread:
         session_id, read_only = self.session_id or session_id, self.read_only or in_a_tool()
-        return Access(replace(Options.of(self), session_id=session_id, read_only=read_only))
+        return AdapterOptions.of(self, session_id=session_id, read_only=read_only).thread()

@@ -14,18 +14,20 @@ from llama_index.core.prompts import RichPromptTemplate
 from llama_index.core.storage.chat_store.base_db import MessageStatus
 from pydantic import ConfigDict, PrivateAttr
 
-from memory_plugins._api.access import Access
-from memory_plugins._api.options import Options
+from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._chat.messages import Message
-from memory_plugins._chat.settings import ConversationOptions
+from memory_plugins._chat.options import (
+    ConversationOptions,
+)
+from memory_plugins._chat.thread import Thread
 from memory_plugins._types.errors import checking_input
 from memory_plugins._types.limits import check_text
 from memory_plugins.llama_index._block import LongTermMemoryBlock
 from memory_plugins.llama_index._events import in_a_tool
 from memory_plugins.llama_index._text import as_written, read, without_signed
 
-_OPTIONS = tuple(ConversationOptions.__annotations__)
+_OPTIONS = tuple(ConversationOptions.model_fields)
 
 _log = logging.getLogger("memory_plugins")
 _serialized: "WeakValueDictionary[str, AgentMemory]" = WeakValueDictionary()
@@ -45,10 +47,9 @@ class _QuickTemplate(RichPromptTemplate):
 _TEMPLATE = _QuickTemplate.model_construct(**dict(DEFAULT_MEMORY_BLOCKS_TEMPLATE))
 
 
-class _OwnBlock(LongTermMemoryBlock):
+class _OwnBlock(LongTermMemoryBlock, ConversationOptions):
     """An `AgentMemory`'s options. It adds to the prompt only where the stock rules place it."""
 
-    max_thread_tokens: int | None = None
     in_system_prompt: bool = False
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
@@ -84,11 +85,10 @@ class AgentMemory(Memory):
         **fields: Any,
     ) -> None:
         options = {key: fields.pop(key) for key in _OPTIONS if key in fields}
-        placement = Options(store, user_id, **options).placement
-        options.pop("placement", None)
         block = _OwnBlock(store=store, user_id=user_id, accept_short_term_memory=False, **options)
         fields["memory_blocks"] = [block, *fields.get("memory_blocks", ())]
-        fields.setdefault("insert_method", InsertMethod(placement))
+        fields.setdefault("insert_method", InsertMethod(block.placement))
+        block.placement = "user"  # From here on `insert_method` decides, and it can be changed.
         fields.setdefault("memory_blocks_template", _TEMPLATE)
         fields.setdefault("token_limit", DEFAULT_TOKEN_LIMIT)
         if session_id is not None:
@@ -153,11 +153,11 @@ class AgentMemory(Memory):
         pending = bool(asked) and asked[0] != latest
         if not (pending or any(each.role == "user" for each in said)):
             asked, pending = [Message("user")], True
-        options = self._conversation().options
+        options = AdapterOptions.of(self._conversation().options)
         room = self.token_limit - sum(map(self._estimate_token_count, request))
         budget = max(min(options.thread_tokens, room), 1)
         additions = await asyncio.to_thread(
-            Access(replace(options, max_thread_tokens=budget)).show,
+            options.but(max_thread_tokens=budget).thread().show,
             [*said, *asked] if pending else said,
             is_under_way=self._shown == "history" and not pending,
             pending=pending,
@@ -191,7 +191,7 @@ class AgentMemory(Memory):
     def _block(self) -> _OwnBlock:
         return next(block for block in self.memory_blocks if isinstance(block, _OwnBlock))
 
-    def _conversation(self) -> Access:
+    def _conversation(self) -> Thread:
         return self._block._conversation(self.session_id)
 
     def _read(self, messages: list[ChatMessage]) -> list[Message]:
@@ -217,7 +217,7 @@ class AgentMemory(Memory):
         return memory
 
 
-def _store(conversation: Access, messages: list[Message], start: int, was_shown: bool) -> None:
+def _store(conversation: Thread, messages: list[Message], start: int, was_shown: bool) -> None:
     """Store the messages from `start` on. Only their first exchange can be a retry or an edit."""
     new = [n for n in range(start, len(messages)) if messages[n].is_said]
     reply = next((n for n in new if messages[n].role == "assistant"), len(messages))

@@ -1,16 +1,18 @@
 """Memory as a retriever."""
 
 import asyncio
-from collections.abc import Sequence
-from datetime import tzinfo
+from typing import Any
 
 from llama_index.core.callbacks import CallbackManager
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 
-from memory_plugins._api.access import Access, describe
-from memory_plugins._api.options import OnError, Options
+from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._api.store import MemoryStore
+from memory_plugins._chat.options import (
+    RetrieverOptions,
+)
+from memory_plugins._chat.thread import describe
 from memory_plugins._types.limits import check_count
 from memory_plugins._types.records import Hit
 
@@ -24,12 +26,9 @@ class MemoryNodeRetriever(BaseRetriever):
         store: Where memories are kept.
         user_id: Whose.
         top_k: The most nodes to return.
-        tags: Required of all that is retrieved.
-        min_importance: Leaves out what has faded below it.
-        timezone: The user's, as an IANA name or a `tzinfo`.
-        shared: The names of the shared memories that are searched as well.
-        on_error: "warn" logs a failure of the store, and returns no nodes.
         callback_manager: As for any retriever.
+        **options: `tags`, `min_importance`, `timezone`, `shared` and `on_error`, as
+            `ConversationOptions` describes them.
     """
 
     def __init__(
@@ -38,29 +37,17 @@ class MemoryNodeRetriever(BaseRetriever):
         *,
         user_id: str,
         top_k: int = 5,
-        tags: Sequence[str] | None = None,
-        min_importance: float | None = None,
-        timezone: str | tzinfo | None = None,
-        shared: Sequence[str] | None = None,
-        on_error: OnError = "raise",
         callback_manager: CallbackManager | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(callback_manager)
         self._top_k = check_count(top_k, "top_k")
-        self._conversation = Access(
-            Options(
-                store,
-                user_id,
-                tags=tags,
-                min_importance=min_importance,
-                on_error=on_error,
-                timezone=timezone,
-                shared=shared,
-            )
-        )
+        self._thread = AdapterOptions.checked(
+            store, user_id, None, options, among=RetrieverOptions
+        ).thread()
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        return [_node(hit) for hit in self._conversation.hits(query_bundle.query_str, self._top_k)]
+        return [_node(hit) for hit in self._thread.hits(query_bundle.query_str, self._top_k)]
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         return await asyncio.to_thread(self._retrieve, query_bundle)

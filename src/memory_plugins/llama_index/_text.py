@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from llama_index.core.base.llms.types import ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
+from memory_plugins._chat.attachments import attachments_in
 from memory_plugins._chat.messages import Message, ToolResult, mended
 from memory_plugins._models.chat import field
 from memory_plugins._models.responses import is_cut_off
@@ -26,12 +27,12 @@ def read(messages: Sequence[ChatMessage]) -> list[Message]:
         joint = "" if any(block.block_type == "citation" for block in blocks) else "\n"
         texts = (getattr(block, "cited_content", block) for block in blocks)
         text = joint.join(block.text for block in texts if isinstance(block, TextBlock))
-        extras = message.additional_kwargs
+        extras, attached = message.additional_kwargs, attachments_in(blocks)
         if text.startswith(_CODE_RESULT) and found and "<execute>" in found[-1].text:
             found[-1] = replace(found[-1], spoken=False)
             found.append(Message("other", results=[ToolResult(None, text)]))
         elif message.role == "user":
-            found.append(Message("user", text))
+            found.append(Message("user", text, attachments=attached))
         elif message.role in ("assistant", "model", "chatbot"):
             signed = [b.additional_information for b in blocks if isinstance(b, ThinkingBlock)]
             signatures = list(filter(None, (each.get("signature") for each in signed)))
@@ -42,9 +43,11 @@ def read(messages: Sequence[ChatMessage]) -> list[Message]:
                     cut_off=is_cut_off(extras) or was_cut_off(text),
                     calls=_calls(message),
                     reasoning=digest(repr(signatures))[:12] if signatures else None,
+                    attachments=attached,
                 )
             )
         elif message.role in ("tool", "function"):
+            text = "\n".join(filter(None, [text, *attached]))
             result = ToolResult(extras.get("tool_call_id"), text, extras.get("name"))
             found.append(Message("other", results=[result]))
         else:

@@ -1,15 +1,17 @@
 """Memory as tools."""
 
-from collections.abc import Sequence
-from datetime import tzinfo
 from inspect import signature
+from typing import Any
 
 from llama_index.core.tools import FunctionTool
 
-from memory_plugins._api.access import Access
-from memory_plugins._api.options import OnError, Options
+from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._chat import tools
+from memory_plugins._chat.options import (
+    ToolOptions,
+)
+from memory_plugins._chat.thread import Thread
 
 
 def memory_tools(
@@ -17,35 +19,23 @@ def memory_tools(
     *,
     user_id: str,
     session_id: str | None = None,
-    tags: Sequence[str] | None = None,
-    min_importance: float | None = None,
-    top_k: int | None = None,
-    max_tokens: int = 1000,
-    on_error: OnError = "raise",
-    shared: Sequence[str] | None = None,
-    timezone: str | tzinfo | None = None,
-    read_only: bool = False,
     edit: bool = False,
+    **options: Any,
 ) -> list[FunctionTool]:
     """Return `search_memory` and `save_memory`, which reach only this user's memory.
 
     `edit=True` adds `update_memory` and `forget_memory`, and `read_only=True` leaves only the
     search. The other arguments are those of `LongTermMemoryBlock`.
     """
-    options = Options(
-        *(store, user_id, session_id, tags, min_importance, top_k, max_tokens, on_error),
-        shared=shared,
-        timezone=timezone,
-        read_only=read_only,
-    )
-    access = Access(options)
-    return [_translated(tool, access) for tool in tools.offered(edit=edit, read_only=read_only)]
+    checked = AdapterOptions.checked(store, user_id, session_id, options, among=ToolOptions)
+    offered = tools.offered(edit=edit, read_only=checked.read_only)
+    return [_translated(tool, checked.thread()) for tool in offered]
 
 
-def _translated(tool: tools.Tool, access: Access) -> FunctionTool:
+def _translated(tool: tools.Tool, thread: Thread) -> FunctionTool:
     def run(*positional: object, **named: object) -> str:
         try:
-            return tool.run(access, positional, named)
+            return tool.run(thread, positional, named)
         except tools.ToolError as error:
             return str(error)
 
