@@ -3,11 +3,12 @@
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-import memory_plugins
+from memory_plugins import Conversation, Filters, MemoryStore, UserMemory
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -41,10 +42,19 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_every_public_name_and_policy_field_is_documented():
-    manual = "".join(page.read_text() for page in PAGES)
-    classes = memory_plugins.MemoryStore, memory_plugins.UserMemory
-    members = {name for cls in classes for name in vars(cls) if not name.startswith("_")}
-    names = members - {f"a{name}" for name in members}
-    names |= {*memory_plugins.__all__, *memory_plugins.Policy.model_fields}
-    assert [name for name in sorted(names) if not re.search(rf"[`.]{name}\b", manual)] == []
+@pytest.mark.parametrize("suffix", ["", ".testing", ".langchain", ".llama_index"])
+def test_every_public_name_has_a_docstring_for_the_reference(suffix):
+    module = import_module(f"memory_plugins{suffix}")
+    assert f"::: {module.__name__}\n" in (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in module.__all__ if not getattr(module, name).__doc__] == []
+
+
+@pytest.mark.parametrize("cls", [MemoryStore, UserMemory, Conversation])
+def test_every_public_method_has_a_docstring(cls):
+    public = [name for name in vars(cls) if not name.startswith("_")]
+    assert [name for name in public if not getattr(cls, name).__doc__] == []
+
+
+def test_every_filter_is_in_the_table():
+    page = (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in Filters.__annotations__ if f"`{name}`" not in page] == []
