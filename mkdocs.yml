@@ -56,9 +56,11 @@ plugins:
             docstring_options:
               warn_missing_types: false
             inherited_members: true
+            members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_if_no_docstring: true
             show_root_heading: true
             show_signature_annotations: true
+            show_labels: false
             show_source: false
