@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -117,3 +119,18 @@ def test_a_shared_memory_is_shown_in_the_time_zone_that_is_asked_for(run, seeded
     )
     assert "nine" in east
     assert east != west
+
+
+def test_a_speaker_and_a_whole_day_can_be_chosen(open_store, local_embedder, run, ids):
+    with open_store(embedder=local_embedder) as store:
+        for name, day in (("Imre", 14), ("Wanda", 15)):
+            at = datetime(2025, 6, day, 18, tzinfo=UTC)
+            store.user("jane").add_turn("user", "I sold my tandem.", name=name, at=at, id=name)
+    assert ids("--name", "Wanda") == ["Wanda"]
+    assert ids("--since", "2025-06-14", "--until", "2025-06-14") == ["Imre"]
+    context = run(
+        "context", "Who sold a tandem?", "--user", "jane", "--name", "Imre", "--json"
+    ).json
+    assert ([hit["record"]["id"] for hit in context["hits"]], context["omitted"]) == (["Imre"], 0)
+    run("forget", "--user", "jane", "--until", "2025-06-14", "--yes")
+    assert ids("--until", "2025-06-15") == ["Wanda"]

@@ -359,3 +359,22 @@ def test_an_exported_user_is_restored_by_an_import(serve, open_store, tmp_path):
     assert other.users() == ["jane"]
     assert other.user("jane").records() == site.store.user("jane").records()
     assert site.caller(None).get("export", params={"user_id": "nobody"}).status_code == 404
+
+
+def test_a_plain_date_is_that_whole_day_in_the_users_zone(ann):
+    add(ann, "I sold my tandem.", at="2025-06-14T18:00:00Z")
+    question = {"query": "Did I sell my tandem?", "since": "2025-06-14", "until": "2025-06-14"}
+    context = ann.ok("POST", "context", question)
+    assert ("tandem" in context["text"], context["omitted"]) == (True, 0)
+    assert ann.ok("POST", "recall", question, timezone="Asia/Tokyo") == []
+    assert ann.ok("POST", "recall", question | {"until": "2025-06-14T00:00:00Z"}) == []
+    assert "until must be" in ann.post("recall", json=question | {"until": "June"}).text
+    assert ann.ok("POST", "forget", {"until": "2025-06-14"}, timezone="Asia/Tokyo")["count"] == 0
+    assert ann.ok("POST", "forget", {"until": "2025-06-14"})["count"] == 1
+
+
+def test_name_keeps_one_speakers_records(ann):
+    add(ann, "My tandem is green.", name="Imre")
+    add(ann, "My tandem is red.", name="Wanda")
+    [hit] = ann.ok("POST", "recall", {"query": "tandem", "name": "Imre"})
+    assert hit["record"]["content"] == "My tandem is green."

@@ -20,6 +20,7 @@ from memory_plugins._cli import (
     transfer,
     upkeep,
 )
+from memory_plugins._cli.groups import with_groups
 from memory_plugins._types.errors import MemoryPluginsError
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
@@ -49,7 +50,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _panel, _commands in _COMMANDS.items():
     for _name, _command in _commands.items():
-        app.command(_name, rich_help_panel=_panel)(_command)
+        app.command(_name, rich_help_panel=_panel)(with_groups(_command))
 
 
 def _show_version(asked: bool) -> None:

@@ -1,6 +1,6 @@
 """The commands that show what a question or a prompt would get from memory."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -17,22 +17,12 @@ from memory_plugins._cli.options import (
 )
 from memory_plugins._cli.selecting import (
     AlsoShared,
-    AsOf,
-    Kinds,
-    MinImportance,
-    Session,
-    Since,
-    Tags,
+    Filters,
     Timezone,
-    Until,
     User,
-    filters_of,
     known,
 )
 from memory_plugins._types.records import Context
-
-if TYPE_CHECKING:
-    pass
 
 
 def recall(
@@ -41,13 +31,8 @@ def recall(
     shared: AlsoShared = None,
     top_k: Annotated[int, Option(metavar="N", min=1, help="The most to show.")] = 5,
     why: Annotated[bool, Option("--why", help="Show the parts of each score.")] = False,
-    kinds: Kinds = None,
-    tags: Tags = None,
-    session: Session = None,
-    since: Since = None,
-    until: Until = None,
-    min_importance: MinImportance = None,
-    as_of: AsOf = None,
+    *,
+    filters: Filters,
     timezone: Timezone = None,
     store: Store = DEFAULT_STORE,
     agent: Agent = DEFAULT_AGENT,
@@ -56,10 +41,9 @@ def recall(
     json: Json = False,
 ) -> None:
     """Show the records that best answer a query, with their importance after decay."""
-    filters = filters_of(kinds, tags, session, since, until, min_importance)
     with open_store(store, agent, embedder, embedder_url) as memory:
         handle = known(memory, user, shared or (), timezone)
-        hits = handle.recall(query, top_k=top_k, as_of=as_of, **filters)
+        hits = handle.recall(query, top_k=top_k, **vars(filters))
     if json:
         return output.print_json(hits)
     rows = []
@@ -76,13 +60,8 @@ def context(
     shared: AlsoShared = None,
     max_tokens: Annotated[int, Option(metavar="N", min=1, help="The budget.")] = 1000,
     profile: Annotated[bool, Option(help="Start with the profile.")] = True,
-    kinds: Kinds = None,
-    tags: Tags = None,
-    session: Session = None,
-    since: Since = None,
-    until: Until = None,
-    min_importance: MinImportance = None,
-    as_of: AsOf = None,
+    *,
+    filters: Filters,
     timezone: Timezone = None,
     store: Store = DEFAULT_STORE,
     agent: Agent = DEFAULT_AGENT,
@@ -91,12 +70,9 @@ def context(
     json: Json = False,
 ) -> None:
     """Print the memory that a model would be given with a message."""
-    filters = filters_of(kinds, tags, session, since, until, min_importance)
     with open_store(store, agent, embedder, embedder_url) as memory:
         handle = known(memory, user, shared or (), timezone)
-        written = handle.context(
-            message, max_tokens=max_tokens, profile=profile, as_of=as_of, **filters
-        )
+        written = handle.context(message, max_tokens=max_tokens, profile=profile, **vars(filters))
     _show(written, json)
 
 
@@ -104,13 +80,8 @@ def profile(
     user: User = None,
     shared: AlsoShared = None,
     max_tokens: Annotated[int, Option(metavar="N", min=1, help="The budget.")] = 300,
-    kinds: Kinds = None,
-    tags: Tags = None,
-    session: Session = None,
-    since: Since = None,
-    until: Until = None,
-    min_importance: MinImportance = None,
-    as_of: AsOf = None,
+    *,
+    filters: Filters,
     timezone: Timezone = None,
     store: Store = DEFAULT_STORE,
     agent: Agent = DEFAULT_AGENT,
@@ -119,10 +90,9 @@ def profile(
     json: Json = False,
 ) -> None:
     """Print what a model is always told: pinned records, standing requests and facts."""
-    filters = filters_of(kinds, tags, session, since, until, min_importance)
     with open_store(store, agent, embedder, embedder_url) as memory:
         handle = known(memory, user, shared or (), timezone)
-        written = handle.profile(max_tokens, as_of=as_of, **filters)
+        written = handle.profile(max_tokens, **vars(filters))
     _show(written, json)
 
 

@@ -20,17 +20,14 @@ from memory_plugins._cli.options import (
     open_store,
 )
 from memory_plugins._cli.selecting import (
-    AsOf,
-    Kinds,
-    MinImportance,
+    Filters,
     Session,
     Shared,
-    Since,
     Tags,
+    Timezone,
     Until,
     User,
     chosen,
-    filters_of,
     in_place_of,
     known,
 )
@@ -72,22 +69,17 @@ def list_(
     shared: Shared = None,
     last: Annotated[int | None, Option(metavar="N", min=1, help="Only the newest N.")] = None,
     superseded: Annotated[bool, Option("--superseded", help="Also replaced versions.")] = False,
-    kinds: Kinds = None,
-    tags: Tags = None,
-    session: Session = None,
-    since: Since = None,
-    until: Until = None,
-    min_importance: MinImportance = None,
-    as_of: AsOf = None,
+    *,
+    filters: Filters,
+    timezone: Timezone = None,
     store: Store = DEFAULT_STORE,
     agent: Agent = DEFAULT_AGENT,
     json: Json = False,
 ) -> None:
     """List a user's records, oldest first, with the importance that each was given."""
-    filters = filters_of(kinds, tags, session, since, until, min_importance)
     with open_store(store, agent, embeds=False) as memory:
-        handle = known(memory, user, in_place_of(user, shared))
-        records = handle.records(last=last, include_superseded=superseded, as_of=as_of, **filters)
+        handle = known(memory, user, in_place_of(user, shared), timezone)
+        records = handle.records(last=last, include_superseded=superseded, **vars(filters))
     if json:
         return output.print_json(records)
     rows = (output.record_cells(record, record.importance, record.content) for record in records)
@@ -149,6 +141,7 @@ def forget(
     tags: Tags = None,
     session: Session = None,
     until: Until = None,
+    timezone: Timezone = None,
     replies: Annotated[
         bool, Option("--replies/--no-replies", help="Also from the replies that repeat it.")
     ] = True,
@@ -163,11 +156,14 @@ def forget(
     """Delete records, and everything that was derived from them."""
     if everything == any(selector is not None for selector in (ids, tags, session, until)):
         raise BadParameter("give ids, --tag, --session or --until; or else --all alone.")
+    from memory_plugins._memory.listing import moment_until
+
     names = in_place_of(user, shared)
     with open_store(store, agent, embedder, embedder_url, embeds=False) as memory:
-        handle = chosen(memory, user, names)
+        handle = chosen(memory, user, names, timezone)
+        end = moment_until(handle._core, handle._owner, until, handle._zone) if until else None
         some = partial(
-            handle.forget, *ids or (), session_id=session, tags=tags, until=until, replies=replies
+            handle.forget, *ids or (), session_id=session, tags=tags, until=end, replies=replies
         )
         delete = handle.forget_all if everything else some
         gone = delete(dry_run=True)

@@ -1,14 +1,16 @@
 """The options that say whose records a command is about, and which."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import date, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
 from memory_plugins._cli import values
 from memory_plugins._types.errors import NotFoundError
+from memory_plugins._types.records import KINDS
 
 if TYPE_CHECKING:
     from memory_plugins import MemoryStore, UserMemory
@@ -25,30 +27,37 @@ AlsoShared = Annotated[
 Timezone = Annotated[
     str | None, Option("--timezone", metavar="NAME", help="The user's, such as Europe/Oslo.")
 ]
-AsOf = Annotated[
-    datetime | None, _filter(parser=values.time, metavar="TIME", help="As it stood at that time.")
-]
 Session = Annotated[str | None, _filter("--session", metavar="ID", help="Only this session.")]
 Tags = Annotated[
     list[str] | None, _filter("--tag", metavar="TAG", help="Only with this tag. Repeatable.")
 ]
-Kinds = Annotated[
-    list[str] | None, _filter("--kind", metavar="KIND", help="turn, summary or fact. Repeatable.")
-]
-Since = Annotated[
-    datetime | None, _filter(parser=values.time, metavar="TIME", help="From this ISO time on.")
-]
 Until = Annotated[
-    datetime | None, _filter(parser=values.time, metavar="TIME", help="Up to this ISO time.")
-]
-MinImportance = Annotated[
-    float | None, _filter(metavar="0..1", help="The least importance, after decay.")
+    date | None, _filter(parser=values.day_or_time, metavar="TIME", help="Up to this day or time.")
 ]
 
 
-def filters_of(*given: object) -> dict[str, Any]:
-    names = ("kinds", "tags", "session_id", "since", "until", "min_importance")
-    return dict(zip(names, given, strict=True))
+@dataclass(frozen=True)
+class Filters:
+    """The options that narrow a reading command. Each field is named as the library's keyword."""
+
+    kinds: Annotated[
+        list[str] | None,
+        _filter("--kind", metavar="KIND", help=f"One of: {', '.join(KINDS)}. Repeatable."),
+    ] = None
+    tags: Tags = None
+    session_id: Session = None
+    name: Annotated[str | None, _filter("--name", metavar="NAME", help="Only this speaker.")] = None
+    since: Annotated[
+        date | None,
+        _filter(parser=values.day_or_time, metavar="TIME", help="From this day or time on."),
+    ] = None
+    until: Until = None
+    min_importance: Annotated[
+        float | None, _filter(metavar="0..1", help="The least importance, after decay.")
+    ] = None
+    as_of: Annotated[
+        datetime | None, _filter(parser=values.time, metavar="TIME", help="As it stood then.")
+    ] = None
 
 
 def chosen(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from typer import BadParameter
@@ -18,6 +18,13 @@ def time(typed: str) -> datetime:
         return datetime.fromisoformat(typed)
     except ValueError:
         raise BadParameter("write a time as 2026-03-04 or 2026-03-04T09:30+01:00.") from None
+
+
+def day_or_time(typed: str) -> date:
+    try:
+        return date.fromisoformat(typed)
+    except ValueError:
+        return time(typed)
 
 
 def span(typed: str) -> timedelta:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta, tzinfo
+from typing import Any
 
 from memory_plugins._memory import listing
 from memory_plugins._memory.core import Core
@@ -29,12 +30,15 @@ def browse(
     offset: int,
     ahead: timedelta,
     filters: Filters,
+    *,
+    zone: tzinfo | None = None,
 ) -> Page:
-    checked, limit = check_filters(filters), check_count(limit, "limit")
+    checked = check_filters(filters, listing.zone_of(core, user_id, zone))
+    limit = check_count(limit, "limit")
     offset = 0 if offset == 0 else check_count(offset, "An offset other than 0")
     if not isinstance(ahead, timedelta) or not timedelta(0) <= ahead <= _FURTHEST:
         raise InvalidInputError(f"ahead must be a timedelta of 0 to 1,000 years, not {ahead!r}.")
-    related = {} if query is None else _related(core, user_id, query, filters)
+    related = {} if query is None else _related(core, user_id, query, checked)
     with core.users.read(user_id) as memory:
         then = Selection(policy=memory.policy, now=memory.now + to_micros(ahead), **checked)
         entries = listing.select(memory, then, None, False)[::-1]
@@ -54,11 +58,11 @@ def browse(
     return Page(hits=hits, counts={kind: counts[kind] for kind in KINDS})
 
 
-def _related(core: Core, user_id: str, text: str, filters: Filters) -> dict[str, Hit]:
+def _related(core: Core, user_id: str, text: str, checked: Mapping[str, Any]) -> dict[str, Hit]:
     text = core.hooks.redacted_text(check_text(text, "query", MAX_QUERY_CHARS))
     query = prepare(text, list, frozenset(), core.hooks.now(), core)
     with core.users.read(user_id) as memory:
-        selection = Selection(policy=memory.policy, now=memory.now, **check_filters(filters))
+        selection = Selection(policy=memory.policy, now=memory.now, **checked)
         matches = (
             Search(memory.index, query, selection).best(_MOST_RELATED)
             if memory.index.entries

@@ -1,16 +1,24 @@
 """Reading records without ranking them."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from itertools import islice
 
 from memory_plugins._memory import lineage
+from memory_plugins._memory.core import Core
 from memory_plugins._memory.timeline import ORDER
 from memory_plugins._memory.working_set import WorkingSet
-from memory_plugins._recall.selecting import admitted
+from memory_plugins._recall.selecting import admitted, latest_offset
 from memory_plugins._types.entry import Entry, to_micros
 from memory_plugins._types.errors import NotFoundError
-from memory_plugins._types.filters import Filters, Selection, check_as_of, check_filters
+from memory_plugins._types.filters import (
+    Filters,
+    Selection,
+    Zone,
+    check_as_of,
+    check_filters,
+    last_moment,
+)
 from memory_plugins._types.limits import check_count, check_text
 from memory_plugins._types.records import Record
 
@@ -21,8 +29,10 @@ def records(
     include_superseded: bool,
     filters: Filters,
     as_of: datetime | None = None,
+    *,
+    zone: tzinfo | None = None,
 ) -> list[Record]:
-    checked = check_filters(filters) | check_as_of(as_of)
+    checked = check_filters(filters, lambda: zone or _latest_zone(memory)) | check_as_of(as_of)
     selection = Selection(policy=memory.policy, now=memory.now, **checked)
     last = None if last is None else check_count(last, "last")
     if as_of is not None and not include_superseded:
@@ -33,6 +43,28 @@ def records(
         found = sorted(filter(selection.admits, stood), key=ORDER)
         return list(map(memory.record, found[-last:] if last else found))
     return list(map(memory.record, select(memory, selection, last, include_superseded)))
+
+
+def zone_of(core: Core, user_id: str, given: tzinfo | None) -> Zone:
+    """The user's zone is the one that was given, or else the offset of their latest turn."""
+
+    def find() -> tzinfo:
+        if given:
+            return given
+        with core.users.read(user_id) as memory:
+            return _latest_zone(memory)
+
+    return find
+
+
+def moment_until(core: Core, user_id: str, until: date, zone: tzinfo | None) -> datetime:
+    """Return the last moment that `until` includes, which for a day is its end for the user."""
+    return last_moment(until, zone_of(core, user_id, zone))
+
+
+def _latest_zone(memory: WorkingSet) -> tzinfo:
+    everything = Selection(policy=memory.policy, now=memory.now)
+    return timezone(timedelta(seconds=latest_offset(memory.index, everything)))
 
 
 def select(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from itertools import islice
 
 import numpy as np
@@ -18,8 +19,11 @@ _QUERY_CHARS = 2000
 _AT_ONCE = 3000
 
 
-def search(core: Core, text: str, top_k: int, filters: Filters) -> list[Hit]:
-    checked, top_k = check_filters(filters), check_count(top_k, "top_k")
+def search(
+    core: Core, text: str, top_k: int, filters: Filters, *, zone: tzinfo | None = None
+) -> list[Hit]:
+    """A search spans users, so a day in a filter is one in the store's zone, or else in UTC."""
+    checked, top_k = check_filters(filters, lambda: zone or UTC), check_count(top_k, "top_k")
     with core.users.using():
         selection = Selection(policy=core.read_policy(), now=core.hooks.now(), **checked)
         if not selection.kinds:

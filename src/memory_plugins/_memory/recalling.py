@@ -11,6 +11,7 @@ import numpy as np
 
 from memory_plugins._memory import catching_up
 from memory_plugins._memory.core import Core
+from memory_plugins._memory.listing import zone_of
 from memory_plugins._memory.tracing import traced
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._recall.choosing import Chooser, Offer
@@ -61,7 +62,7 @@ def recall(
     as_of: datetime | None = None,
 ) -> list[Hit]:
     core, top_k = view.core, check_count(top_k, "top_k")
-    checked = check_filters(filters) | check_as_of(as_of)
+    checked = check_filters(filters, zone_of(core, view.owner, view.zone)) | check_as_of(as_of)
     text, history = _redacted(core, text), _redacted_history(core, history)
     reranker = core.hooks.reranker
     count = max(top_k, RERANKED) if reranker else top_k
@@ -111,7 +112,7 @@ def context(
         keep: Is given the lines that fill the budget, and returns those to write.
     """
     core, max_tokens = view.core, check_count(max_tokens, "max_tokens")
-    checked = check_filters(filters) | check_as_of(as_of)
+    checked = check_filters(filters, zone_of(core, view.owner, view.zone)) | check_as_of(as_of)
     top_k = None if top_k is None else check_count(top_k, "top_k")
     history = _redacted_history(core, history)
     share = (max_tokens if text is None else profile_share(max_tokens)) if profile else 0

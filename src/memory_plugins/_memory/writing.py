@@ -53,7 +53,7 @@ class Added(NamedTuple):
 def add_turns(
     core: Core,
     user_id: str,
-    turns: Iterable[Turn],
+    turns: Iterable[Turn | Mapping[str, Any]],
     *,
     learn: bool,
     revive: bool,
@@ -65,13 +65,10 @@ def add_turns(
     `zone` is the user's time zone. Without one, each turn keeps the offset of its own time.
     """
     now, hooks = core.hooks.moment(), core.hooks
-    given, entries = check_list(turns, "turns"), []
-    _check_room(core, user_id, given)
+    listed = check_list(turns, "turns")
+    _check_room(core, user_id, listed)
+    given, entries = list(map(_as_turn, listed)), []
     for turn in given:
-        if not isinstance(turn, Turn):
-            raise InvalidInputError(
-                f"Each turn must be a Turn(role=..., content=...), not {type(turn).__name__}."
-            )
         entry = hooks.redacted(_entry(turn, now, zone))
         importance = turn.importance
         if importance is None and hooks.scorer:
@@ -109,6 +106,21 @@ def save_fact(core: Core, user_id: str, fact: Fact) -> Record:
 
     known = core.users.write(user_id, keep)
     return known or add_facts(core, user_id, [fact], revive=False).records[0]
+
+
+def _as_turn(given: object) -> Turn:
+    if isinstance(given, Turn):
+        return given
+    if not isinstance(given, Mapping):
+        raise InvalidInputError(
+            "Each turn must be a Turn(role=..., content=...) or a dict with those keys, "
+            f"not {type(given).__name__}."
+        )
+    for key in given:
+        check_choice(key, "field of a turn", tuple(Turn.__dataclass_fields__))
+    if missing := [key for key in ("role", "content") if key not in given]:
+        raise InvalidInputError(f"A turn has no {missing[0]!r}. Each needs 'role' and 'content'.")
+    return Turn(**given)
 
 
 def _check_room(core: Core, user_id: str, turns: Sequence[object]) -> None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from memory_plugins._recall.features import NEVER, code_of, labels
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.statements import PLAY, STOP
+from memory_plugins._text.roles import MACHINES
 from memory_plugins._types.entry import Entry, to_micros
 from memory_plugins._types.filters import Selection
 from memory_plugins._types.policy import retained
@@ -31,6 +32,8 @@ def admitted(index: Index, selection: Selection) -> Mask:
         mask &= _among(index["memory_type"], MEMORY_TYPES, selection.memory_types)
     if selection.session_id is not None:
         mask &= index["session"] == code_of(selection.session_id)
+    if selection.name is not None:
+        mask &= _spoken_by(index, selection.name, mask)
     if selection.since is not None:
         mask &= index["at"] >= selection.since
     if selection.until is not None:
@@ -51,9 +54,18 @@ def admitted(index: Index, selection: Selection) -> Mask:
     return mask
 
 
+def _spoken_by(index: Index, name: str, among: Mask) -> Mask:
+    """The index knows tools and unnamed speakers only by role, so their entries are looked at."""
+    mask: Mask = index["speaker"] == code_of(name)
+    by_role = np.isin(index["speaker"], [*map(code_of, (name.casefold(), *MACHINES))])
+    for row in (among & by_role).nonzero()[0].tolist():
+        mask[row] = name == (index.entries[row].name or index.entries[row].role)
+    return mask
+
+
 def confirms(selection: Selection, entry: Entry) -> bool:
     """Whether an admitted row truly passes the filters that were compared by hash."""
-    by_hash = selection.tags or selection.metadata or selection.session_id
+    by_hash = selection.tags or selection.metadata or selection.session_id or selection.name
     return not by_hash or selection.admits(entry)
 
 

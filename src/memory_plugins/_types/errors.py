@@ -69,6 +69,8 @@ def checking_input() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
+        if isinstance(ours := error.errors()[0].get("ctx", {}).get("error"), InvalidInputError):
+            raise ours from None
         problems = (
             f"{'.'.join(map(str, item['loc']))[:200] or error.title}: "
             + item["msg"].removeprefix("Value error, ")

@@ -118,6 +118,8 @@ async def invalid(request: Request, error: RequestValidationError) -> JSONRespon
 
 
 def _finding(item: Mapping[str, Any]) -> str:
+    if isinstance(ours := item.get("ctx", {}).get("error"), errors.InvalidInputError):
+        return explain(ours)
     kind, (part, *inside) = item["type"], item["loc"]
     inside = [step for step in inside if step != "[key]"]
     where = ".".join(map(str, inside))[:200] if inside and kind != "json_invalid" else f"The {part}"

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query
 
+from memory_plugins._memory.listing import moment_until
 from memory_plugins._types.errors import NotFoundError
 from memory_plugins._types.records import Context, Hit, Record, Turn
 from memory_plugins.web import _detached, _schemas
@@ -106,7 +107,9 @@ def forget(memory: Memory, id: RecordId, dry_run: DryRun = False) -> Deleted:
 @router.post("/forget")
 def forget_many(memory: Memory, body: _schemas.Forgetting) -> _schemas.Forgotten:
     """Forget records or a conversation, and list what is deleted and what is changed."""
-    return _schemas.Forgotten.of(memory.forget(*body.ids, **body.model_dump(exclude={"ids"})))
+    until = body.until and moment_until(memory._core, memory._owner, body.until, memory._zone)
+    selectors = body.model_dump(exclude={"ids", "until"})
+    return _schemas.Forgotten.of(memory.forget(*body.ids, until=until, **selectors))
 
 
 @router.post("/restore")

@@ -1,6 +1,7 @@
 """The API's request and response bodies, beyond the library's own types."""
 
-from datetime import datetime, timedelta
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 from unicodedata import category
 
@@ -11,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    WrapValidator,
     create_model,
     model_validator,
 )
@@ -18,13 +20,13 @@ from pydantic import (
 from memory_plugins._types import records as library
 from memory_plugins._types.analysis import ConversationSummary
 from memory_plugins._types.browsing import Session
-from memory_plugins._types.limits import MAX_POLICY_BYTES, MAX_TAGS
+from memory_plugins._types.filters import MAX_CHOICES, Filters, Tags
+from memory_plugins._types.limits import MAX_POLICY_BYTES
 from memory_plugins._types.policy import Decay, Fraction, Policy, Span
 from memory_plugins._types.records import Failure, Kind, MemoryType, Record
 
 MAX_MESSAGE_CHARS = 20_000
 MAX_ITEMS = 100_000
-MAX_CHOICES = 100
 MAX_ROLES = MAX_POLICY_BYTES // 4  # No more can fit in a policy.
 _MAX_FIELDS = 100
 _UNSEEN = ("Cc", "Cf", "Mn", "Zl", "Zp", "Zs")
@@ -54,14 +56,23 @@ def _visible(text: str) -> str:
     return text
 
 
+def _day_or_time(value: Any, read_time: Callable[[Any], datetime]) -> date:
+    try:
+        return date.fromisoformat(value)
+    except (TypeError, ValueError):
+        return read_time(value)
+
+
 Limit = Annotated[int, Field(ge=1, le=1_000_000)]
 Offset = Annotated[int, Field(ge=0)]
 SessionParameter = Annotated[str, Query(examples=[_CONVERSATION])]
 _Role = Annotated[str, Field(max_length=MAX_POLICY_BYTES)]
 _Texts = Annotated[list[str], _listed(MAX_ITEMS), _at_most(MAX_ITEMS)]
-_Tags = Annotated[list[str], _listed(MAX_TAGS), _at_most(MAX_TAGS)]
-_Kinds = Annotated[list[Kind], _listed(MAX_CHOICES), _at_most(MAX_CHOICES)]
-_Types = Annotated[list[MemoryType], _listed(MAX_CHOICES), _at_most(MAX_CHOICES)]
+_DayOrTime = Annotated[
+    datetime,
+    WrapValidator(_day_or_time, json_schema_input_type=datetime | date),
+    Field(description="A time, or a day such as `2026-03-10`: all of it, in the user's zone."),
+]
 
 
 def _example(**fields: Any) -> ConfigDict:
@@ -84,7 +95,7 @@ class _NewRecord(_Body):
     content: str
     session_id: str | None = None
     importance: Fraction | None = None
-    tags: _Tags | None = None
+    tags: Tags | None = None
     metadata: dict[str, Any] | None = None
     at: datetime | None = None
     id: str | None = None
@@ -115,28 +126,25 @@ class Edit(_Body):
     content: str | None = None
     importance: Fraction | None = None
     memory_type: MemoryType | None = None
-    tags: _Tags | None = None
+    tags: Tags | None = None
     metadata: dict[str, Any] | None = None
     pinned: bool | None = None
     valid_until: datetime | None = Field(None, description="A fact's end. Null removes it.")
 
 
-class _Filters(_Body):
-    min_importance: Fraction | None = None
-    kinds: _Kinds | None = None
-    memory_types: _Types | None = None
-    tags: _Tags | None = None
-    metadata: dict[str, Any] | None = None
-    session_id: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
+_FILTERS: Any = {name: (hint, None) for name, hint in Filters.__annotations__.items()}
+
+
+class _Filters(create_model("Filters", __base__=_Body, **_FILTERS)):  # type: ignore[misc]
+    since: _DayOrTime | None = None
+    until: _DayOrTime | None = None
     as_of: datetime | None = Field(None, description="Memory as it stood at this time.")
 
 
 class _Question(_Filters):
     model_config = _example(query="Who keeps bees?")
     query: str
-    history: _Texts = []
+    history: _Texts = Field(default_factory=list)
 
 
 class RecallQuestion(_Question):
@@ -170,8 +178,8 @@ class Forgetting(_Body):
     model_config = _example(session_id=_CONVERSATION, dry_run=True)
     ids: _Texts = []
     session_id: str | None = None
-    tags: _Tags | None = None
-    until: datetime | None = None
+    tags: Tags | None = None
+    until: _DayOrTime | None = None
     replies: bool = Field(True, description="False leaves the replies that repeat it.")
     dry_run: bool = False
 
