@@ -37,6 +37,7 @@ class Engine:
             self.worker.stop()
             with suppress(MemoryPluginsError):
                 editing.reinforce(self.core.users)
+                self.core.users.renew_snapshots()
         self.core.users.close(timeout)
         atexit.unregister(self._at_exit)
 

@@ -155,7 +155,7 @@ class Learner:
     def end_session(self, user_id: str, session_id: str) -> list[Record]:
         with self._core.users.read(user_id) as memory:
             turns = memory.timeline.sessions.get(session_id, [])
-            uncovered = {turn.id for turn in turns} - memory.backlog.covered
+            uncovered = {turn.id for turn in turns if turn.id not in memory.backlog.covered}
             # Until its work is done the session stays ended, so the worker takes up a failure.
             last = max((turn.seq for turn in turns), default=0)
             self._ended.setdefault(user_id, {})[session_id] = last

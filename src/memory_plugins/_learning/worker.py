@@ -75,6 +75,7 @@ class Worker:
         owed = [user_id for user_id, known in self._owed().items() if known is None or known.due]
         futures = [future for user in owed for future in self._force(user)]
         wait(futures, None if timeout == inf else timeout)
+        self._core.users.renew_snapshots()
 
     def status(self, only: str | None) -> Status:
         pending, failed = 0, []
@@ -153,6 +154,9 @@ class Worker:
 
     def _written(self, user_id: str) -> None:
         self._learner.retries.hurry(user_id)
+        self._timer.set_once(
+            "snapshots", self._core.users.renew_snapshots, after=_GATHERING_SECONDS
+        )
         self._notice(user_id)
 
     def _resume(self) -> None:

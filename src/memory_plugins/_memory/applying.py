@@ -62,17 +62,13 @@ def apply(memory: WorkingSet, change: Change, dry_run: bool) -> Forgotten:
 
 
 def amended(memory: WorkingSet, change: Change, entries: Iterable[Entry]) -> Change:
-    """Add new states of held entries to a change, and keep what it does to their links."""
+    """Add new states of stored entries to a change, and keep what it does to their links."""
     gone = {tombstone.id for tombstone in change.buried}
     put = {entry.id: entry for entry, _ in change.put}
-    quoting: dict[str, list[str]] = {}
-    for fact in (fact for fact in memory.notes.values() if fact.id not in gone):
-        for id in {quotation.turn for quotation in fact.quotations}:
-            quoting.setdefault(id, []).append(fact.id)
     for new in (entry for entry in entries if entry.id not in gone):
         linked = put.get(new.id, new)
         links = ("sources", "grounds", "quotations", "superseded_by")
         put[new.id] = replace(new, **{name: getattr(linked, name) for name in links})
-        facts = [put.get(id) or memory.entries[id] for id in quoting.get(new.id, ())]
+        facts = [put.get(e.id, e) for e in memory.citing(new.id) if e.id not in gone]
         put |= {fact.id: fact for fact in trimming.requoted(facts, memory.entries[new.id], new)}
     return replace(change, put=list(map(memory.with_vectors, put.values())))

@@ -1,6 +1,7 @@
 """What learning has yet to go through for a user. It follows from the stored entries."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, KeysView, Mapping
 from functools import lru_cache
 from typing import TypeVar
 
@@ -44,13 +45,17 @@ def analysis_id(session_id: str | None) -> str:
     return digest("analysis", session_id)
 
 
+def blocks_relearning(tombstone: Tombstone) -> bool:
+    """Whether it marks a summary or a fact that was forgotten or has expired, and must stay so."""
+    return tombstone.reason != "dropped" and tombstone.kind in ("summary", "fact")
+
+
 class Backlog:
-    """Takes entries in any order. Removing one means building it again.
+    """The turns and summaries that wait for learning. Entries may come and go in any order.
 
     Attributes:
         summaries: The ids of each thread's segment summaries.
-        covered: The ids of the turns that have been summarised.
-        uncovered: The ids of the other turns.
+        uncovered: The ids of each thread's turns that have not been summarised.
         unfolded: The ids of the summaries that a long thread's overview lacks.
         unread: By role, the ids of the turns that have not been searched for facts.
         guarded: The ids of the turns that still hold the words of a forgotten or expired fact.
@@ -58,55 +63,97 @@ class Backlog:
 
     def __init__(self, entries: Mapping[str, Entry], tombstones: Iterable[Tombstone]) -> None:
         self.summaries: dict[Thread, set[str]] = {}
-        self.covered: set[str] = set()
         self.uncovered: dict[Thread, set[str]] = {}
         self.unfolded: dict[Thread, set[str]] = {}
         self.unread: dict[str, set[str]] = {}
         self.guarded: set[str] = set()
         self._entries = entries
-        self._folded: set[str] = set()
-        self._read: set[str] = set()
+        # These are counted, since a race can leave a turn with two summaries, of which one goes.
+        self._covered: Counter[str] = Counter()
+        self._folded: Counter[str] = Counter()
+        self._read: Counter[str] = Counter()
         self._unwanted: set[str] = set()
-        # What was forgotten or has expired is not derived again.
-        for tombstone in tombstones:
-            if tombstone.reason != "dropped" and tombstone.kind == "summary":
-                self.covered.update(tombstone.sources)
+        for tombstone in filter(blocks_relearning, tombstones):
+            if tombstone.kind == "summary":
+                self._covered.update(tombstone.sources)
                 self._unwanted.add(tombstone.id)
-            elif tombstone.reason != "dropped" and tombstone.kind == "fact":
-                held = filter(None, map(entries.get, tombstone.sources))
-                trimmed = {turn.id for turn in held if turn.removed}
+            else:
+                turns = filter(None, map(entries.get, tombstone.sources))
+                trimmed = {turn.id for turn in turns if turn.removed}
                 self.guarded.update(set(tombstone.sources) - trimmed)
         for entry in entries.values():
             self.add(entry)
 
+    @property
+    def covered(self) -> KeysView[str]:
+        """The ids of the turns that have been summarised."""
+        return self._covered.keys()
+
     def add(self, entry: Entry) -> None:
-        sources = (self._entries[id] for id in entry.sources if id in self._entries)
         if is_learnable(entry):
-            if entry.id not in self.covered:
-                self.uncovered.setdefault(thread_of(entry), set()).add(entry.id)
-            if entry.id not in self._read:
-                self.unread.setdefault(role_of(entry), set()).add(entry.id)
+            self._file_turn(entry)
         elif is_segment_summary(entry):
-            self.covered.update(entry.sources)
-            for turn in sources:
+            self._covered.update(entry.sources)
+            for turn in self._sources(entry):
                 _cross_off(self.uncovered, thread_of(turn), turn.id)
             self._file_summary(entry.id, thread_of(entry))
         elif entry.origin == "overview":
             self._folded.update(entry.sources)
-            for summary in sources:
+            for summary in self._sources(entry):
                 _cross_off(self.unfolded, thread_of(summary), summary.id)
         elif entry.kind == "mark":
             self._read.update(entry.sources)
-            for turn in sources:
+            for turn in self._sources(entry):
                 _cross_off(self.unread, role_of(turn), turn.id)
+
+    def remove(self, entry: Entry) -> None:
+        """Undo `add`. The work that a summary or a mark stood for is then owed again."""
+        if is_learnable(entry):
+            _cross_off(self.uncovered, thread_of(entry), entry.id)
+            _cross_off(self.unread, role_of(entry), entry.id)
+        elif is_segment_summary(entry):
+            _count_down(self._covered, entry.sources)
+            thread = thread_of(entry)
+            _cross_off(self.summaries, thread, entry.id)
+            _cross_off(self.unfolded, thread, entry.id)
+            if len(self.summaries.get(thread, ())) <= _SUMMARIES_WITHOUT_OVERVIEW:
+                self.unfolded.pop(thread, None)
+        elif entry.origin == "overview":
+            _count_down(self._folded, entry.sources)
+            for summary in filter(is_segment_summary, self._sources(entry)):
+                self._await_overview({summary.id}, thread_of(summary))
+        elif entry.kind == "mark":
+            _count_down(self._read, entry.sources)
+        for turn in filter(is_learnable, self._sources(entry)):
+            self._file_turn(turn)
+
+    def _sources(self, entry: Entry) -> Iterator[Entry]:
+        return (self._entries[id] for id in entry.sources if id in self._entries)
+
+    def _file_turn(self, turn: Entry) -> None:
+        if turn.id not in self._covered:
+            self.uncovered.setdefault(thread_of(turn), set()).add(turn.id)
+        if turn.id not in self._read:
+            self.unread.setdefault(role_of(turn), set()).add(turn.id)
 
     def _file_summary(self, id: str, thread: Thread) -> None:
         ids = self.summaries.setdefault(thread, set())
         ids.add(id)
-        beyond = len(ids) - _SUMMARIES_WITHOUT_OVERVIEW
-        new = (ids if beyond == 1 else {id}) - self._folded
-        if beyond > 0 and new and overview_id(thread) not in self._unwanted:
+        has_just_grown_long = len(ids) == _SUMMARIES_WITHOUT_OVERVIEW + 1
+        self._await_overview(ids if has_just_grown_long else {id}, thread)
+
+    def _await_overview(self, summaries: set[str], thread: Thread) -> None:
+        is_long = len(self.summaries.get(thread, ())) > _SUMMARIES_WITHOUT_OVERVIEW
+        new = {id for id in summaries if id not in self._folded}
+        if is_long and new and overview_id(thread) not in self._unwanted:
             self.unfolded.setdefault(thread, set()).update(new)
+
+
+def _count_down(counts: Counter[str], ids: Iterable[str]) -> None:
+    for id in ids:
+        counts[id] -= 1
+        if not counts[id]:
+            del counts[id]
 
 
 def _cross_off(groups: dict[Key, set[str]], key: Key, id: str) -> None:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from memory_plugins._memory.backlog import role_of
@@ -116,7 +117,10 @@ def find(
         subject.add_to(unlinked)
     since = min((e.order for s in subjects for e in (s.record, *s.said_in)), default=None)
     chats: dict[str | None, _Chat] = defaultdict(_Chat)
-    for turn in _turns(memory) if since else ():
+    turns = _TurnsToSearch(memory)
+    turns.add_sessions(memory.timeline.all_sessions() if unlinked.all else ())
+    turns.add_linked_to(seen)
+    for turn in turns:
         chat, role = chats[turn.session_id], role_of(turn)
         if role in memory.policy.user_roles and turn.origin != "edit":
             chat.questions = [turn] if chat.is_answered else [*chat.questions[-20:], turn]
@@ -150,6 +154,7 @@ def find(
                 rule = None if direct else spared
                 if spans := wording.find(turn.content, least, ignored=ignored, spared=rule):
                     seen[turn.id] = list(chat.known)  # The reply may be shown in its turn.
+                    turns.add_linked_to([turn.id])
                     yield Echo(turn, wording, spans, direct)
 
 
@@ -178,11 +183,32 @@ def _searches(
     yield _Search(chat.wordings["fact"], Likeness.ALL)
 
 
-def _turns(memory: WorkingSet) -> list[Entry]:
-    """Return the turns of every branch in order, each with its earlier wordings after it."""
+class _TurnsToSearch:
+    """The turns of some sessions in order, on every branch and with their earlier wordings.
 
-    def order(turn: Entry) -> tuple[object, ...]:
-        is_copy = turn.origin == "edit"
-        return memory.entries.get(turn.superseded_by or "", turn).order if is_copy else turn.order
+    Sessions can be added during the search, as it finds replies that were shown in others.
+    """
 
-    return sorted((entry for entry in memory.entries.values() if entry.kind == "turn"), key=order)
+    def __init__(self, memory: WorkingSet) -> None:
+        self._memory = memory
+        self._sessions: set[str | None] = set()
+        self._heap: list[tuple[tuple[int, int, str], tuple[int, int, str], Entry]] = []
+
+    def __iter__(self) -> Iterator[Entry]:
+        while self._heap:
+            yield heappop(self._heap)[-1]
+
+    def add_linked_to(self, ids: Iterable[str]) -> None:
+        """Add the sessions in which these records were said or shown."""
+        for id in ids:
+            entries = [self._memory.entries.get(id), *self._memory.shown_with(id)]
+            self.add_sessions(e.session_id for e in entries if e and e.kind == "turn")
+
+    def add_sessions(self, sessions: Iterable[str | None]) -> None:
+        for session in set(sessions) - self._sessions:
+            self._sessions.add(session)
+            for turn in self._memory.timeline.all_versions(session):
+                # An earlier wording takes the place of the turn that it belongs to.
+                current = self._memory.entries.get(turn.superseded_by or "", turn)
+                place = current.order if turn.origin == "edit" else turn.order
+                heappush(self._heap, (place, turn.order, turn))

@@ -109,7 +109,9 @@ def _is_a(entry: Entry, kind: str) -> bool:
 def _chosen(memory: WorkingSet, selector: Selector) -> tuple[dict[str, Reason], set[str]]:
     """Return what a selector deletes and why, and those among them that it names by id."""
     everything = selector == Selector()
-    matched = (e for e in memory.entries.values() if everything or e.kind != "mark")
+    named = filter(None, map(memory.entries.get, selector.ids))
+    candidates = named if selector.ids else memory.entries.values()
+    matched = (entry for entry in candidates if everything or entry.kind != "mark")
     ids = {entry.id for entry in matched if selector.matches(entry)}
     # What goes along with its source may be derived again from the turns that are left.
     along = (lineage.derived_from(memory, ids) | _outliving(memory, selector)) - selector.ids
@@ -153,9 +155,8 @@ def _outliving(memory: WorkingSet, selector: Selector) -> set[str]:
         return set()
     gone = [
         tombstone.id
-        for tombstone in memory.expired()
-        if (not selector.ids or tombstone.id in selector.ids)
-        and (selector.until is None or (tombstone.at or 0) <= selector.until)
+        for tombstone in memory.expired(selector.ids or None)
+        if selector.until is None or (tombstone.at or 0) <= selector.until
     ]
     rest = Selector(session_id=selector.session_id, tags=selector.tags)
     return {id for id in lineage.derived_from(memory, gone) if rest.matches(memory.entries[id])}

@@ -1,11 +1,11 @@
 """What else must change when an entry goes: all that was derived from it, and its versions."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from operator import attrgetter
 
 from memory_plugins._memory.backlog import is_segment_summary, thread_of
+from memory_plugins._memory.timeline import ORDER
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._text.wording import Likeness, Wording, keys, without_subject
 from memory_plugins._types.entry import Cause, Change, Entry, Reason, Tombstone
@@ -29,24 +29,22 @@ def derived_from(memory: WorkingSet, ids: Iterable[str]) -> set[str]:
     A fact counts if it was said in one of them or holds its words, and not if the model merely
     saw the entry as background. What a person has pinned or edited counts only for its words.
     """
-    links: list[Entry | Tombstone] = [*memory.expired()]
-    links += (
-        e for e in memory.notes.values() if owner(memory, e).origin in ("learned", "overview")
-    )
-    children = defaultdict(list)
-    for child in links:
-        for source in child.sources:
-            children[source].append(child)
     stack = list(ids)
     gone, found = set(stack), set()
     while stack:
         source = stack.pop()
-        for child in children.get(source, ()):
+        for child in _children(memory, source):
             if child.id not in found and _depends(memory, child, source, gone):
                 found.add(child.id)
                 gone.add(child.id)
                 stack.append(child.id)
-    return found & memory.entries.keys()
+    return {id for id in found if id in memory.entries}
+
+
+def _children(memory: WorkingSet, source: str) -> list[Entry | Tombstone]:
+    notes = (note for note in memory.citing(source) if source in note.sources)
+    learned = (note for note in notes if owner(memory, note).origin in ("learned", "overview"))
+    return [*memory.expired_citing(source), *learned]
 
 
 def _depends(memory: WorkingSet, child: Entry | Tombstone, source: str, gone: set[str]) -> bool:
@@ -95,9 +93,7 @@ def owner(memory: WorkingSet, entry: Entry) -> Entry:
 
 def edit_copies(memory: WorkingSet, entry: Entry) -> list[Entry]:
     """Return what a record held before each edit, oldest first."""
-    copies = (
-        e for e in memory.notes.values() if e.origin == "edit" and e.superseded_by == entry.id
-    )
+    copies = (each for each in memory.predecessors(entry.id) if each.origin == "edit")
     return sorted(copies, key=attrgetter("seq"))
 
 
@@ -116,18 +112,14 @@ def live_version(memory: WorkingSet, entry: Entry) -> Entry:
 
 
 def earlier_versions(memory: WorkingSet, ids: Iterable[str]) -> set[str]:
-    replaced = defaultdict(list)
-    for entry in memory.notes.values():
-        if entry.superseded_by:
-            replaced[entry.superseded_by].append(entry.id)
-    return _reachable(ids, replaced)
+    return _reachable(ids, memory.predecessors)
 
 
-def _reachable(starts: Iterable[str], links: Mapping[str, list[str]]) -> set[str]:
+def _reachable(starts: Iterable[str], neighbours: Callable[[str], list[Entry]]) -> set[str]:
     found: set[str] = set()
     stack = list(starts)
     while stack:
-        new = set(links.get(stack.pop(), ())) - found
+        new = {entry.id for entry in neighbours(stack.pop())} - found
         found |= new
         stack += new
     return found
@@ -160,18 +152,17 @@ def removal(
     # The turns that a dropped fact was said in may hold it still, so they are read again.
     reread = {g for id in going if going[id] == "dropped" for g in memory.entries[id].grounds}
     reread |= going.keys()
-    for entry in memory.notes.values():
-        is_copy = entry.origin == "edit" and (
-            entry.superseded_by in going or owner(memory, entry).id in going
-        )
-        if is_copy or (entry.kind == "mark" and entry.sources[0] in reread):
-            going.setdefault(entry.id, "dropped")
+    marks = [note.id for id in reread for note in memory.citing(id) if note.kind == "mark"]
+    copies = _reachable(going, lambda id: edit_copies(memory, memory.entries[id]))
+    for id in (*marks, *copies):
+        going.setdefault(id, "dropped")
     for entry in (memory.entries[id] for id in going if going[id] == "dropped"):
         # Reading its turn again must not bring back a fact that still stands corrected.
         if entry.grounds and _successor(memory, entry, going):
             going[entry.id] = "forgotten"
     erased = {id for id, reason in going.items() if reason != "expired"}
-    survivors = (entry for entry in memory.notes.values() if entry.id not in going)
+    linked = {e.id: e for id in going for e in (*memory.citing(id), *memory.predecessors(id))}
+    survivors = sorted((e for e in linked.values() if e.id not in going), key=ORDER)
     relinked = [
         new for old in survivors if (new := _relinked(memory, old, going, erased)) is not old
     ]

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from operator import attrgetter
 
 from memory_plugins._memory.backlog import role_of
 from memory_plugins._memory.echoes import Echo, Subject
+from memory_plugins._memory.lineage import edit_copies
 from memory_plugins._memory.timeline import ORDER
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._text.passages import Span, passage_span, sentence_spans
@@ -42,28 +42,21 @@ class Trimming:
         self._spans: dict[str, list[Span]] = defaultdict(list)
         self._found: dict[str, set[Wording]] = defaultdict(set)
         self._quoted: dict[Wording, list[str]] = {}
-        self._copies: dict[str | None, list[Entry]] = defaultdict(list)
-        self._facts: dict[str, list[Entry]] = defaultdict(list)
-        self._derived: dict[str, list[str]] = defaultdict(list)
-        for entry in sorted(memory.notes.values(), key=attrgetter("seq")):
-            if entry.origin == "edit":
-                self._copies[entry.superseded_by].append(entry)
-            for id in entry.grounds:
-                self._facts[id].append(entry)
-        links: list[Entry | Tombstone] = [*memory.notes.values(), *memory.expired()]
-        for each in links:
-            for id in each.sources if each.kind in ("summary", "analysis") else ():
-                self._derived[id].append(each.id)
         self._names = keys(f"user {memory.user_id}")
 
     def subject(self, record: Entry) -> Subject:
-        versions = [*self._copies[record.id], record]
+        versions = [*edit_copies(self._memory, record), record]
         if record.kind == "turn":
-            return Subject(versions, [record], self._derived[record.id])
+            return Subject(versions, [record], self._summaries_of(record.id))
         said_in = [self._memory.entries[id] for id in record.grounds if id in self._memory.entries]
         said_in = said_in if record.grounds else self._saved_from(record)
-        summaries = [id for turn in said_in for id in self._derived[turn.id]]
+        summaries = [id for turn in said_in for id in self._summaries_of(turn.id)]
         return Subject(versions, said_in, summaries, self._names | keys(record.name or ""))
+
+    def _summaries_of(self, id: str) -> list[str]:
+        """Return the ids of the summaries and analyses that were made from it, expired or not."""
+        made: list[Entry | Tombstone] = [*self._memory.citing(id), *self._memory.expired_citing(id)]
+        return [each.id for each in made if each.kind in ("summary", "analysis")]
 
     def _saved_from(self, fact: Entry) -> list[Entry]:
         """Return the user's turn just before a given fact, if it says it, as with `save_memory`."""
@@ -80,8 +73,8 @@ class Trimming:
     def _staying(self) -> dict[str, list[Wording]]:
         """The wordings of the facts that stay, by each of their words."""
         staying = defaultdict(list)
-        for fact in self._memory.notes.values():
-            if fact.kind == "fact" and fact.recallable and fact.id not in self._going:
+        for fact in self._memory.facts.values():
+            if fact.recallable and fact.id not in self._going:
                 wording = self._own_wording(fact)
                 for key in wording.all:
                     staying[key].append(wording)
@@ -103,7 +96,7 @@ class Trimming:
     def take_from_grounds(self, fact: Subject) -> None:
         """Take a fact out of the turns that said it. Call it before looking for its echoes."""
         for turn in fact.said_in:
-            versions = [*self._copies[turn.id], turn]
+            versions = [*edit_copies(self._memory, turn), turn]
             found = {each.id: self._places(fact, turn, each) for each in versions}
             if role_of(turn) in self._memory.policy.user_roles and not any(
                 map(any, found.values())
@@ -140,7 +133,8 @@ class Trimming:
 
     def _claimed(self, turn: Entry, version: Entry, ours: Sequence[Span]) -> Iterator[Span]:
         """Yield where the turn says the facts that stay."""
-        for other in (fact for fact in self._facts[turn.id] if fact.id not in self._going):
+        facts = (fact for fact in self._memory.citing(turn.id) if turn.id in fact.grounds)
+        for other in (fact for fact in facts if fact.id not in self._going):
             apart = [
                 (start, end)
                 for start, end in _quoted(other, turn, version)
@@ -166,7 +160,7 @@ class Trimming:
         stack, analyses = list(self._found), set()
         while stack:
             source = stack.pop()
-            for id in self._derived[source]:
+            for id in self._summaries_of(source):
                 new = self._found[source] - self._found[id]
                 self._found[id] |= new
                 stack += [id] if new else []

@@ -46,6 +46,7 @@ class Users:
         self._cache: OrderedDict[str, tuple[WorkingSet, int]] = OrderedDict()
         self._user_locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._recalled: dict[str, dict[str, int]] = {}
+        self._without_snapshot: set[str] = set()
         self._lock = threading.Lock()
 
     @property
@@ -106,14 +107,22 @@ class Users:
             self.on_change(user_id)
         return result
 
-    def renew_snapshot(self, memory: WorkingSet) -> None:
+    def renew_snapshot(self, memory: WorkingSet, *, replace: bool = True) -> None:
         """Save what was worked out while reading a user, so that no other process repeats it."""
         with self._repository.lock(memory.user_id):
             latest = self._repository.changes_since(memory.user_id, memory.version)
             if latest and not latest.change:
                 self._repository.keep_snapshot(
-                    memory.user_id, memory.version, memory.snapshot, replace=True
+                    memory.user_id, memory.version, memory.snapshot, replace=replace
                 )
+
+    def renew_snapshots(self) -> None:
+        """Replace the snapshots that forgetting has erased, so that the next load is quick."""
+        with self._lock:
+            user_ids, self._without_snapshot = self._without_snapshot, set()
+        for user_id in user_ids:
+            with self.read(user_id) as memory:
+                self.renew_snapshot(memory, replace=False)
 
     def note_recalled(self, user_id: str, ids: Sequence[str]) -> None:
         """Reinforcement is written later, off the request's path."""
@@ -195,10 +204,14 @@ class Users:
             memory.version = self._repository.commit(memory.user_id, commit, memory.version)
             _log_deletions(memory)
         memory.unsaved, memory.displaced = [], []
-        if change:
-            erases = bool(change.buried)
+        if change.cause == "forget":
+            # The commit has erased the snapshot. A new one costs as much as the user is large, so
+            # it waits for `renew_snapshots` or the next write, and several deletions can share it.
+            with self._lock:
+                self._without_snapshot.add(memory.user_id)
+        elif change:
             self._repository.keep_snapshot(
-                memory.user_id, memory.version, memory.snapshot, replace=erases
+                memory.user_id, memory.version, memory.snapshot, replace=bool(change.buried)
             )
         return bool(change)
 

@@ -1,28 +1,26 @@
 """Everything stored for one user, held in memory. Nothing here does I/O."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from functools import cached_property
-from sys import getsizeof
 
 import numpy as np
 
 from memory_plugins._memory.backlog import Backlog, analysis_id, is_learnable
-from memory_plugins._memory.timeline import ORDER, Timeline
+from memory_plugins._memory.entries import EntryTables
+from memory_plugins._memory.timeline import Timeline
 from memory_plugins._recall import index
 from memory_plugins._recall.index import Index
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Version
 from memory_plugins._storage.snapshots import Snapshot
 from memory_plugins._types.entry import (
-    NO_VECTORS,
     Change,
     Embedded,
     Entry,
     Tombstone,
     Vectors,
-    latest_tombstones,
 )
 from memory_plugins._types.owners import is_user
 from memory_plugins._types.policy import Policy
@@ -30,15 +28,12 @@ from memory_plugins._types.records import Record
 
 LAYOUT = f"{index.LAYOUT} {[field.name for field in fields(Entry)]}"
 
-# Measured with tracemalloc: the objects and table slots around the text and the vectors.
-_SET_BYTES = 8000
-_ENTRY_BYTES = 560
-_ID_BYTES = 130
+_SET_BYTES = 8000  # This is the size of an empty working set, as tracemalloc measured it.
 _THREADS_IN_A_HEAD = 20
 
 
 class WorkingSet:
-    """Used only under its user's lock.
+    """One user's entries. Use it only under that user's lock.
 
     Recall needs only the index, which a snapshot gives at once. The rest is made when first used.
 
@@ -62,67 +57,88 @@ class WorkingSet:
         self._later: list[Change] = []
 
     @cached_property
-    def _all(self) -> "_AllEntries":
+    def _tables(self) -> EntryTables:
         changes = self._later
         if self._packed_rest:
             text, vectors = self._packed_rest
             changes.insert(0, Change.from_plain(json.loads(text.tobytes().rstrip(b"\0")), vectors))
         rest, self._packed_rest, self._later = Change.joined(changes), None, []
         hidden = [item for item in rest.put if not item.entry.is_record]
-        return _AllEntries(self.index.entries, hidden, rest.buried)
+        return EntryTables(self.index.entries, hidden, rest.buried)
 
     @property
     def entries(self) -> dict[str, Entry]:
-        return self._all.entries
+        return self._tables.entries
 
     @property
     def notes(self) -> dict[str, Entry]:
         """The entries that are not on the timeline: all but the live turns."""
-        return self._all.notes
+        return self._tables.notes
+
+    @property
+    def facts(self) -> dict[str, Entry]:
+        return self._tables.facts
 
     @property
     def tombstones(self) -> dict[str, Tombstone]:
-        return self._all.tombstones
+        return self._tables.tombstones
 
     @property
     def timeline(self) -> Timeline:
-        return self._all.timeline
+        return self._tables.timeline
 
     @property
     def record_count(self) -> int:
-        return self._all.record_count
+        return self._tables.record_count
 
     @property
     def backlog(self) -> Backlog:
-        if self._all.backlog is None:
-            tombstones = (t for t in self.tombstones.values() if t.id not in self.entries)
-            self._all.backlog = Backlog(self.entries, tombstones)
-        return self._all.backlog
+        return self._tables.backlog
 
     @property
     def nbytes(self) -> int:
-        rest = (
-            self._all.nbytes
-            if "_all" in vars(self)
-            else sum(a.nbytes for a in self._packed_rest or ())
+        packed = sum(array.nbytes for array in self._packed_rest or ())
+        return (
+            _SET_BYTES + self.index.nbytes + (self._tables.nbytes if self._is_unpacked else packed)
         )
-        return _SET_BYTES + self.index.nbytes + rest
+
+    @property
+    def _is_unpacked(self) -> bool:
+        return "_tables" in vars(self)
+
+    def citing(self, id: str) -> list[Entry]:
+        """Return the notes that have an entry among their sources or their grounds."""
+        return [
+            self.notes[each] for each in self._tables.links.to("source", id) if each in self.notes
+        ]
+
+    def expired_citing(self, id: str) -> list[Tombstone]:
+        """Return what is left of the entries that were derived from one, and have since expired."""
+        return self.expired(self._tables.links.to("expired source", id))
+
+    def predecessors(self, id: str) -> list[Entry]:
+        """Return what an entry superseded: older facts, duplicates and its own earlier wordings."""
+        return [self.entries[each] for each in self._tables.links.to("successor", id)]
+
+    def shown_with(self, id: str) -> list[Entry]:
+        """Return the turns for which a model was shown a record."""
+        return [self.entries[each] for each in self._tables.links.to("shown", id)]
 
     def record(self, entry: Entry) -> Record:
         return entry.to_record(self.user_id, self.policy)
 
     def vectors(self, id: str) -> Vectors:
-        hidden = self._all.hidden_vectors
+        hidden = self._tables.hidden_vectors
         return hidden[id] if id in hidden else self.index.vectors(id)
 
     def with_vectors(self, entry: Entry) -> Embedded:
-        """Pair a held entry's new fields with its vectors, for a change that leaves its text."""
-        hidden = self._all.hidden_vectors.get(entry.id)
+        """Pair a stored entry's new fields with its vectors, for a change that leaves its text."""
+        hidden = self._tables.hidden_vectors.get(entry.id)
         return Embedded(entry, self.index.all_vectors(entry.id) if hidden is None else hidden)
 
     def stamped(self, entry: Entry) -> Entry:
         """Give a new entry its place in the order of arrival, above any tombstone of its id."""
-        seq = self._all.last_seq = max(self.now, self._all.last_seq + 1)
+        seq = self._tables.last_seq = max(self.now, self._tables.last_seq + 1)
         tombstone = self.tombstones.get(entry.id)
         return replace(entry, seq=seq, generation=tombstone.generation + 1 if tombstone else 0)
 
@@ -131,9 +147,10 @@ class WorkingSet:
         tombstone = self.tombstones.get(id)
         return tombstone is not None and tombstone.reason != "dropped" and id not in self.entries
 
-    def expired(self) -> list[Tombstone]:
-        """Return what is left of the entries that were deleted for their age."""
-        tombstones = self.tombstones.values()
+    def expired(self, among: Iterable[str] | None = None) -> list[Tombstone]:
+        """Return what is left of the entries that were deleted for their age, of all or of some."""
+        ids = self.tombstones if among is None else among
+        tombstones = filter(None, map(self.tombstones.get, ids))
         return [t for t in tombstones if t.reason == "expired" and t.id not in self.entries]
 
     def unanalyzed(self) -> Iterator[Entry]:
@@ -160,15 +177,15 @@ class WorkingSet:
         if not change:
             return []
         dead: list[Entry] = []
-        if change.buried or "_all" in vars(self) or not self._packed_rest:
-            dead = self._all.bury(change.buried)
+        if change.buried or self._is_unpacked or not self._packed_rest:
+            dead = self._tables.bury(change.buried)
             self.index.remove(entry.id for entry in dead)
             dead += [entry for entry, _ in change.put if entry.buried_by(self.tombstones)]
             live = [item for item in change.put if not item.entry.buried_by(self.tombstones)]
             live = sorted(
                 {item.entry.id: item for item in live}.values(), key=lambda item: item.entry.order
             )
-            self._all.put(live)
+            self._tables.put(live)
         else:
             live = list(change.put)
             self._later.append(change)
@@ -197,91 +214,12 @@ class WorkingSet:
         return Head(self.user_id if self.entries else None, owed, threads)
 
     def snapshot(self) -> Snapshot:
-        hidden = [Embedded(self.entries[id], v) for id, v in self._all.hidden_vectors.items()]
+        hidden = [Embedded(self.entries[id], v) for id, v in self._tables.hidden_vectors.items()]
         rest, vectors = Change(hidden, list(self.tombstones.values())).to_plain()
         text = np.frombuffer(json.dumps(rest, separators=(",", ":")).encode(), np.uint8)
         plain, arrays = self.index.to_arrays()
         return Snapshot(plain, arrays | {"rest": text, "rest vectors": vectors})
 
 
-class _AllEntries:
-    """A user's entries as objects, by id and by time, with those that the index leaves out."""
-
-    def __init__(
-        self, indexed: Iterable[Entry], hidden: Sequence[Embedded], tombstones: Sequence[Tombstone]
-    ) -> None:
-        self.entries: dict[str, Entry] = {}
-        self.notes: dict[str, Entry] = {}
-        self.tombstones = latest_tombstones(tombstones)
-        self.hidden_vectors: dict[str, Vectors] = {}
-        self.timeline = Timeline()
-        self.backlog: Backlog | None = None
-        self.record_count = self.last_seq = 0
-        self.nbytes = len(self.tombstones) * 2 * _ID_BYTES
-        self.put(
-            sorted(
-                [*(Embedded(e, NO_VECTORS) for e in indexed), *hidden],
-                key=lambda item: item.entry.order,
-            )
-        )
-
-    def put(self, items: Iterable[Embedded]) -> None:
-        for entry, vectors in items:
-            if earlier := self.entries.get(entry.id):
-                self._remove(earlier)
-                if _bookkeeping(earlier) != _bookkeeping(entry):
-                    self.backlog = None
-            self._add(entry, vectors)
-
-    def bury(self, tombstones: Sequence[Tombstone]) -> list[Entry]:
-        earlier = [self.tombstones[t.id] for t in tombstones if t.id in self.tombstones]
-        latest = latest_tombstones([*earlier, *tombstones])
-        self.tombstones |= latest
-        self.nbytes += (len(latest) - len(earlier)) * 2 * _ID_BYTES
-        dead = [e for id in latest if (e := self.entries.get(id)) and e.buried_by(latest)]
-        # Newest first, since taking a turn from the timeline moves all those after it.
-        for entry in sorted(dead, key=ORDER, reverse=True):
-            self._remove(entry)
-        if tombstones:
-            self.backlog = None
-        return dead
-
-    def _add(self, entry: Entry, vectors: Vectors) -> None:
-        self.entries[entry.id] = entry
-        self.record_count += entry.is_record
-        self.last_seq = max(self.last_seq, entry.seq)
-        self.nbytes += _size(entry)
-        if not entry.is_record:
-            self.hidden_vectors[entry.id] = vectors.copy()
-            self.nbytes += vectors.nbytes
-        if entry.kind == "turn" and entry.recallable:
-            self.timeline.add(entry)
-        else:
-            self.notes[entry.id] = entry
-        if self.backlog:
-            self.backlog.add(entry)
-
-    def _remove(self, entry: Entry) -> None:
-        del self.entries[entry.id]
-        self.record_count -= entry.is_record
-        self.nbytes -= _size(entry)
-        if not entry.is_record:
-            self.nbytes -= self.hidden_vectors.pop(entry.id).nbytes
-        if self.notes.pop(entry.id, None) is None:
-            self.timeline.remove(entry)
-
-
 def _marked(entries: Iterable[Entry]) -> list[str]:
     return [id for entry in entries if entry.kind == "mark" for id in entry.sources]
-
-
-def _bookkeeping(entry: Entry) -> object:
-    """The fields by which the backlog files an entry."""
-    return entry.kind, entry.session_id, entry.tags, entry.role, is_learnable(entry)
-
-
-def _size(entry: Entry) -> int:
-    metadata = 3 * len(repr(entry.metadata)) + 200 if entry.metadata else 0
-    ids = len(entry.sources) + len(entry.grounds) + len(entry.tags) + len(entry.statements or ())
-    item = 2 * len(repr(entry.item)) + 600 if entry.item else 0
-    return _ENTRY_BYTES + getsizeof(entry.content) + metadata + item + ids * _ID_BYTES

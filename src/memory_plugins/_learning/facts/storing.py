@@ -145,9 +145,8 @@ def _live_facts(memory: WorkingSet, turn: Entry, now: int) -> list[Entry]:
     """Return the facts that a turn could repeat or change: those of its tags and its speaker."""
     facts = [
         fact
-        for fact in memory.notes.values()
-        if fact.kind == "fact"
-        and fact.recallable
+        for fact in memory.facts.values()
+        if fact.recallable
         and set(fact.tags) == set(turn.tags)
         and not fact.expired(memory.policy, now)
         and (fact.valid_until is None or fact.valid_until > turn.at)
@@ -250,11 +249,11 @@ class _Revision:
         memory = self._memory
         # A turn that held a forgotten fact could yield it again in other words. So when it is
         # read again, it gives back only the very facts that were dropped.
-        retired = (e.grounds for e in memory.notes.values() if e.superseded_by == RETIRED)
+        retired = (e.grounds for e in memory.facts.values() if e.superseded_by == RETIRED)
         guarded = not memory.backlog.guarded.union(*retired).isdisjoint(fact.grounds)
         if memory.is_forgotten(fact.id) or (guarded and fact.id not in memory.tombstones):
             return True
-        for edited in (e for e in memory.notes.values() if _changed_by_hand_since(e, turn)):
+        for edited in (e for e in memory.facts.values() if _changed_by_hand_since(e, turn)):
             for copy in lineage.edit_copies(memory, edited):
                 old = without_subject(copy.content, turn.content)
                 removed = telling_words(old) - telling_words(edited.content)
@@ -270,8 +269,8 @@ class _Revision:
             self._change(old.id, superseded_by=new.id)
         elif not _changed_by_hand_since(new, turn):
             # It takes its place in the history, so that only one version can ever come back.
-            notes = self._memory.notes | {id: item.entry for id, item in self.put.items()}
-            while len(before := lineage.replaced_by(notes.values(), old.id)) == 1:
+            facts = self._memory.facts | {id: item.entry for id, item in self.put.items()}
+            while len(before := lineage.replaced_by(facts.values(), old.id)) == 1:
                 if not _outranks(before[0], new, turn):
                     self._change(before[0].id, superseded_by=new.id)
                     break
