@@ -42,6 +42,7 @@ def expected(request, open_store, folder, monkeypatch):
 
 
 def test_a_snapshot_gives_the_same_answers_and_reads_no_rows(expected, open_store, monkeypatch):
+    open_store().close()  # Erasure has rewritten the index, so the next opening checks it.
     monkeypatch.delattr(Collection, "get")
     assert answers(open_store) == expected
 
@@ -86,6 +87,18 @@ def test_forgetting_reaches_the_snapshots_at_once(jane, files_holding):
     assert any(name.startswith("mp-") for name in files_holding(b"zq7xsecret"))
     jane.forget(secret.id)
     assert not any(name.startswith("mp-") for name in files_holding(b"zq7xsecret"))
+
+
+def test_the_snapshot_that_forgetting_erased_is_replaced_by_a_flush_or_a_close(open_store, folder):
+    with open_store() as store:
+        user = store.user("jane")
+        _, first, second = (user.remember(text) for text in ("Kept", "One", "Two"))
+        user.forget(first.id)
+        store.flush()
+        assert len([*folder.glob("snapshots/*.snapshot")]) == 1
+        user.forget(second.id)
+        assert [*folder.glob("snapshots/*.snapshot")] == []
+    assert len([*folder.glob("snapshots/*.snapshot")]) == 1
 
 
 def test_heads_read_from_the_files_are_those_that_chroma_gives(store, folder):
