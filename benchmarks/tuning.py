@@ -44,7 +44,7 @@ SETS = {
     "Keywords": (0.2, 1),
 }
 BUDGET = 1000
-SHRINKING = 2e-4  # It keeps a signal that few questions test from getting a large weight.
+SHRINKING = 3e-5  # It keeps a signal that few questions test from getting a large weight.
 NAMES = np.array(list(WEIGHTS))
 SHIPPED = np.array(list(WEIGHTS.values()))
 ABLATIONS = {"Only meaning": ["meaning"], "Only meaning and words": ["meaning", "words"]} | {

@@ -76,6 +76,10 @@ def rows(pattern: str) -> Iterator[list[str]]:
             yield line.replace("\\n", "\n").split("\t")
 
 
+def untagged(text: str) -> str:
+    return _TAG.sub("", text)
+
+
 def plain() -> Iterator[Example]:
     """Yield the plainest statements, which the hard examples would otherwise crowd out."""
     for language, kind, text in rows("sentences-plain.tsv"):
@@ -102,8 +106,8 @@ def written() -> Iterator[Example]:
             yield Example("sentences", language, text, somewhere=(kind,))
     for language, tagged in rows("marked-*.tsv"):
         tags = list(_TAG.finditer(tagged))
-        marks = tuple((len(_TAG.sub("", tagged[: tag.start()])), tag[1]) for tag in tags)
-        yield Example("marked", language, _TAG.sub("", tagged), marks)
+        marks = tuple((len(untagged(tagged[: tag.start()])), tag[1]) for tag in tags)
+        yield Example("marked", language, untagged(tagged), marks)
     for language, verdict, _, earlier, later in rows("pairs.tsv"):
         for text in [earlier, later] if verdict == "replaces" else [earlier]:
             yield Example("pairs", language, text, somewhere=(*PROFILE, "preference", "news"))

@@ -109,12 +109,12 @@ class Model(nn.Module):
         is_somewhere = torch.tensor([bool(each.example.somewhere) for each in batch])
         return torch.where(is_somewhere, of_best, of_all).sum() / _BATCH_EXAMPLES
 
-    def arrays(self) -> dict[str, np.ndarray]:
+    def named(self) -> dict[str, nn.Parameter]:
         found = {"scores.weight": self.scores.weight, "scores.bias": self.scores.bias}
         for dense in (dense for layer in self.layers for dense in layer.dense):
             parts = {"bias": dense.bias, "weight.up": dense.up, "weight.down": dense.down}
             found |= {f"{dense.name}.{name}": values for name, values in parts.items()}
-        return {name: values.detach().numpy() for name, values in found.items()}
+        return found
 
 
 def _batches(prepared: list[Prepared], chance: random.Random) -> list[list[Prepared]]:
@@ -129,16 +129,20 @@ def _batches(prepared: list[Prepared], chance: random.Random) -> list[list[Prepa
     return found
 
 
-def fit(prepared: list[Prepared], encoder: Encoder) -> Iterator[dict[str, np.ndarray]]:
-    """Yield the learned arrays after each epoch."""
+def fit(
+    prepared: list[Prepared], encoder: Encoder, start: dict[str, np.ndarray] | None = None
+) -> Iterator[dict[str, np.ndarray]]:
+    """Yield the learned arrays after each epoch. From a `start` there is one, at a lower rate."""
     torch.manual_seed(0)
     chance, model = random.Random(0), Model(encoder)
+    for name, values in (start or {}).items():
+        model.named()[name].data.copy_(torch.from_numpy(values))
     prepared = [each for each in prepared if each.credit.any()]
-    epochs = [chunks(_batches(prepared, chance), _BATCHES_IN_A_STEP) for _ in range(EPOCHS)]
-    epochs = [list(steps) for steps in epochs]
+    count, top = (1, RATE / 3) if start else (EPOCHS, RATE)
+    epochs = [list(chunks(_batches(prepared, chance), _BATCHES_IN_A_STEP)) for _ in range(count)]
     groups = [
         {"params": [each for each in model.parameters() if each.ndim == dimensions], "lr": rate}
-        for dimensions, rate in ((2, RATE), (1, RATE / 5))
+        for dimensions, rate in ((2, top), (1, top / 5))
     ]
     optimizer, steps = torch.optim.AdamW(groups, fused=True), sum(map(len, epochs))
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: min(n / 50, 1 - n / steps))
@@ -150,4 +154,4 @@ def fit(prepared: list[Prepared], encoder: Encoder) -> Iterator[dict[str, np.nda
             nn.utils.clip_grad_norm_(model.parameters(), 1)
             optimizer.step()
             schedule.step()
-        yield model.arrays()
+        yield {name: values.detach().numpy() for name, values in model.named().items()}

@@ -1,5 +1,6 @@
 """Make the reader again, on a CPU. It prints how they do on examples that were held out."""
 
+import random
 from argparse import ArgumentParser
 from collections import defaultdict
 from pathlib import Path
@@ -12,7 +13,7 @@ import statements
 import examples
 from examples import PROFILE, Example
 from memory_plugins import LocalEmbedder
-from memory_plugins._models.encoder import DATA
+from memory_plugins._models.encoder import DATA, weights
 from memory_plugins._models.local_embedder import on_all_cores
 from memory_plugins._models.reader import ASKS, EncoderReader, Reader, WordReader
 from memory_plugins._recall.stated import SURE
@@ -49,6 +50,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("chatter", type=Path, help="a folder with clinc.tsv and arena.jsonl")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--mend", nargs="+", default=(), metavar="FILE", help="new files in data/")
     options = parser.parse_args()
     everything = [*examples.written(), *examples.chatter(options.chatter)]
     kept, encoder = [each for each in everything if not each.held_out], LocalEmbedder()._encoder()
@@ -59,12 +61,21 @@ def main() -> None:
     if "answers" in options.only:
         save("answers", linear.answers(encoder))
     if "reader" in options.only:
+        if options.mend:
+            new = {row[-1] for name in options.mend for row in examples.rows(name)}
+            new = set(map(examples.untagged, new))
+            kept = [
+                *random.Random(0).sample(kept, len(kept) // 2),
+                *[e for e in kept if e.text in new] * 3,
+            ]
         kept = [*map(examples.restyled, kept), *examples.mixtures(kept)]
         kept += [*examples.plain(), *examples.plain(), *examples.plain_in_company()]
         prepared = on_all_cores(lambda each: statements.prepare(each, encoder), kept, 10**6)
-        for epoch, arrays in enumerate(statements.fit(prepared, encoder), 1):
+        start = weights("reader") if options.mend else None
+        for epoch, arrays in enumerate(statements.fit(prepared, encoder, start), 1):
             save("reader", arrays)
-            print(f"Epoch {epoch} of {statements.EPOCHS} is done.", flush=True)
+            print(f"Epoch {epoch} is done.", flush=True)
+    weights.cache_clear()
     for reader in WordReader(), EncoderReader(LocalEmbedder()):
         print(f"\n{type(reader).__name__}")
         report(reader, [each for each in everything if each.held_out])

@@ -20,7 +20,7 @@ from memory_plugins._types.forking import fork_safe_lock
 DATA = Path(__file__).with_name("data")
 WIDTH, LAYERS, SHARED_LAYERS = 384, 6, 2
 _MAX_TOKENS = 256
-_OWN_SHARE = 0.8
+_OWN_SHARE = 0.6
 _START, _END, _UNKNOWN, _FIRST_POSITION = 0, 2, 3, 2
 # Processors without VNNI add pairs of products in 16 bits, which the full range would overflow.
 _LARGEST_WEIGHT = 63

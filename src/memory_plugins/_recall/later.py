@@ -20,8 +20,7 @@ from memory_plugins._text.words import terms
 from memory_plugins._types.entry import Vectors
 
 _MOST_LATER, _LOOKED_AT, _CANDIDATES = 2, 4, 80
-_MARGIN = 0.05  # Above the closeness that the best of so many remarks would have by chance.
-_FOR_A_RARE_WORD, _FOR_A_STATEMENT = 0.15, 0.05
+_MARGIN, _FOR_A_RARE_WORD, _FOR_DOUBT = 0.05, 0.12, 0.06
 _RARE_PASSAGES, _RARE_SHARE = 4, 0.005
 _SHORT_CHARS = 200
 _FEW_PASSAGES = 60  # Among fewer, the two turns themselves would be much of what is usual.
@@ -63,14 +62,15 @@ def on_the_same_subject(
     usual = usual_vector(index, scale, _FEW_PASSAGES)
     earlier = _distinctive(np.array([_vector(index, each) for each in shown]), usual)
     close = np.vecdot(earlier[:, None], _distinctive(remarks.vectors, usual)) * scale.stretch
-    close += _FOR_A_STATEMENT * (remarks.places >= 0)
+    doubt = _FOR_DOUBT * (1 - index["tells"][remarks.rows])
     rows, later = np.array([each.match.row for each in shown])[:, None], remarks.rows
     at, seq = index["at"], index["seq"]
     fits = (at[later] > at[rows]) | ((at[later] == at[rows]) & (seq[later] > seq[rows]))
     fits &= index["speaker"][later] == index["speaker"][rows]
     fits &= index["wording"][later] != index["wording"][rows]
-    by_chance = SPREAD * np.sqrt(2 * np.log(fits.sum(axis=1, keepdims=True) + 1))
-    above = np.where(fits, close - by_chance - _MARGIN - _FOR_A_STATEMENT, -1)
+    # The more remarks there are, the closer the best one comes by chance, above all an idle one.
+    chances = np.sqrt(2 * np.log(fits.sum(axis=1, keepdims=True) + 1))
+    above = np.where(fits, close - (SPREAD + doubt) * chances - _MARGIN, -1)
     common = max(_RARE_PASSAGES, _RARE_SHARE * len(index["row"]))
     is_rare = cache(lambda term: index.words.counts([term]).item() <= common)
     linked = []

@@ -22,7 +22,7 @@ _EARLIER_CHARS = 300
 _SLIGHT_CHARS = 80  # A longer message has a subject, whatever else it does.
 _STOP_WORD_WEIGHT = 0.1
 # Memory holds back most of its matches from these messages, so a faint sign is not enough.
-_SURE: dict[Asks, float] = {"pleasantry": 0.7, "open": 0.6, "personal": 0.4}
+_SURE: dict[Asks, float] = {"pleasantry": 0.7, "open": 0.6, "personal": 0.4, "many": 0.4}
 _WORD = re.compile(r"\w+")
 
 
@@ -56,6 +56,8 @@ class Query:
     boilerplate: frozenset[str]
 
     def asks(self, what: Asks) -> bool:
+        if what == "open" and self.chances["many"] > self.chances["open"]:
+            return False
         return self.chances[what] > _SURE.get(what, 0.5)
 
     @property

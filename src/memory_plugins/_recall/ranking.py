@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,21 +32,21 @@ from memory_plugins._types.records import KINDS
 # benchmarks/tuning.py fits these, but for two, and checks them on chats left out.
 # Those of relevance come first, and from "speaker" on those of promise.
 WEIGHTS = {
-    "meaning": 6.0,
-    "sentence": 6.0,
-    "words": 0.9,
-    "all words": 2.0,
-    "nearby words": 1.1,
-    "topic": 0.9,
+    "meaning": 6.1,
+    "sentence": 5.6,
+    "words": 1.1,
+    "all words": 1.3,
+    "nearby words": 1.3,
+    "topic": 1.1,
     "reply": 0.6,
-    "date": 3.1,
-    "tells of date": 1.3,
-    "speaker": 4.4,
-    "answers": 2.0,
-    "standing": 3.9,
-    "shapes": 3.6,
-    "opening": 1.2,
-    "detail": 0.7,
+    "date": 3.2,
+    "tells of date": 1.4,
+    "speaker": 4.1,
+    "answers": 2.2,
+    "standing": 2.5,
+    "shapes": 3.8,
+    "opening": 1.7,
+    "detail": 1.1,
     "importance": 2.0,
 }
 SHORTLIST = 150
@@ -55,6 +55,7 @@ _ABOVE, _ENDED_SHARE, _REPEAT_SHARE = 1.01, 0.6, 0.5
 _MOST_COPIES, _MOST_BY_DATE, _RECENT_DAYS = 3, 5, 10
 _ANYONES_SHARE = 0.55  # Of the user's lead, for a message that is not about them.
 _FAINT, _CLEAR_LEAD = 0.2, 1.15
+_LEAST, _MORE_IF_IDLE = 0.2, 0.3
 _DAY = 86_400e6
 _HALF_SCORE_AT = 10
 
@@ -287,7 +288,10 @@ class Search:
         by_chance = min(0.17 + 0.025 * math.log(len(self.index["vector"])), 0.35)
         is_known = own.max() > by_chance and not query.asks("pleasantry")
         # A question that anyone might ask is seldom about the user, so each record has to show it.
-        least = 0.2 if query.asks("personal") or own.max() > by_chance + 0.2 else by_chance
+        least: Any = _LEAST if query.asks("personal") or own.max() > by_chance + 0.2 else by_chance
+        # Advice is shaped by what the user stated. Other turns help only if they are about it.
+        is_idle = self._is_turn[rows] & (self.index["tells"][rows] < 0.5)
+        least += _MORE_IF_IDLE * is_idle * max(query.wants_advice, not query.asks("personal"))
         related: Mask = ((own > least) | (signals["reply"] > 7.5 * least)) & is_known
         if query.asks("me") and query.about_past:
             # "What worried me last week?" shares no word with the worry, but names its time.

@@ -14,7 +14,7 @@ from memory_plugins._types.filters import Selection
 from memory_plugins._types.policy import retained
 from memory_plugins._types.records import KINDS, MEMORY_TYPES
 
-_SURE = 0.7  # A role-play keeps what follows out of the profile, so a faint sign is not enough.
+_SURE = 0.5  # A role-play keeps what follows out of the profile, so a faint sign is not enough.
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]

@@ -17,13 +17,14 @@ from memory_plugins._recall.statements import HEALTH, IDENTITY, NEWS, REQUEST
 from memory_plugins._text.words import terms
 from memory_plugins._types.filters import Selection
 
-SURE = 0.75
+SURE = 0.7
 """A statement with less confidence is shown only where it bears on the message."""
 
 _MOST_CLOSE, _MOST_BACKGROUND, _MOST_LINKED = 8, 20, 12
 # A preference shares few words with the request that it should shape, so a faint match counts.
 _FAINT, _CLEAR = 0.12, 0.3
-_WORTH_OF_CONFIDENCE, _WORTH_OF_LASTING = 0.15, 0.1
+_WORTH_OF_CONFIDENCE, _WORTH_OF_LASTING = 0.25, 0.12
+_LEAST_CONFIDENCE = 0.5
 _WHOLE_TURN_CHARS = 140
 
 
@@ -68,7 +69,9 @@ class Stated:
             return close, []
         scores += _WORTH_OF_LASTING * (statements["kind"][places] <= IDENTITY)
         scores[best] = -np.inf
-        rest = np.argsort(-scores, kind="stable")[: min(_MOST_BACKGROUND, len(places) - len(best))]
+        scores[statements["confidence"][places] < _LEAST_CONFIDENCE] = -np.inf
+        rest = np.argsort(-scores, kind="stable")[:_MOST_BACKGROUND]
+        rest = rest[np.isfinite(scores[rest])]
         return close, self._found(places[rest], "background")
 
     def bring_later(

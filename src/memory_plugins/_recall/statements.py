@@ -22,7 +22,7 @@ _FIELDS = {
     "embedded": np.bool_,
     "vector": np.float32,
 }
-_MOST_OF_A_TURN, _LEAST_BESIDE = 0.6, 80
+_MOST_OF_A_TURN, _LEAST_BESIDE = 0.8, 30
 
 
 def texts_to_embed(entry: Entry) -> list[str]:
