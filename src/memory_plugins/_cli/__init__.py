@@ -12,7 +12,6 @@ import typer
 from memory_plugins._cli import (
     analysis,
     demo,
-    mcp,
     output,
     recalling,
     records,
@@ -24,7 +23,7 @@ from memory_plugins._cli.groups import with_groups
 from memory_plugins._types.errors import MemoryPluginsError
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Try it": {"demo": demo.demo, "serve": serve.serve, "mcp": mcp.mcp},
+    "Try it": {"demo": demo.demo, "serve": serve.serve, "mcp": serve.mcp},
     "Memories": {
         "users": records.users,
         "list": records.list_,

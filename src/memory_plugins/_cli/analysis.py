@@ -7,17 +7,11 @@ from typer import BadParameter, Option
 
 from memory_plugins._cli import output
 from memory_plugins._cli.options import (
-    DEFAULT_AGENT,
-    DEFAULT_STORE,
-    Agent,
     BaseUrl,
-    EmbedderName,
-    EmbedderUrl,
     Json,
     Model,
-    Store,
+    StoreAndEmbedder,
     chat_model,
-    open_store,
 )
 from memory_plugins._types.errors import LLMError, NotFoundError
 
@@ -36,10 +30,8 @@ def analyze(
     ] = None,
     model: Model = None,
     base_url: BaseUrl = None,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
+    *,
+    store: StoreAndEmbedder,
     json: Json = False,
 ) -> None:
     """Have an LLM rate each new session's topic, frustration and errors, and list them."""
@@ -48,7 +40,7 @@ def analyze(
     llm = None if stored else chat_model(model, base_url)
     if not (llm or stored):
         raise BadParameter("name an LLM with --model or --base-url, or pass --stored.")
-    with open_store(store, agent, embedder, embedder_url, embeds=not stored, llm=llm) as memory:
+    with store.open(embeds=not stored, llm=llm) as memory:
         failed = False
         if user is not None and session is not None and llm:
             memory.user(user).analyze(session)

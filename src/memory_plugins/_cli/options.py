@@ -6,6 +6,7 @@ Heavy modules are imported inside the functions, so that `--help` answers at onc
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 from urllib.parse import urlsplit
 
@@ -17,33 +18,15 @@ from memory_plugins._types.errors import EmbedderError, InvalidInputError, Other
 if TYPE_CHECKING:
     from memory_plugins import Embedder, MemoryStore, OpenAIChat
 
-DEFAULT_STORE = "./memory"
-DEFAULT_AGENT = "default"
-
 
 def _option(flag: str, metavar: str, panel: str, help: str, envvar: str | None = None) -> Any:
     return Option(flag, metavar=metavar, rich_help_panel=panel, help=help, envvar=envvar)
 
 
+DEFAULT_STORE = "./memory"
 Store = Annotated[
     str,
     _option("--store", "DIR|URL", "Store", "A folder or a Chroma server.", "MEMORY_PLUGINS_STORE"),
-]
-Agent = Annotated[
-    str, _option("--agent", "ID", "Store", "The agent in that store.", "MEMORY_PLUGINS_AGENT")
-]
-EmbedderName = Annotated[
-    str | None,
-    _option(
-        "--embedder",
-        "NAME",
-        "Store",
-        "If not the default: a Hugging Face repository, a folder, or openai:MODEL.",
-    ),
-]
-EmbedderUrl = Annotated[
-    str | None,
-    _option("--embedder-url", "URL", "Store", "The OpenAI-compatible server of --embedder."),
 ]
 Model = Annotated[str | None, _option("--model", "NAME", "LLM", "The chat model.")]
 BaseUrl = Annotated[
@@ -151,32 +134,58 @@ def _needs(stored: str) -> EmbedderError:
     )
 
 
-def open_store(
-    store: str,
-    agent: str,
-    embedder: str | None = None,
-    embedder_url: str | None = None,
-    *,
-    embeds: bool = True,
-    create: bool = False,
-    background: bool = False,
-    llm: "OpenAIChat | None" = None,
-) -> "MemoryStore":
-    """Open the store that the options name. With `embeds=False`, whatever its embedder is."""
+@dataclass(frozen=True)
+class StoreOptions:
+    """The options that name an agent's store, for commands that embed nothing."""
 
-    def open_with(model: "Embedder") -> "MemoryStore":
-        return mp.MemoryStore(
-            store,
-            agent_id=agent,
+    store: Store = DEFAULT_STORE
+    agent: Annotated[
+        str, _option("--agent", "ID", "Store", "The agent in that store.", "MEMORY_PLUGINS_AGENT")
+    ] = "default"
+
+    def open(self) -> "MemoryStore":
+        """Open the store, whatever its embedder is."""
+        return StoreAndEmbedder(self.store, self.agent).open(embeds=False)
+
+
+@dataclass(frozen=True)
+class StoreAndEmbedder(StoreOptions):
+    """The options that name an agent's store and its embedder."""
+
+    embedder: Annotated[
+        str | None,
+        _option(
+            "--embedder",
+            "NAME",
+            "Store",
+            "If not the default: a Hugging Face repository, a folder, or openai:MODEL.",
+        ),
+    ] = None
+    embedder_url: Annotated[
+        str | None,
+        _option("--embedder-url", "URL", "Store", "The OpenAI-compatible server of --embedder."),
+    ] = None
+
+    def open(
+        self,
+        *,
+        embeds: bool = True,
+        create: bool = False,
+        background: bool = False,
+        llm: "OpenAIChat | None" = None,
+    ) -> "MemoryStore":
+        """Open the store. With `embeds=False`, it opens even if its embedder is another."""
+        open_with = partial(
+            mp.MemoryStore,
+            self.store,
+            agent_id=self.agent,
             llm=llm,
-            embedder=model,
             create=create,
             background=background,
         )
-
-    try:
-        return open_with(embedding_model(embedder, embedder_url))
-    except OtherEmbedderError as error:
-        if embeds:
-            raise _needs(error.stored) from None
-        return open_with(_Absent(error.stored))
+        try:
+            return open_with(embedder=embedding_model(self.embedder, self.embedder_url))
+        except OtherEmbedderError as error:
+            if embeds:
+                raise _needs(error.stored) from None
+            return open_with(embedder=_Absent(error.stored))

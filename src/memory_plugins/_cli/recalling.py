@@ -5,23 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from memory_plugins._cli import output
-from memory_plugins._cli.options import (
-    DEFAULT_AGENT,
-    DEFAULT_STORE,
-    Agent,
-    EmbedderName,
-    EmbedderUrl,
-    Json,
-    Store,
-    open_store,
-)
-from memory_plugins._cli.selecting import (
-    AlsoShared,
-    Filters,
-    Timezone,
-    User,
-    known,
-)
+from memory_plugins._cli.options import Json, StoreAndEmbedder
+from memory_plugins._cli.selecting import AlsoShared, Filters, Timezone, User, open_existing
 from memory_plugins._types.records import Context
 
 
@@ -34,15 +19,12 @@ def recall(
     *,
     filters: Filters,
     timezone: Timezone = None,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
+    store: StoreAndEmbedder,
     json: Json = False,
 ) -> None:
     """Show the records that best answer a query, with their importance after decay."""
-    with open_store(store, agent, embedder, embedder_url) as memory:
-        handle = known(memory, user, shared or (), timezone)
+    with store.open() as memory:
+        handle = open_existing(memory, user, shared or (), timezone)
         hits = handle.recall(query, top_k=top_k, **vars(filters))
     if json:
         return output.print_json(hits)
@@ -63,15 +45,12 @@ def context(
     *,
     filters: Filters,
     timezone: Timezone = None,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
+    store: StoreAndEmbedder,
     json: Json = False,
 ) -> None:
     """Print the memory that a model would be given with a message."""
-    with open_store(store, agent, embedder, embedder_url) as memory:
-        handle = known(memory, user, shared or (), timezone)
+    with store.open() as memory:
+        handle = open_existing(memory, user, shared or (), timezone)
         written = handle.context(message, max_tokens=max_tokens, profile=profile, **vars(filters))
     _show(written, json)
 
@@ -83,15 +62,12 @@ def profile(
     *,
     filters: Filters,
     timezone: Timezone = None,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
+    store: StoreAndEmbedder,
     json: Json = False,
 ) -> None:
     """Print what a model is always told: pinned records, standing requests and facts."""
-    with open_store(store, agent, embedder, embedder_url) as memory:
-        handle = known(memory, user, shared or (), timezone)
+    with store.open() as memory:
+        handle = open_existing(memory, user, shared or (), timezone)
         written = handle.profile(max_tokens, **vars(filters))
     _show(written, json)
 

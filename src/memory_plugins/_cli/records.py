@@ -9,15 +9,10 @@ from typer import Argument, BadParameter, Option, confirm
 
 from memory_plugins._cli import output, values
 from memory_plugins._cli.options import (
-    DEFAULT_AGENT,
-    DEFAULT_STORE,
-    Agent,
     DryRun,
-    EmbedderName,
-    EmbedderUrl,
     Json,
-    Store,
-    open_store,
+    StoreAndEmbedder,
+    StoreOptions,
 )
 from memory_plugins._cli.selecting import (
     Filters,
@@ -27,11 +22,11 @@ from memory_plugins._cli.selecting import (
     Timezone,
     Until,
     User,
-    chosen,
     in_place_of,
-    known,
+    open_existing,
+    open_memory,
 )
-from memory_plugins._types.records import KINDS, Forgotten, MemoryType
+from memory_plugins._types.records import Forgotten, MemoryType
 
 if TYPE_CHECKING:
     from memory_plugins import UserMemory
@@ -40,18 +35,18 @@ if TYPE_CHECKING:
 def tally(user: "UserMemory") -> dict[str, Any]:
     records = user.records()
     kinds = Counter(record.kind for record in records)
-    counts = dict(zip(("turns", "summaries", "facts"), (kinds[k] for k in KINDS), strict=True))
+    counts = {"turns": kinds["turn"], "summaries": kinds["summary"], "facts": kinds["fact"]}
     return {"user_id": user.user_id, **counts, "last_at": records[-1].at if records else None}
 
 
 def users(
     shared: Annotated[bool, Option("--shared", help="List the shared memories instead.")] = False,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
+    *,
+    store: StoreOptions,
     json: Json = False,
 ) -> None:
     """List the users, and how much is remembered of each."""
-    with open_store(store, agent, embeds=False) as memory:
+    with store.open() as memory:
         handles = (
             map(memory.shared, memory.shared_names())
             if shared
@@ -72,13 +67,12 @@ def list_(
     *,
     filters: Filters,
     timezone: Timezone = None,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
+    store: StoreOptions,
     json: Json = False,
 ) -> None:
     """List a user's records, oldest first, with the importance that each was given."""
-    with open_store(store, agent, embeds=False) as memory:
-        handle = known(memory, user, in_place_of(user, shared), timezone)
+    with store.open() as memory:
+        handle = open_existing(memory, user, in_place_of(user, shared), timezone)
         records = handle.records(last=last, include_superseded=superseded, **vars(filters))
     if json:
         return output.print_json(records)
@@ -109,17 +103,15 @@ def remember(
         Option(parser=values.time, metavar="TIME", help="When it stops being true."),
     ] = None,
     pinned: Annotated[bool, Option("--pin", help="Never let it fade.")] = False,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
+    *,
+    store: StoreAndEmbedder,
     json: Json = False,
 ) -> None:
     """Store a fact about a user, or in a shared memory."""
     if not (names := in_place_of(user, shared)) and user is None:
         raise BadParameter("give --user or --shared.")
-    with open_store(store, agent, embedder, embedder_url, create=True) as memory:
-        record = chosen(memory, user, names).remember(
+    with store.open(create=True) as memory:
+        record = open_memory(memory, user, names).remember(
             fact,
             importance=importance,
             memory_type=memory_type,
@@ -147,10 +139,8 @@ def forget(
     ] = True,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     dry_run: DryRun = False,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
+    *,
+    store: StoreAndEmbedder,
     json: Json = False,
 ) -> None:
     """Delete records, and everything that was derived from them."""
@@ -159,8 +149,8 @@ def forget(
     from memory_plugins._memory.listing import moment_until
 
     names = in_place_of(user, shared)
-    with open_store(store, agent, embedder, embedder_url, embeds=False) as memory:
-        handle = chosen(memory, user, names, timezone)
+    with store.open(embeds=False) as memory:
+        handle = open_memory(memory, user, names, timezone)
         end = moment_until(handle._core, handle._owner, until, handle._zone) if until else None
         some = partial(
             handle.forget, *ids or (), session_id=session, tags=tags, until=end, replies=replies
@@ -168,7 +158,7 @@ def forget(
         delete = handle.forget_all if everything else some
         gone = delete(dry_run=True)
         if not (gone or ids or gone.left):
-            known(memory, user, names)
+            open_existing(memory, user, names)
         asks = bool(gone) and not (yes or dry_run)
         if (asks or dry_run) and not json:
             _list_changes(gone)

@@ -60,7 +60,7 @@ class Filters:
     ] = None
 
 
-def chosen(
+def open_memory(
     memory: "MemoryStore", user_id: str | None, shared: Sequence[str], timezone: str | None = None
 ) -> "UserMemory":
     """Return a user's handle, which also reads the shared memories, or else one of those."""
@@ -71,11 +71,11 @@ def chosen(
     return memory.shared(shared[0])._with(timezone=timezone)
 
 
-def known(
+def open_existing(
     memory: "MemoryStore", user_id: str | None, shared: Sequence[str], timezone: str | None = None
 ) -> "UserMemory":
-    """A mistyped name must not read as someone of whom nothing is remembered."""
-    handle = chosen(memory, user_id, shared, timezone)
+    """Like `open_memory`, but a mistyped name must not read as someone with no records."""
+    handle = open_memory(memory, user_id, shared, timezone)
     if user_id is not None and user_id not in memory.users():
         raise NotFoundError(f"There is no user {user_id!r}. See them all: memory-plugins users")
     if shared and (unknown := sorted({*shared} - {*memory.shared_names()})):

@@ -1,22 +1,18 @@
-"""The command that serves the chat page and its API."""
+"""The commands that serve memory: to a browser and HTTP clients, and to an MCP client."""
 
 from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
+import memory_plugins as mp
 from memory_plugins._cli import output
 from memory_plugins._cli.options import (
-    DEFAULT_AGENT,
-    DEFAULT_STORE,
-    Agent,
     BaseUrl,
-    EmbedderName,
-    EmbedderUrl,
     Model,
-    Store,
+    StoreAndEmbedder,
     chat_model,
-    open_store,
 )
+from memory_plugins._cli.selecting import Timezone
 from memory_plugins._types.errors import needs_extra
 from memory_plugins._types.limits import check_text
 
@@ -61,10 +57,8 @@ def serve(
     no_model: Annotated[
         bool, Option("--no-model", rich_help_panel="LLM", help="Use none, even if a key is set.")
     ] = False,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
+    *,
+    store: StoreAndEmbedder,
 ) -> None:
     """Serve a support chat with its memory beside it, and a JSON API."""
     if no_model and (model or base_url):
@@ -77,12 +71,10 @@ def serve(
     llm = chat_model(model, base_url, from_environment=not no_model)
     with (
         listen(host, port) as listener,
-        open_store(
-            store, agent, embedder, embedder_url, create=True, background=True, llm=llm
-        ) as memory,
+        store.open(create=True, background=True, llm=llm) as memory,
     ):
         url = access.url(listener.getsockname()[1])
-        output.say(f"Store: {store}, agent {agent}")
+        output.say(f"Store: {store.store}, agent {store.agent}")
         output.say(f"Model: {f'{llm.model} at {llm._client.base_url.host}' if llm else _NO_MODEL}")
         if names:
             output.say(f"Shared memory: {', '.join(names)}")
@@ -90,3 +82,37 @@ def serve(
             output.say(f"Operator's view: {url}inspect")
         output.say(f"Chat: {url} (Ctrl+C stops it)", "bold")
         run(Site(memory, llm, access, names), listener)
+
+
+def mcp(
+    user: Annotated[str, Option("--user", metavar="ID", help="The only user that it reaches.")],
+    shared: Annotated[
+        list[str] | None,
+        Option("--shared", metavar="NAME", help="Also read this shared memory. Can be repeated."),
+    ] = None,
+    timezone: Timezone = None,
+    max_tokens: Annotated[
+        int, Option("--max-tokens", metavar="N", min=1, help="The budget for a search's result.")
+    ] = 1000,
+    read_only: Annotated[bool, Option("--read-only", help="Offer no tool that writes.")] = False,
+    redact: Annotated[
+        bool, Option("--redact", help="Turn the policy's redact_secrets back on, if it is off.")
+    ] = False,
+    *,
+    store: StoreAndEmbedder,
+) -> None:
+    """Serve one user's memory to an MCP client, on standard input and output."""
+    with needs_extra("mcp"):
+        from memory_plugins._mcp import serve
+    from memory_plugins._api.adapters import AdapterOptions
+
+    with store.open(create=not read_only) as memory:
+        if redact and not memory.policy.redact_secrets:
+            memory.set_policy(mp.Policy(redact_secrets=True))
+        options = {
+            "max_tokens": max_tokens,
+            "shared": shared,
+            "timezone": timezone,
+            "read_only": read_only,
+        }
+        serve(AdapterOptions.checked(memory, user, None, options))

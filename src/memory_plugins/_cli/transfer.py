@@ -13,18 +13,13 @@ from typer import Argument, BadParameter, Option
 import memory_plugins as mp
 from memory_plugins._cli import output
 from memory_plugins._cli.options import (
-    DEFAULT_AGENT,
-    DEFAULT_STORE,
-    Agent,
     BaseUrl,
     DryRun,
-    EmbedderName,
-    EmbedderUrl,
     Json,
     Model,
-    Store,
+    StoreAndEmbedder,
+    StoreOptions,
     chat_model,
-    open_store,
 )
 from memory_plugins._cli.output import count
 from memory_plugins._transfer.report import ExportFormat, ImportFormat, ImportReport
@@ -57,10 +52,8 @@ def import_(
     dry_run: DryRun = False,
     model: Model = None,
     base_url: BaseUrl = None,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
+    *,
+    store: StoreAndEmbedder,
     json: Json = False,
 ) -> None:
     """Import chats from ChatGPT, Claude, LangChain, LlamaIndex, mem0 and others."""
@@ -69,17 +62,10 @@ def import_(
     llm = None if dry_run else chat_model(model, base_url)
     with ExitStack() as stack:
         try:
-            memory = open_store(
-                store,
-                agent,
-                embedder,
-                embedder_url,
-                embeds=not dry_run,
-                create=not dry_run,
-                llm=llm,
-            )
+            memory = store.open(embeds=not dry_run, create=not dry_run, llm=llm)
         except NotFoundError:  # A dry run must not make the store.
-            memory = open_store(stack.enter_context(TemporaryDirectory()), agent, create=True)
+            scratch = StoreAndEmbedder(stack.enter_context(TemporaryDirectory()), store.agent)
+            memory = scratch.open(create=True)
         try:
             report = mp.import_history(
                 stack.enter_context(memory),
@@ -141,12 +127,12 @@ def export(
         ExportFormat,
         Option(metavar="NAME", help="Or kura (its conversation dump), or kura-summaries."),
     ] = "memory-plugins",
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
+    *,
+    store: StoreOptions,
     json: Json = False,
 ) -> None:
     """Write a user's memory, or the whole agent's, to a file."""
-    with open_store(store, agent, embeds=False) as memory:
+    with store.open() as memory:
         write = partial(mp.export_history, memory, user_id=user, shared=shared, format=format)
         if str(file) == "-":
             with TemporaryDirectory() as folder:

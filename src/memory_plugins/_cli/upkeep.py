@@ -7,19 +7,16 @@ from typer import Argument, Option
 import memory_plugins as mp
 from memory_plugins._cli import output, values
 from memory_plugins._cli.options import (
-    DEFAULT_AGENT,
     DEFAULT_STORE,
-    Agent,
     BaseUrl,
     DryRun,
-    EmbedderName,
-    EmbedderUrl,
     Json,
     Model,
     Store,
+    StoreAndEmbedder,
+    StoreOptions,
     chat_model,
     embedding_model,
-    open_store,
 )
 from memory_plugins._cli.records import tally
 
@@ -29,12 +26,12 @@ def policy(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Such as lifetime.episodic=90d. Repeatable."),
     ] = None,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
+    *,
+    store: StoreOptions,
     json: Json = False,
 ) -> None:
     """Show or change what the agent learns, and how its memories fade."""
-    with open_store(store, agent, embeds=False) as memory:
+    with store.open() as memory:
         if settings:
             memory.set_policy(mp.Policy(**values.changes(memory.policy.model_dump(), settings)))
         current = memory.policy
@@ -43,9 +40,9 @@ def policy(
     return output.fields(values.settings(current.model_dump()))
 
 
-def status(store: Store = DEFAULT_STORE, agent: Agent = DEFAULT_AGENT, json: Json = False) -> None:
+def status(store: StoreOptions, json: Json = False) -> None:
     """Show what the store holds, and how much learning is due."""
-    with open_store(store, agent, embeds=False) as memory:
+    with store.open() as memory:
         rows = [tally(memory.user(user_id)) for user_id in memory.users()]
         state = {
             "agent_id": memory.agent_id,
@@ -61,15 +58,13 @@ def maintain(
     dry_run: DryRun = False,
     model: Model = None,
     base_url: BaseUrl = None,
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
+    *,
+    store: StoreAndEmbedder,
     json: Json = False,
 ) -> None:
     """Finish overdue learning, merge duplicates, and delete what has expired."""
     llm = chat_model(model, base_url)
-    memory = open_store(store, agent, embedder, embedder_url, embeds=not dry_run, llm=llm)
+    memory = store.open(embeds=not dry_run, llm=llm)
     with memory, output.waiting("Maintaining"):
         done = memory.maintain(dry_run)
     if json:
@@ -81,26 +76,21 @@ def maintain(
     output.fail_on(done.failed)
 
 
-def reembed(
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
-    embedder: EmbedderName = None,
-    embedder_url: EmbedderUrl = None,
-) -> None:
+def reembed(store: StoreAndEmbedder) -> None:
     """Move the agent to the embedder that --embedder names, or else to the default one."""
-    target = embedding_model(embedder, embedder_url)
-    with open_store(store, agent, embeds=False) as memory:
+    target = embedding_model(store.embedder, store.embedder_url)
+    with StoreOptions(store.store, store.agent).open() as memory:
         memory.reembed(target)
-    output.say(f"The agent {agent!r} now uses {target.name}.")
+    output.say(f"The agent {store.agent!r} now uses {target.name}.")
 
 
 def backup(
     folder: Annotated[str, Argument(help="A new or empty folder.", show_default=False)],
-    store: Store = DEFAULT_STORE,
-    agent: Agent = DEFAULT_AGENT,
+    *,
+    store: StoreOptions,
 ) -> None:
     """Copy every agent in the store to a new folder, even while the store is in use."""
-    with open_store(store, agent, embeds=False) as memory, output.waiting("Backing up"):
+    with store.open() as memory, output.waiting("Backing up"):
         memory.backup(folder)
     output.say(f"Backed up to {folder}.")
 

@@ -3,14 +3,15 @@
 import json
 import re
 from datetime import date, datetime, timedelta
+from functools import reduce
 from typing import Any
 
 from typer import BadParameter
 
+import memory_plugins as mp
+
 _UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _SPAN = re.compile(r"(\d{1,8}(?:\.\d+)?) ?([dhms])")
-# A bare number would be read as seconds, and "lifetime.episodic=90" would expire every turn.
-_SPAN_SETTINGS = {"idle_after", "half_life", "lifetime", "maintain_every"}
 
 
 def time(typed: str) -> datetime:
@@ -36,6 +37,7 @@ def span(typed: str) -> timedelta:
 def changes(current: dict[str, Any], settings: list[str]) -> dict[str, Any]:
     """Return the fields of a dumped policy that `KEY=VALUE` settings touch, as they become."""
     changed: dict[str, Any] = {}
+    numbers: list[list[str]] = []
     for setting in settings:
         key, equals, typed = setting.partition("=")
         field, *inner = path = key.strip().split(".")
@@ -52,11 +54,16 @@ def changes(current: dict[str, Any], settings: list[str]) -> dict[str, Any]:
         if not equals:
             raise BadParameter("write KEY=VALUE, such as idle_after=2h.", param_hint="--set")
         value = _value(typed)
-        if isinstance(value, int | float) and _SPAN_SETTINGS.intersection(path):
-            raise BadParameter(f"give {key} a unit: d, h, m or s.", param_hint="--set")
+        if isinstance(value, int | float):
+            numbers.append(path)
         holder[path[-1]] = value
         if inner and value is None:
             del holder[path[-1]]
+    # A bare number would be read as seconds, and "retention=90" would delete every record.
+    as_read = mp.Policy(**changed).model_dump()
+    for path in numbers:
+        if isinstance(reduce(lambda group, name: group.get(name, {}), path, as_read), timedelta):
+            raise BadParameter(f"give {'.'.join(path)} a unit: d, h, m or s.", param_hint="--set")
     return changed
 
 
