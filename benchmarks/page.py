@@ -19,7 +19,7 @@ from playwright.sync_api import Page, sync_playwright
 from memory_plugins import MemoryStore, Policy, Turn
 from memory_plugins.testing import HashEmbedder, ScriptedLLM
 from memory_plugins.web import Access, Site, listen
-from memory_plugins.web._server import create_server
+from memory_plugins.web._app import create_server
 
 SIZES = {"200 records, 30 users": (200, 30), "10,000 records, 1,000 users": (10_000, 1000)}
 ROUNDS = 5

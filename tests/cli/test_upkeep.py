@@ -71,3 +71,11 @@ def test_compact_erases_what_was_forgotten(run, seeded, folder, ids):
     run("forget", "--user", "jane", "fired", "--yes")
     assert run("compact").status == 0
     assert (on_disk(), ids()) == (False, ["asked", "bees"])
+
+
+@pytest.mark.parametrize("key", ["retention", "lifetime.working", "decay.episodic.half_life"])
+def test_a_span_with_no_unit_is_refused(store, run, key):
+    before = store.policy
+    result = run("policy", "--set", f"{key}=90")
+    assert (result.status, "a unit" in result.err) == (2, True)
+    assert store.policy == before

@@ -8,7 +8,7 @@ import httpx
 
 from memory_plugins.testing import ScriptedLLM
 from memory_plugins.web import Access, Site, listen
-from memory_plugins.web._server import create_server
+from memory_plugins.web._app import create_server
 
 
 def history(*texts):

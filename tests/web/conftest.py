@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from memory_plugins import MemoryStore, OpenAIChat
 from memory_plugins.web import Access, Site, listen
-from memory_plugins.web._server import create_server
+from memory_plugins.web._app import create_server
 from tests.support.openai_server import OpenAIServer
 from tests.web.support import ANN, SlowModel, support_agent
 

@@ -229,13 +229,11 @@ def test_users_sessions_and_analyses_come_in_pages(serve, clock):
     assert operator.ok("GET", "analyses", top_k=2, offset=1) == analyses[1:3]
 
 
-def test_a_trailing_slash_is_ignored_unless_it_is_part_of_an_id(site, ann):
-    fact = ann.ok("POST", "facts/", {"content": "One"})
-    assert ann.ok("GET", f"records/{fact['id']}/")["record"] == fact
+def test_a_last_slash_is_part_of_an_id(ann):
     for id in ("page", "page/"):
         ann.ok("POST", "facts", {"content": id, "id": id})
     assert [ann.ok("DELETE", "records/page/")["count"] for _ in range(2)] == [1, 0]
-    assert ann.get(f"{site.url}docs/", follow_redirects=True).url.path == "/docs"
+    assert ann.contents("fact") == ["page"]
 
 
 def test_each_list_states_a_limit_that_is_checked_before_its_items(serve, subtests):

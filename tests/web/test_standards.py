@@ -1,7 +1,6 @@
-"""What outside tools make of the pages and the API: axe, Schemathesis and curl."""
+"""What outside tools make of the pages and the API: axe, Schemathesis and Swagger UI."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -74,18 +73,20 @@ def test_schemathesis_finds_no_server_error(serve, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_each_example_in_the_reference_runs_as_it_is(serve, visit, subtests):
+def test_the_reference_sends_its_example_and_needs_nothing_that_is_blocked(serve, visit):
     site = serve(inspect=True, token=TOKEN)
-    page = visit(site, "docs")
-    page.get_by_text("/api/v1/recall", exact=True).click()
-    expect(page.locator("details[open]")).to_contain_text("min_importance")
-    examples = page.locator("pre").all_text_contents()
-    assert len(examples) == sum(map(len, site.caller().ok("GET", "openapi.json")["paths"].values()))
-    strict = 'set -e; curl() { command curl --silent --fail-with-body --noproxy "*" "$@"; }\n'
-    environment = os.environ | {"MEMORY_PLUGINS_TOKEN": TOKEN}
-    for example in reversed(examples):
-        with subtests.test(example):
-            run = ["bash", "-c", strict + example]
-            done = subprocess.run(run, env=environment, capture_output=True, text=True)
-            assert done.returncode == 0, done.stdout
+    page, errors = visit(site, "docs"), []
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.reload()
+    page.get_by_role("button", name="Authorize", exact=True).click()
+    page.get_by_label("auth-bearer-value").fill(TOKEN)
+    page.get_by_role("button", name="Apply credentials").click()
+    page.get_by_role("button", name="Close", exact=True).last.click()
+    page.locator('[data-path="/api/v1/facts"]').click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_placeholder("user_id").fill("jane")
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text("User keeps bees")
+    expect(page.locator(".curl-command")).to_contain_text("/api/v1/facts?user_id=jane")
+    assert [record.id for record in site.store.user("jane").records()] == ["bees"]
+    assert errors == []

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple, TextIO, cast
 
-from memory_plugins._transfer import files, id_keys, json_stream
+from memory_plugins._transfer import files, json_stream
 from memory_plugins._transfer.chats import Conversation, Unreadable, keys_of
 from memory_plugins._transfer.formats import (
     chatgpt,
@@ -95,7 +95,7 @@ def _read_value(data: Any, where: str, format: str | None) -> Iterator[Found]:
             with checking_input():
                 things = list(READERS[format].read(data))
                 if things and isinstance(things[0], native.Header):
-                    things = [id_keys.Header.model_validate(data)]
+                    things = [native.Header.model_validate(data)]
         except native.NewerFormatError:
             raise
         except InvalidInputError as error:

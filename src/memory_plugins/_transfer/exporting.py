@@ -6,7 +6,7 @@ from typing import get_args
 
 from memory_plugins._memory import listing, operators
 from memory_plugins._memory.core import Core
-from memory_plugins._transfer import files, id_keys
+from memory_plugins._transfer import files
 from memory_plugins._transfer.formats import kura, native
 from memory_plugins._transfer.report import ExportFormat
 from memory_plugins._types.errors import InvalidInputError, NotFoundError
@@ -48,7 +48,7 @@ def export_file(
 
 def _ours(core: Core, users: Sequence[str]) -> Iterator[_Piece]:
     policy, keys = core.read_policy(), core.settings.id_keys.split()
-    yield native.dump(id_keys.Header(agent_id=core.agent_id, policy=policy, id_keys=keys)), False
+    yield native.dump(native.Header(agent_id=core.agent_id, policy=policy, id_keys=keys)), False
     for user_id in users:
         with core.users.read(user_id) as memory:
             entries, tombstones = list(memory.entries.values()), list(memory.tombstones.values())

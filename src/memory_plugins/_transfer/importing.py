@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import get_args
 
 from memory_plugins._learning.engine import Engine
-from memory_plugins._transfer import detecting, files, id_keys
+from memory_plugins._transfer import detecting, files
 from memory_plugins._transfer.chats import Conversation, Notice, Skipped, Unreadable
 from memory_plugins._transfer.formats import mem0, native
 from memory_plugins._transfer.loading import Storer
@@ -73,8 +73,7 @@ def _import_file(run: ImportRun, found: Iterable[tuple[str, detecting.Found]], n
                 storer.add_memory(user_id, thing)
             case native.Line() | native.Deleted():
                 restorer.add(user_id, thing)
-            case id_keys.Header():
-                id_keys.adopt(run, thing.id_keys)
+            case native.Header():
                 restorer.begin(thing)
             case native.End():
                 restorer.end()

@@ -26,9 +26,9 @@ class Storer:
         run = self._run
         run.conversations += bool(conversation.messages)
         chat = Chat(run.core, conversation)
-        with run.core.users.read(user_id) as held:
-            session_id = conversation.id or chat.name(held, self._openings[user_id])
-            items = [*chat.left_out, *chat.turns(held, session_id, run.tags)]
+        with run.core.users.read(user_id) as memory:
+            session_id = conversation.id or chat.name(memory, self._openings[user_id])
+            items = [*chat.left_out, *chat.turns(memory, session_id, run.tags)]
         turns: dict[str, Turn] = {}
         for item in items:
             if isinstance(item, Skipped):
@@ -39,38 +39,38 @@ class Storer:
                 turns[item.id or ""] = item
         if run.learn and turns:
             run.sessions[user_id, session_id] = None
-        new, stored = self._sort(user_id, list(turns))
+        new, stored = self._new_and_stored(user_id, list(turns))
         wanted = {id: turns[id] for id in new}
         if run.learn:  # A turn may have been edited since, and other words would be a conflict.
-            held_out = (entry for entry in stored if not entry.learn)
-            wanted |= {e.id: replace(turns[e.id], content=e.content) for e in held_out}
+            unlearned = (entry for entry in stored if not entry.learn)
+            wanted |= {e.id: replace(turns[e.id], content=e.content) for e in unlearned}
             if run.dry_run:
                 run.llm_calls += costs.of_turns(list(wanted.values()), run.core.read_policy())
         for id, turn in wanted.items():
             self._queue(user_id, id, turn)
 
-    def add_memory(self, user_id: str, memory: mem0.Memory) -> None:
+    def add_memory(self, user_id: str, given: mem0.Memory) -> None:
         now = to_datetime(self._run.core.hooks.now())
-        at, ttl = memory.updated_at or memory.created_at or now, None
-        if last_day := memory.expiration_date:
+        at, ttl = given.updated_at or given.created_at or now, None
+        if last_day := given.expiration_date:
             ttl = last_day - at + timedelta(days=1)
             if ttl <= max(now - at, timedelta(0)):
                 self._run.skipped["expired memory"] += 1
                 return
         core = self._run.core
-        forms = core.hooks.wordings(memory.memory, rewrite=False).forms
-        with core.users.read(user_id) as held:
-            id = core.id_from_text(held, *(digest("mem0", memory.id, form) for form in forms))
+        forms = core.hooks.wordings(given.memory, rewrite=False).forms
+        with core.users.read(user_id) as memory:
+            id = core.id_from_text(memory, *(digest("mem0", given.id, form) for form in forms))
         fact = writing.Fact(
-            content=memory.memory,
+            content=given.memory,
             tags=self._run.tags,
-            metadata=memory.metadata,
-            session_id=memory.run_id,
+            metadata=given.metadata,
+            session_id=given.run_id,
             at=at,
             ttl=ttl,
             id=id,
         )
-        if self._sort(user_id, [id])[0]:
+        if self._new_and_stored(user_id, [id])[0]:
             self._queue(user_id, id, fact)
 
     def flush(self) -> None:
@@ -83,16 +83,16 @@ class Storer:
                 writing.add_facts(run.core, user_id, facts, learn=run.learn, revive=False)
             run.wrote(len(items))
 
-    def _sort(self, user_id: str, ids: list[str]) -> tuple[list[str], list[Entry]]:
+    def _new_and_stored(self, user_id: str, ids: list[str]) -> tuple[list[str], list[Entry]]:
         """Count the ids, and return the new ones and the entries of the stored ones."""
         new, stored = [], []
-        with self._run.core.users.read(user_id, fresh=False) as held:
+        with self._run.core.users.read(user_id, fresh=False) as memory:
             for id in ids:
                 if (user_id, id) in self._batch:
                     self._run.already_stored += 1
-                elif id in held.entries:
-                    stored.append(held.entries[id])
-                elif id in held.tombstones:
+                elif id in memory.entries:
+                    stored.append(memory.entries[id])
+                elif id in memory.tombstones:
                     self._run.skipped[FORGOTTEN] += 1
                 else:
                     new.append(id)

@@ -14,6 +14,9 @@ from memory_plugins._transfer.run import BATCH, FORGOTTEN, ImportRun
 from memory_plugins._types.entry import Change, Entry, Tombstone
 from memory_plugins._types.limits import check_tags
 from memory_plugins._types.owners import name_of
+from memory_plugins._types.policy import Policy
+
+_MOST_KEYS = 64  # They are one value of a Chroma row, and each is tried for every new id.
 
 
 class Restorer:
@@ -28,9 +31,28 @@ class Restorer:
         self._tombstones: list[Tombstone] = []
 
     def begin(self, header: native.Header) -> None:
+        self._open = True
+        self._adopt_keys(header.id_keys)
+        self._adopt_policy(header.policy)
+
+    def _adopt_keys(self, given: list[str]) -> None:
+        """An agent that has never stored anything has no use for its own key."""
+        run = self._run
+        is_used = bool(run.core.heads())
+        own = run.core.settings.id_keys.split()
+        keys = list(dict.fromkeys([*own, *given] if is_used else given or own))
+        if len(keys) > _MOST_KEYS:
+            run.warn(
+                f"This agent holds the exports of {_MOST_KEYS} others. "
+                "A chat from this one that is imported again may be stored twice."
+            )
+        elif keys != own and not run.dry_run:
+            run.core.change_settings(id_keys=" ".join(keys))
+
+    def _adopt_policy(self, policy: Policy) -> None:
         """Another agent's policy could expire or prune the records that are here already."""
-        core, self._open = self._run.core, True
-        wanted, current = header.policy.model_dump(), core.read_policy().model_dump()
+        core = self._run.core
+        wanted, current = policy.model_dump(), core.read_policy().model_dump()
         if current["redact_secrets"] and not wanted["redact_secrets"] and not core.owners():
             self._run.warn("The export's policy keeps secrets, so this agent now does too.")
         if not (differing := [name for name in wanted if wanted[name] != current[name]]):
@@ -41,7 +63,7 @@ class Restorer:
                 f"The export's differs in: {', '.join(differing)}."
             )
         elif not self._run.dry_run:
-            core.change_policy(header.policy)
+            core.change_policy(policy)
 
     def end(self) -> None:
         self._open = False

@@ -12,15 +12,20 @@ from uuid import uuid4
 
 from fastapi import HTTPException
 
-from memory_plugins._api.user import UserMemory
-from memory_plugins._models.openai_chat import OpenAIChat
+from memory_plugins import (
+    Hit,
+    LLMError,
+    MemoryPluginsError,
+    NotFoundError,
+    OpenAIChat,
+    Record,
+    UserMemory,
+)
 from memory_plugins._models.responses import split_partial, split_reasoning
 from memory_plugins._text import tokens
 from memory_plugins._text.roles import MACHINES
 from memory_plugins._types.entry import digest
-from memory_plugins._types.errors import LLMError, MemoryPluginsError, NotFoundError
-from memory_plugins._types.records import Hit, Record
-from memory_plugins.web import _problems, _schemas
+from memory_plugins.web import _problems, _requests, _responses
 from memory_plugins.web._callers import Site
 from memory_plugins.web._replies import Reply
 
@@ -41,7 +46,7 @@ LookUp = Callable[[str, str | None], Record | None]
 
 
 class Exchange:
-    def __init__(self, site: Site, user: UserMemory, message: _schemas.NewMessage) -> None:
+    def __init__(self, site: Site, user: UserMemory, message: _requests.NewMessage) -> None:
         self._site, self._user, self._message = site, user, message
         self._chat = user.conversation(message.session_id, top_k=_RECALLED)
         self._roles: tuple[str, ...] = ()
@@ -85,22 +90,22 @@ class Exchange:
             with self._site.store._engine.worker.held(self._user.user_id):
                 await self._answer(reply)
         except MemoryPluginsError as error:
-            reply.tell(_schemas.Failed(detail=_problems.explain(error)))
+            reply.tell(_responses.Failed(detail=_problems.explain(error)))
 
     async def _answer(self, reply: Reply) -> None:
         if answered := await asyncio.to_thread(self._earlier_reply, reply.message):
-            reply.tell(_schemas.Stored(record=answered))
+            reply.tell(_responses.Stored(record=answered))
             return
         request, hits = await asyncio.to_thread(self._prepare, reply.message)
-        used = [_schemas.Used(record=hit.record, **_note(hit)) for hit in hits]
-        reply.tell(_schemas.Recalled(used=used))
+        used = [_responses.Used(record=hit.record, **_note(hit)) for hit in hits]
+        reply.tell(_responses.Recalled(used=used))
         if self._site.llm is None:
             return
         whole = await _until_stopped(self._site.llm, request, reply)
         if not reply.text.strip():
             raise LLMError(_why_blank(reply, whole))
         record = await asyncio.to_thread(self._record, reply, hits, whole)
-        reply.tell(_schemas.Stored(record=record))
+        reply.tell(_responses.Stored(record=record))
 
     def _earlier_reply(self, message: Record) -> Record | None:
         """However often a message is sent, it gets one whole reply."""
@@ -236,11 +241,11 @@ def look_up(site: Site, user: UserMemory, id: str, shared: str | None) -> Record
     return site.store.shared(shared).get(id) if shared in site.shared else None
 
 
-def used_by(turn: Record, get: LookUp) -> list[_schemas.Used] | None:
+def used_by(turn: Record, get: LookUp) -> list[_responses.Used] | None:
     """Return the memories that a reply was given, as they are now."""
     try:
         return [
-            _schemas.Used(record=get(note["id"], note.get("shared")), **note)
+            _responses.Used(record=get(note["id"], note.get("shared")), **note)
             for note in turn.metadata[_USED]
         ]
     except (TypeError, LookupError, ValueError):

@@ -9,9 +9,7 @@ from typing import Annotated
 from fastapi import Depends, Header, HTTPException, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from memory_plugins._api.store import MemoryStore
-from memory_plugins._api.user import UserMemory
-from memory_plugins._models.openai_chat import OpenAIChat
+from memory_plugins import MemoryStore, OpenAIChat, UserMemory
 from memory_plugins.web._guards import MIN_SECRET_CHARS, Access
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 
-from memory_plugins._types.records import Record
-from memory_plugins.web import _markdown, _schemas
+from memory_plugins import Record
+from memory_plugins.web import _markdown, _requests, _responses
 from memory_plugins.web._answering import Exchange, look_up, used_by
 from memory_plugins.web._callers import Served, User
 from memory_plugins.web._replies import Replies, Reply
@@ -29,11 +29,11 @@ def read_chat(
     site: Served,
     user: User,
     replies: Writing,
-    session_id: _schemas.SessionParameter,
+    session_id: _requests.SessionParameter,
     limit: Annotated[int, Query(ge=1)] = 200,
-    offset: Annotated[_schemas.Offset, Query(description="How many later turns to skip.")] = 0,
+    offset: Annotated[_requests.Offset, Query(description="How many later turns to skip.")] = 0,
     rendered: Rendered = False,
-) -> list[_schemas.Message]:
+) -> list[_responses.Message]:
     """List a conversation's last turns, oldest first, with the memories that each reply used."""
     user_roles, get = site.store.policy.user_roles, cache(partial(look_up, site, user))
     # Asked before and after, so that no message looks unanswered as its reply starts or ends.
@@ -43,9 +43,9 @@ def read_chat(
     own = dict.fromkeys(turn.id for turn in turns if (turn.role or "").casefold() in user_roles)
     answering = next(reversed(own), None) if writing else None
 
-    def message(turn: Record) -> _schemas.Message:
+    def message(turn: Record) -> _responses.Message:
         from_user = turn.id in own
-        return _schemas.Message(
+        return _responses.Message(
             record=turn,
             from_user=from_user,
             used=used_by(turn, get),
@@ -57,7 +57,7 @@ def read_chat(
 
 
 async def _started(
-    site: Served, user: User, replies: Writing, message: _schemas.NewMessage
+    site: Served, user: User, replies: Writing, message: _requests.NewMessage
 ) -> Reply:
     """A dependency, because once a stream has begun a refusal can no longer set the status."""
     exchange = Exchange(site, user, message)
@@ -67,7 +67,7 @@ async def _started(
 @router.post("/chat")
 async def send_message(
     reply: Annotated[Reply, Depends(_started)], rendered: Rendered = False
-) -> AsyncIterable[_schemas.Event]:
+) -> AsyncIterable[_responses.Event]:
     """Store a message, and stream the reply as JSON Lines. To retry, send the same `id` again."""
     async for event in reply.follow(rendered):
         yield event
@@ -79,7 +79,7 @@ async def follow_reply(
     replies: Writing,
     id: Annotated[str, Query(description="The message's id.", examples=["message-1"])],
     rendered: Rendered = False,
-) -> AsyncIterable[_schemas.Event]:
+) -> AsyncIterable[_responses.Event]:
     """Stream a reply that is being written, from its start. With none, the stream is empty."""
     if reply := await replies.to(user.user_id, id):
         async for event in reply.follow(rendered):
@@ -87,8 +87,10 @@ async def follow_reply(
 
 
 @router.post("/chat/stop")
-async def stop_reply(user: User, replies: Writing, message: _schemas.MessageId) -> _schemas.Count:
+async def stop_reply(
+    user: User, replies: Writing, message: _requests.MessageId
+) -> _responses.Count:
     """Stop the reply to a message. What the model has written is stored, marked as cut off."""
     if reply := await replies.to(user.user_id, message.id):
         reply.stopped.set()
-    return _schemas.Count(count=int(reply is not None))
+    return _responses.Count(count=int(reply is not None))

@@ -2,12 +2,9 @@
 
 from fastapi import APIRouter, HTTPException
 
-from memory_plugins._api.user import UserMemory
+from memory_plugins import ConversationSummary, Record, Session, UserMemory
 from memory_plugins._text import roles
-from memory_plugins._types.analysis import ConversationSummary
-from memory_plugins._types.browsing import Session
-from memory_plugins._types.records import Record
-from memory_plugins.web import _detached, _schemas
+from memory_plugins.web import _detached, _requests, _responses
 from memory_plugins.web._callers import Served, User
 
 router = APIRouter(tags=["Conversations"])
@@ -15,20 +12,20 @@ router = APIRouter(tags=["Conversations"])
 
 @router.get("/sessions")
 def list_sessions(
-    user: User, limit: _schemas.Limit = 50, offset: _schemas.Offset = 0
+    user: User, limit: _requests.Limit = 50, offset: _requests.Offset = 0
 ) -> list[Session]:
     """List the user's conversations, the one with the latest turn first."""
     return user.sessions()[offset : offset + limit]
 
 
 @router.post("/end-session")
-async def end_session(user: User, session: _schemas.SessionId) -> list[Record]:
+async def end_session(user: User, session: _requests.SessionId) -> list[Record]:
     """Summarise the turns that no summary covers yet, and return the summaries."""
     return await _detached.call(lambda: user.end_session(session.session_id))
 
 
 @router.post("/analyze")
-async def analyze(site: Served, user: User, session: _schemas.SessionId) -> _schemas.Analysis:
+async def analyze(site: Served, user: User, session: _requests.SessionId) -> _responses.Analysis:
     """Write, store and return a conversation's structured summary. Needs a model."""
     if site.llm is None:
         raise HTTPException(
@@ -41,15 +38,15 @@ async def analyze(site: Served, user: User, session: _schemas.SessionId) -> _sch
 
 @router.get("/analysis")
 def read_analysis(
-    site: Served, user: User, session_id: _schemas.SessionParameter
-) -> _schemas.Analysis | None:
+    site: Served, user: User, session_id: _requests.SessionParameter
+) -> _responses.Analysis | None:
     """Return a conversation's stored analysis, or null if it has none. It calls no model."""
     stored = site.store.analyses(user_id=user.user_id)
     return next((checked(user, one) for one in stored if one.chat_id == session_id), None)
 
 
-def checked(user: UserMemory, analysis: ConversationSummary) -> _schemas.Analysis:
+def checked(user: UserMemory, analysis: ConversationSummary) -> _responses.Analysis:
     """Compare an analysis with its conversation as that is now."""
     turns = user.records(kinds=["turn"], session_id=analysis.chat_id)
     spoken = {turn.id for turn in turns if (turn.role or "").casefold() not in roles.MACHINES}
-    return _schemas.Analysis(**dict(analysis), outdated=spoken != set(analysis.sources))
+    return _responses.Analysis(**dict(analysis), outdated=spoken != set(analysis.sources))

@@ -1,7 +1,9 @@
 """Which requests the server answers at all, and what a browser may do with the answers."""
 
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
@@ -9,15 +11,18 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from memory_plugins._types.errors import InvalidInputError
+from memory_plugins import InvalidInputError
 
 MAX_BODY_BYTES = 2 * 2**20
 MIN_SECRET_CHARS = 16
 
+_ALWAYS = (
+    "default-src 'none'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'"
+)
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        f"{_ALWAYS}; script-src 'self'; style-src 'self'; img-src 'self'; "
         "require-trusted-types-for 'script'"
     ),
     "Cache-Control": "no-store",
@@ -85,7 +90,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_secured(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
         refusal = self._refusal(scope) if scope["type"] == "http" else None
@@ -99,6 +106,12 @@ class Guard:
         if scope["method"] not in ("GET", "HEAD") and _is_cross_site(headers):
             return JSONResponse({"detail": "Pages of other sites may not write here."}, 403)
         return None
+
+
+def swagger_policy(script: bytes) -> str:
+    """Swagger UI needs the one inline script that starts it, and the icons in its style sheet."""
+    digest = b64encode(sha256(script).digest()).decode()
+    return f"{_ALWAYS}; script-src 'self' 'sha256-{digest}'; style-src 'self'; img-src 'self' data:"
 
 
 def _is_cross_site(headers: Headers) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from memory_plugins.web._schemas import Element
+from memory_plugins.web._responses import Element
 
 MAX_CHARS = 50_000
 _MAX_DEPTH = 18  # The parser drops whatever is nested 20 deep.

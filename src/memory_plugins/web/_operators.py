@@ -8,9 +8,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import FileResponse
 
-from memory_plugins._api.transfer import export_history
-from memory_plugins._types.policy import Policy
-from memory_plugins.web import _schemas
+from memory_plugins import Policy, export_history
+from memory_plugins.web import _requests, _responses
 from memory_plugins.web._callers import Served, WholeStore
 from memory_plugins.web._conversations import checked
 
@@ -23,8 +22,8 @@ router = APIRouter(tags=["Operator"])
 def list_users(
     store: WholeStore,
     query: Annotated[str, Query(description="Only ids that hold this, in any case.")] = "",
-    limit: _schemas.Limit | None = None,
-    offset: _schemas.Offset = 0,
+    limit: _requests.Limit | None = None,
+    offset: _requests.Offset = 0,
 ) -> list[str]:
     """List the ids of the users who have records, sorted. One that equals `query` comes first."""
     wanted = query.casefold()
@@ -43,8 +42,8 @@ def list_analyses(
     store: WholeStore,
     min_frustration: int | None = None,
     top_k: Annotated[int, Query(ge=1)] = 100,
-    offset: _schemas.Offset = 0,
-) -> list[_schemas.Analysis]:
+    offset: _requests.Offset = 0,
+) -> list[_responses.Analysis]:
     """List analysed conversations, the most frustrated first, with `user_id` in `metadata`."""
     found = store.analyses(min_frustration=min_frustration, top_k=offset + top_k)[offset:]
     return [checked(store.user(analysis.metadata["user_id"]), analysis) for analysis in found]
@@ -77,7 +76,7 @@ def read_policy(store: WholeStore) -> Policy:
 
 
 @router.patch("/policy")
-def set_policy(store: WholeStore, changes: _schemas.PolicyChanges) -> Policy:
+def set_policy(store: WholeStore, changes: _requests.PolicyChanges) -> Policy:
     """Change the fields that are given, and return the whole policy.
 
     Within `decay`, the types and fields that are left out stay as they are.

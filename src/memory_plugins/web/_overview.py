@@ -7,10 +7,10 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Query
 
-from memory_plugins._api.user import UserMemory
-from memory_plugins._types.policy import Fraction, Policy
-from memory_plugins._types.records import KINDS, Hit, Kind, MemoryType
-from memory_plugins.web import _problems, _schemas
+from memory_plugins import Hit, Policy, UserMemory
+from memory_plugins._types.policy import Fraction
+from memory_plugins._types.records import KINDS, Kind, MemoryType
+from memory_plugins.web import _problems, _requests, _responses
 from memory_plugins.web._callers import Memory, Served, SharedName
 
 _CHART_DAYS = 90
@@ -19,10 +19,10 @@ router = APIRouter(tags=["Memory"])
 
 
 @router.get("/server")
-def read_server(site: Served) -> _schemas.Server:
+def read_server(site: Served) -> _responses.Server:
     """Say which agent and model are served, and how the policy fades each kind of record."""
     policy = site.store.policy
-    return _schemas.Server(
+    return _responses.Server(
         agent_id=site.store.agent_id,
         model=site.llm.model if site.llm else None,
         inspect=site.access.inspect,
@@ -52,14 +52,16 @@ def read_memory(
     min_importance: Fraction = 0,
     days_ahead: Annotated[int, Query(ge=0, le=36_500, description="Weigh as of a later day.")] = 0,
     kind: Annotated[Kind | None, Query(description="Only records of this kind.")] = None,
-    limit: Annotated[_schemas.Limit, Query(description="Of each kind, and of sessions.")] = 50,
-    offset: Annotated[_schemas.Offset, Query(description="Of each kind, and of sessions.")] = 0,
-) -> _schemas.Overview:
+    limit: Annotated[_requests.Limit, Query(description="Of each kind, and of sessions.")] = 50,
+    offset: Annotated[_requests.Offset, Query(description="Of each kind, and of sessions.")] = 0,
+) -> _responses.Overview:
     """List the newest records with their importance after decay. Looking reinforces nothing."""
     # Asked first: a caller who polls until nothing is pending must then hold the results.
     status = site.store.status(memory.user_id) if shared is None else None
 
-    def browse(memory: UserMemory, kinds: list[Kind] | None) -> tuple[list[_schemas.Weighed], int]:
+    def browse(
+        memory: UserMemory, kinds: list[Kind] | None
+    ) -> tuple[list[_responses.Weighed], int]:
         page = memory.browse(
             query or None,
             limit=limit,
@@ -78,7 +80,7 @@ def read_memory(
     }
     names = site.shared if shared is None else ()
     others = [browse(site.store.shared(name), [kind] if kind else None) for name in names]
-    return _schemas.Overview(
+    return _responses.Overview(
         records=[item for items, _ in own.values() for item in items],
         counts=counts,
         matches={each: count for each, (_, count) in own.items()},
@@ -93,8 +95,8 @@ def read_memory(
     )
 
 
-def _weighed(hits: Iterable[Hit]) -> list[_schemas.Weighed]:
+def _weighed(hits: Iterable[Hit]) -> list[_responses.Weighed]:
     return [
-        _schemas.Weighed(record=hit.record, importance=hit.importance, why=hit.why or None)
+        _responses.Weighed(record=hit.record, importance=hit.importance, why=hit.why or None)
         for hit in hits
     ]

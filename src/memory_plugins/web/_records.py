@@ -1,69 +1,60 @@
 """The routes that store, read, change and forget records."""
 
-import re
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Query
+from fastapi import APIRouter, Path, Query
 
+from memory_plugins import Context, Hit, NotFoundError, Record, Turn
 from memory_plugins._memory.listing import moment_until
-from memory_plugins._types.errors import NotFoundError
-from memory_plugins._types.records import Context, Hit, Record, Turn
-from memory_plugins.web import _detached, _schemas
+from memory_plugins.web import _detached, _requests, _responses
 from memory_plugins.web._callers import Memory, User
-
-_OUR_ID_AND_A_SLASH = re.compile(r"[0-9a-f]{32}/")
 
 router = APIRouter(tags=["Memory"])
 
 
 @router.post("/turns")
-def add_turns(user: User, body: _schemas.NewTurns) -> list[Record]:
+def add_turns(user: User, body: _requests.NewTurns) -> list[Record]:
     """Store turns, all or none. Summaries and facts follow in the background."""
     return user.add_turns([Turn(**dict(turn)) for turn in body.turns])
 
 
 @router.post("/facts")
-def remember(memory: Memory, fact: _schemas.NewFact) -> Record | None:
+def remember(memory: Memory, fact: _requests.NewFact) -> Record | None:
     """Store a fact as given. Returns null if its `id` was forgotten."""
     return memory.remember(**dict(fact))
 
 
 @router.post("/recall")
-def recall(memory: Memory, question: _schemas.RecallQuestion) -> list[Hit]:
+def recall(memory: Memory, question: _requests.RecallQuestion) -> list[Hit]:
     """Return the records that best answer the query, best first."""
     return memory.recall(**dict(question))
 
 
 @router.post("/context")
-def context(memory: Memory, question: _schemas.ContextQuestion) -> Context:
+def context(memory: Memory, question: _requests.ContextQuestion) -> Context:
     """Write the user's profile, and what else relates to the query, for a prompt."""
     return memory.context(**dict(question))
 
 
 @router.post("/profile")
-def profile(memory: Memory, question: _schemas.ProfileQuestion | None = None) -> Context:
+def profile(memory: Memory, question: _requests.ProfileQuestion | None = None) -> Context:
     """Write what holds whatever the question: pinned records, standing requests and facts."""
     return memory.profile(**dict(question or {}))
 
 
-def _record_id(memory: Memory, id: Annotated[str, Path(examples=["bees"])]) -> str:
-    """A caller's own id may end in a slash, so one is dropped only after an id that we made."""
-    return id[:-1] if _OUR_ID_AND_A_SLASH.fullmatch(id) and not memory.get(id) else id
-
-
-RecordId = Annotated[str, Depends(_record_id)]
-Deleted = _schemas.Forgotten | _schemas.Count
+RecordId = Annotated[str, Path(examples=["bees"])]
+Deleted = _responses.Forgotten | _responses.Count
 DryRun = Annotated[bool, Query(description="Only list what would be deleted and changed.")]
 
 
 @router.get("/records/{id:path}")
-def read_record(memory: Memory, id: RecordId) -> _schemas.History:
+def read_record(memory: Memory, id: RecordId) -> _responses.History:
     """Return a record with its sources and its earlier versions."""
     if (record := memory.get(id)) is None:
         raise NotFoundError("There is no such record. It may have been forgotten.")
     grounds = record.grounds or record.sources
     seen = [source for source in map(memory.get, record.sources) if source]
-    return _schemas.History(
+    return _responses.History(
         record=record,
         sources=[source for source in seen if source.id in grounds],
         background=[source for source in seen if source.id not in grounds],
@@ -75,7 +66,7 @@ def read_record(memory: Memory, id: RecordId) -> _schemas.History:
 def update(
     memory: Memory,
     id: RecordId,
-    edit: _schemas.Edit,
+    edit: _requests.Edit,
     replies: Annotated[
         bool, Query(description="Also delete the replies that repeat the words which it removes.")
     ] = False,
@@ -86,11 +77,11 @@ def update(
 
 
 @router.post("/preview-update")
-def preview_update(memory: Memory, edit: _schemas.NewContent) -> _schemas.Consequences:
+def preview_update(memory: Memory, edit: _requests.NewContent) -> _responses.Consequences:
     """Say what a change of a record's content would delete and change. It changes nothing."""
     plain = memory.update(edit.id, edit.content, dry_run=True)
     wider = memory.update(edit.id, edit.content, replies=True, dry_run=True)
-    return _schemas.Consequences(
+    return _responses.Consequences(
         records=plain.records,
         changed=plain.changed,
         replies=[record for record in wider.records if record not in plain.records],
@@ -101,31 +92,31 @@ def preview_update(memory: Memory, edit: _schemas.NewContent) -> _schemas.Conseq
 def forget(memory: Memory, id: RecordId, dry_run: DryRun = False) -> Deleted:
     """Forget a record, as `POST /forget` does. Only a dry run lists the records."""
     gone = memory.forget(id, dry_run=dry_run)
-    return _schemas.Forgotten.of(gone) if dry_run else _schemas.Count(count=gone)
+    return _responses.Forgotten.of(gone) if dry_run else _responses.Count(count=gone)
 
 
 @router.post("/forget")
-def forget_many(memory: Memory, body: _schemas.Forgetting) -> _schemas.Forgotten:
+def forget_many(memory: Memory, body: _requests.Forgetting) -> _responses.Forgotten:
     """Forget records or a conversation, and list what is deleted and what is changed."""
     until = body.until and moment_until(memory._core, memory._owner, body.until, memory._zone)
     selectors = body.model_dump(exclude={"ids", "until"})
-    return _schemas.Forgotten.of(memory.forget(*body.ids, until=until, **selectors))
+    return _responses.Forgotten.of(memory.forget(*body.ids, until=until, **selectors))
 
 
 @router.post("/restore")
-def restore(memory: Memory, version: _schemas.RecordId) -> Record:
+def restore(memory: Memory, version: _requests.RecordId) -> Record:
     """Bring back an earlier version in place of what replaced it, and return the live record."""
     return memory.restore(version.id)
 
 
 @router.post("/consolidate")
-async def consolidate(memory: Memory) -> _schemas.Count:
+async def consolidate(memory: Memory) -> _responses.Count:
     """Merge duplicate facts and summaries, and count those that were superseded."""
-    return _schemas.Count(count=await _detached.call(memory.consolidate))
+    return _responses.Count(count=await _detached.call(memory.consolidate))
 
 
 @router.delete("/memory")
 def forget_all(memory: Memory, dry_run: DryRun = False) -> Deleted:
     """Delete everything of this user's. A dry run lists it, as does one that leaves something."""
     gone = memory.forget_all(dry_run=dry_run)
-    return _schemas.Forgotten.of(gone) if dry_run or gone.left else _schemas.Count(count=gone)
+    return _responses.Forgotten.of(gone) if dry_run or gone.left else _responses.Count(count=gone)

@@ -9,8 +9,8 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
-from memory_plugins._types.records import Record
-from memory_plugins.web import _markdown, _schemas
+from memory_plugins import Record
+from memory_plugins.web import _markdown, _requests, _responses
 
 _DRAFT_SECONDS = 0.05
 _REST_PER_RENDER = 10  # A long reply is rendered less often, to take a tenth of the time at most.
@@ -30,12 +30,12 @@ class Reply:
         self.message = message
         self.stopped = asyncio.Event()
         self.reasoning = self.text = ""
-        self._log: list[_schemas.Event | _Progress] = [_schemas.Stored(record=message)]
+        self._log: list[_responses.Event | _Progress] = [_responses.Stored(record=message)]
         self._grown = asyncio.Event()
         self.task = asyncio.ensure_future(write(self))
         self.task.add_done_callback(lambda _: self._grown.set())
 
-    def tell(self, item: _schemas.Event | _Progress) -> None:
+    def tell(self, item: _responses.Event | _Progress) -> None:
         self._log.append(item)
         self._grown.set()
         self._grown = asyncio.Event()
@@ -46,7 +46,7 @@ class Reply:
         self.reasoning, self.text = reasoning, text
         self.tell(_Progress(added))
 
-    async def follow(self, rendered: bool) -> AsyncIterator[_schemas.Event]:
+    async def follow(self, rendered: bool) -> AsyncIterator[_responses.Event]:
         """Yield every event from the first, and then each as it comes."""
         told = 0
         while told < len(self._log) or not self.task.done():
@@ -58,7 +58,7 @@ class Reply:
                 yield item
             elif not rendered:
                 if item.added:
-                    yield _schemas.Text(text=item.added)
+                    yield _responses.Text(text=item.added)
             elif told == len(self._log) or not isinstance(self._log[told], _Progress):
                 started = time.monotonic()
                 draft = await asyncio.to_thread(_draft, self.reasoning, self.text)
@@ -68,8 +68,8 @@ class Reply:
         await self.task
 
 
-def _draft(reasoning: str, text: str) -> _schemas.Draft:
-    return _schemas.Draft(reasoning=reasoning, text=text, rendered=_markdown.render(text))
+def _draft(reasoning: str, text: str) -> _responses.Draft:
+    return _responses.Draft(reasoning=reasoning, text=text, rendered=_markdown.render(text))
 
 
 class Replies:
@@ -93,7 +93,7 @@ class Replies:
     async def start(
         self,
         user_id: str,
-        message: _schemas.NewMessage,
+        message: _requests.NewMessage,
         store: Callable[[], Record],
         write: Callable[[Reply], Awaitable[None]],
     ) -> Reply:

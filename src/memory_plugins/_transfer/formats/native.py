@@ -47,12 +47,18 @@ _TIMES = {
 
 
 class Header(BaseModel):
-    """The first line."""
+    """The first line.
+
+    Attributes:
+        id_keys: The keys of the agent's ids. Without them, a chat that is sent or imported again
+            after a restore would be stored twice, or would bring back what was forgotten.
+    """
 
     format: Literal["memory-plugins"] = "memory-plugins"
     version: int = VERSION
     agent_id: str | None = None
     policy: Policy = Field(default_factory=Policy)
+    id_keys: list[Annotated[str, Field(pattern="^[0-9a-f]{32}$")]] = Field(default_factory=list)
 
 
 class End(BaseModel):

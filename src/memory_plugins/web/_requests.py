@@ -1,8 +1,8 @@
-"""The API's request and response bodies, beyond the library's own types."""
+"""What a request may hold."""
 
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any
 from unicodedata import category
 
 from fastapi import Query
@@ -17,13 +17,11 @@ from pydantic import (
     model_validator,
 )
 
-from memory_plugins._types import records as library
-from memory_plugins._types.analysis import ConversationSummary
-from memory_plugins._types.browsing import Session
-from memory_plugins._types.filters import MAX_CHOICES, Filters, Tags
+from memory_plugins import Decay, Filters, Policy
+from memory_plugins._types.filters import MAX_CHOICES, Tags
 from memory_plugins._types.limits import MAX_POLICY_BYTES
-from memory_plugins._types.policy import Decay, Fraction, Policy, Span
-from memory_plugins._types.records import Failure, Kind, MemoryType, Record
+from memory_plugins._types.policy import Fraction, Span
+from memory_plugins._types.records import MemoryType
 
 MAX_MESSAGE_CHARS = 20_000
 MAX_ITEMS = 100_000
@@ -45,9 +43,9 @@ def _at_most(limit: int) -> Any:
     return BeforeValidator(check)
 
 
-def _listed(limit: int) -> Any:
-    """State a list's limit in the OpenAPI document, and stop at its first bad item."""
-    return Field(max_length=limit, fail_fast=True)
+def _listed(limit: int) -> tuple[Any, ...]:
+    """Limit a list, state the limit in the OpenAPI document, and stop at the first bad item."""
+    return Field(max_length=limit, fail_fast=True), _at_most(limit)
 
 
 def _visible(text: str) -> str:
@@ -67,7 +65,7 @@ Limit = Annotated[int, Field(ge=1, le=1_000_000)]
 Offset = Annotated[int, Field(ge=0)]
 SessionParameter = Annotated[str, Query(examples=[_CONVERSATION])]
 _Role = Annotated[str, Field(max_length=MAX_POLICY_BYTES)]
-_Texts = Annotated[list[str], _listed(MAX_ITEMS), _at_most(MAX_ITEMS)]
+_Texts = Annotated[list[str], *_listed(MAX_ITEMS)]
 _DayOrTime = Annotated[
     datetime,
     WrapValidator(_day_or_time, json_schema_input_type=datetime | date),
@@ -110,7 +108,7 @@ class NewTurns(_Body):
     model_config = _example(
         turns=[{"role": "user", "content": "My order #123 is delayed", "session_id": _CONVERSATION}]
     )
-    turns: Annotated[list[NewTurn], _listed(MAX_ITEMS), _at_most(MAX_ITEMS)]
+    turns: Annotated[list[NewTurn], *_listed(MAX_ITEMS)]
 
 
 class NewFact(_NewRecord):
@@ -206,7 +204,7 @@ class MessageId(_Body):
 
 
 def _fields_of(settings: type[BaseModel]) -> Any:
-    """The library's settings fill in defaults, after which nobody can tell what was left out."""
+    """Copy a model's fields without its validators, which would fill in what was left out."""
     fields: Any = {name: (field.annotation, field) for name, field in settings.model_fields.items()}
     return create_model(settings.__name__, __base__=_Body, **fields)
 
@@ -219,151 +217,8 @@ class PolicyChanges(_fields_of(Policy)):  # type: ignore[misc]
     """Any of the fields of a `Policy`."""
 
     model_config = _example(decay={"episodic": {"half_life": "P7D"}})
-    user_roles: Annotated[list[_Role], _listed(MAX_ROLES), _at_most(MAX_ROLES)] = Field(
-        default_factory=list
-    )
+    user_roles: Annotated[list[_Role], *_listed(MAX_ROLES)] = Field(default_factory=list)
     decay: Annotated[dict[MemoryType, DecayChanges], _at_most(MAX_CHOICES)] = Field(
         default_factory=dict
     )
     lifetime: Annotated[dict[MemoryType, Span], _at_most(MAX_CHOICES)] = Field(default_factory=dict)
-
-
-class Problem(BaseModel):
-    detail: str
-
-
-class Count(BaseModel):
-    count: int
-
-
-class Forgotten(Count):
-    """`records` are deleted. `changed` stay, and are given as they are afterwards."""
-
-    records: list[Record]
-    changed: list[Record]
-    left: list[tuple[str, ...]] = Field(description="LangGraph namespaces that may be another's.")
-
-    @classmethod
-    def of(cls, gone: library.Forgotten) -> Self:
-        return cls(count=gone, records=gone.records, changed=gone.changed, left=gone.left)
-
-
-class Consequences(BaseModel):
-    """`records` go with an edit. `replies` repeat the earlier content, and go only on request."""
-
-    records: list[Record]
-    changed: list[Record]
-    replies: list[Record]
-
-
-class Analysis(ConversationSummary):
-    """A conversation's structured summary, with the fields that Kura reads."""
-
-    problem: str | None = Field(None, description="Why part of it is missing, if any is.")
-    outdated: bool = Field(description="Whether the conversation has changed since.")
-
-
-class Server(BaseModel):
-    """`fading` gives, for each kind, a new record's importance on each of the days to come."""
-
-    agent_id: str
-    model: str | None
-    inspect: bool
-    shared: list[str]
-    fading: dict[Kind, list[float]]
-
-
-class Weighed(BaseModel):
-    """A record with its importance after decay and, in a search, the parts of its score."""
-
-    record: Record
-    importance: float
-    why: dict[str, float] | None = None
-
-
-class Overview(BaseModel):
-    """`counts` includes the records left out. `pending` and `failed` are this user's learning."""
-
-    records: list[Weighed]
-    counts: dict[Kind, int]
-    matches: dict[Kind, int] = Field(description="How many pass the filters, on all pages.")
-    shared: list[Weighed] = Field(description="From the shared memories that the user recalls.")
-    shared_matches: int
-    sessions: list[Session]
-    pending: int
-    failed: list[Failure]
-
-
-class History(BaseModel):
-    """A record, where it was said, what else its author was shown, and what it replaced."""
-
-    record: Record
-    sources: list[Record]
-    background: list[Record]
-    versions: list[Record]
-
-
-class Used(BaseModel):
-    """A memory that was recalled for a reply. `record` is null once it has been forgotten."""
-
-    record: Record | None
-    score: float
-    why: dict[str, float]
-
-
-class Element(BaseModel):
-    """A part of rendered Markdown. It holds no script, image or style, and no raw HTML."""
-
-    tag: str
-    attributes: dict[str, str] = Field(default_factory=dict)
-    children: list["Element | str"] = Field(default_factory=list)
-
-
-class Message(BaseModel):
-    """A turn. `used` is null unless it is a reply that this server wrote."""
-
-    record: Record
-    from_user: bool
-    used: list[Used] | None
-    answering: bool = Field(description="Whether a reply to it is being written.")
-    rendered: list[Element | str] | None = Field(description="A reply's Markdown, on request.")
-
-
-class Stored(BaseModel):
-    """The message, and later the whole reply, is on disk."""
-
-    event: Literal["stored"] = "stored"
-    record: Record
-
-
-class Recalled(BaseModel):
-    """The memories that the model is given, or would be if there were one."""
-
-    event: Literal["recalled"] = "recalled"
-    used: list[Used]
-
-
-class Text(BaseModel):
-    """The next piece of the reply."""
-
-    event: Literal["text"] = "text"
-    text: str
-
-
-class Draft(BaseModel):
-    """All of the reply so far, in place of `text` events if it was asked for `rendered`."""
-
-    event: Literal["draft"] = "draft"
-    reasoning: str = Field(description="What the model thought first. It is never stored.")
-    text: str
-    rendered: list[Element | str] | None
-
-
-class Failed(BaseModel):
-    """No reply was stored, and this is why."""
-
-    event: Literal["failed"] = "failed"
-    detail: str
-
-
-Event = Stored | Recalled | Text | Draft | Failed
