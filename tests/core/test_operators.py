@@ -63,7 +63,7 @@ def test_the_cache_keeps_to_its_budget_and_loses_nothing(open_store):
     store = open_store(cache_bytes=200_000)
     for n in range(12):
         store.user(str(n)).add_turns([Turn(role="user", content=f"user{n}")] * 20)
-        assert 0 < store._core.users.cached_bytes <= 200_000
+        assert 0 < sum(memory.nbytes for memory in store._core.users._cache.values()) <= 200_000
     assert len(store._core.users._cache) < 12
     for n in range(12):
         assert [r.content for r in store.user(str(n)).records()] == [f"user{n}"] * 20

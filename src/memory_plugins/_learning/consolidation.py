@@ -43,7 +43,7 @@ def consolidate(
         for entry, similar in _similar(entries, vectors, threshold):
             if entry.edited_at is not None:  # Only a person undoes what a person did.
                 continue
-            keeper = _same(
+            keeper = _duplicate_of(
                 entry, [other for other in similar if other.id not in gone], llm, distinct
             )
             if keeper and (
@@ -55,7 +55,7 @@ def consolidate(
 
 
 def _groups(memory: WorkingSet, now: int) -> list[list[Entry]]:
-    """Records that every filter treats alike, with the one that would be kept first."""
+    """Group the records that no filter tells apart. Each group starts with the best to keep."""
     groups = defaultdict(list)
     for entry in memory.notes.values():
         exempt = entry.kept or entry.origin == "overview" or entry.expired(memory.policy, now)
@@ -90,14 +90,14 @@ def _similar(
             yield entries[index], [entries[at] for at in close[np.argsort(-row[close])]]
 
 
-def _same(
+def _duplicate_of(
     entry: Entry, similar: Sequence[Entry], llm: Complete | None, distinct: set[str]
 ) -> Entry | None:
     for other in similar[: 10 * _QUESTIONS_PER_RECORD]:
         if duplicates.same_words(entry.content, other.content):
             return other
     for other in similar[:_QUESTIONS_PER_RECORD]:
-        may_ask = entry.learn and other.learn  # An import that spent no calls spends none later.
+        may_ask = entry.learn and other.learn  # An import may have ruled out calls to the LLM.
         if llm and may_ask and (pair := digest(entry.content, other.content)) not in distinct:
             if duplicates.confirm(llm, entry.content, other.content):
                 return other

@@ -36,7 +36,7 @@ def shared_metadata(entries: Sequence[Entry]) -> dict[str, Any]:
 
 
 def unchanged(memory: WorkingSet, seen: Sequence[Entry]) -> bool:
-    """Whether what an author saw still stands. If not, its work is thrown away."""
+    """Whether entries are still as they were seen. If not, what was made of them is discarded."""
     return all(
         (now := memory.entries.get(then.id))
         and (now.generation, now.content) == (then.generation, then.content)

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from memory_plugins._learning import consolidation
 from memory_plugins._learning.deriving import unchanged
-from memory_plugins._learning.facts import storing
+from memory_plugins._learning.facts import learning
 from memory_plugins._learning.planner import QUEUES, Job, Planner, Queue
 from memory_plugins._learning.retries import Retries
 from memory_plugins._learning.summaries import summarizing
@@ -40,7 +40,7 @@ _MAX_WARNINGS = 50
 
 
 class Learner:
-    """Knows how to do each job. When to do it is the worker's concern."""
+    """Carries out jobs. The worker decides when they are run."""
 
     def __init__(self, core: Core, llm: Complete | None) -> None:
         self.retries = Retries()
@@ -50,13 +50,13 @@ class Learner:
         self._core = core
         self._given_llm = llm
         self._lock = threading.Lock()
-        self._queues: WeakValueDictionary[tuple[str, Queue], threading.RLock] = (
+        self._queue_locks: WeakValueDictionary[tuple[str, Queue], threading.RLock] = (
             WeakValueDictionary()
         )
         self._ended: dict[str, dict[str | None, int]] = {}
         self._leased: set[tuple[str, Queue]] = set()
-        self._distinct: set[str] = set()
-        self._fixed: dict[str, Vectors] = {}
+        self._distinct_pairs: set[str] = set()
+        self._fixed_vectors: dict[str, Vectors] = {}
 
     @property
     def has_llm(self) -> bool:
@@ -99,10 +99,10 @@ class Learner:
         return failed
 
     @contextmanager
-    def turn_at(self, user_id: str, queue: Queue, *, wait: bool) -> Iterator[bool]:
+    def claim(self, user_id: str, queue: Queue, *, wait: bool) -> Iterator[bool]:
         """Keep other threads, and as far as can be other processes, from the same jobs."""
         with self._lock:
-            queue_lock = self._queues.setdefault((user_id, queue), threading.RLock())
+            queue_lock = self._queue_locks.setdefault((user_id, queue), threading.RLock())
         with queue_lock:
             while True:
                 self._core.users.check_open()
@@ -116,9 +116,9 @@ class Learner:
                 time.sleep(_LEASE_POLL_SECONDS)
 
     def give_back_lease(self, user_id: str, queue: Queue) -> None:
-        """One that an error left with us would keep other processes waiting until it ran out."""
+        """Release a lease that an error left with us, so that other processes need not wait."""
         if (user_id, queue) in self._leased:
-            with self.turn_at(user_id, queue, wait=False):
+            with self.claim(user_id, queue, wait=False):
                 pass
 
     def run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
@@ -130,7 +130,7 @@ class Learner:
         job, core = jobs[0], self._core
         llm = self._llm(user_id) if job.needs_llm else None
         together = [job]
-        if llm:  # It may have been listed a while ago, and forgotten text must not be sent out.
+        if llm:  # The job may have been listed before a deletion, whose text must not be sent out.
             with core.users.read(user_id) as memory:
                 if not unchanged(memory, job.entries):
                     return 1
@@ -146,7 +146,9 @@ class Learner:
         elif job.task == "analysis":
             summarizing.analyze(core, user_id, self._llm(user_id), job.entries, GeneratedSummary)
         else:
-            warnings = storing.learn(core, user_id, self._llm(user_id), job.entries, self._fixed)
+            warnings = learning.learn(
+                core, user_id, self._llm(user_id), job.entries, self._fixed_vectors
+            )
             self._warnings += [(user_id, warning) for warning in warnings]
         if llm and not core.settings.used_llm:
             core.change_settings(used_llm=True)
@@ -156,7 +158,7 @@ class Learner:
         with self._core.users.read(user_id) as memory:
             turns = memory.timeline.sessions.get(session_id, [])
             uncovered = {turn.id for turn in turns if turn.id not in memory.backlog.covered}
-            # Until its work is done the session stays ended, so the worker takes up a failure.
+            # The session is noted as ended until its work is done, so the worker retries a failure.
             last = max((turn.seq for turn in turns), default=0)
             self._ended.setdefault(user_id, {})[session_id] = last
         while self._run_next_of(user_id, session_id):
@@ -170,7 +172,7 @@ class Learner:
             return [memory.record(s) for s in summaries if not uncovered.isdisjoint(s.sources)]
 
     def _run_next_of(self, user_id: str, session_id: str) -> bool:
-        with self.turn_at(user_id, "summary", wait=True):
+        with self.claim(user_id, "summary", wait=True):
             with self._core.users.read(user_id) as memory:
                 jobs = [
                     job
@@ -187,7 +189,7 @@ class Learner:
 
     def consolidate(self, user_id: str, *, dry_run: bool = False) -> int:
         llm = self._llm(user_id) if self.has_llm and not dry_run else None
-        return consolidation.consolidate(self._core, user_id, llm, self._distinct, dry_run)
+        return consolidation.consolidate(self._core, user_id, llm, self._distinct_pairs, dry_run)
 
     def analyze(
         self, user_id: str, session_id: str, schema: type[GeneratedSummary]

@@ -33,7 +33,7 @@ def prose(reply: Reply) -> str:
 
 
 def storable(text: str) -> str:
-    """A model can emit half of a surrogate pair, which no store accepts."""
+    """Replace any half of a surrogate pair, which a model can emit and no store accepts."""
     return text.encode(errors="replace").decode()
 
 

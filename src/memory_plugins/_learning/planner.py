@@ -17,11 +17,11 @@ from memory_plugins._types.entry import Entry, to_micros
 from memory_plugins._types.policy import MAX_SEGMENT_TURNS, Policy
 
 Queue = Literal["summary", "facts", "reading"]
-"""A user's jobs run in order within a queue. Facts have their own, so as not to wait."""
+"""A user's jobs run in order within a queue. Facts have their own, so no summary delays them."""
 
 QUEUES: tuple[Queue, ...] = ("reading", "facts", "summary")
 _SUMMARIES_PER_FOLD = 20
-_GRACE = 60_000_000  # Turns with old dates may be the first part of an import.
+_GRACE = 60_000_000  # Turns with old dates wait a minute, since more of an import may follow.
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Planner:
         for (session_id, _), uncovered in self.memory.backlog.uncovered.items():
             quiet = every and self._is_quiet(session_id)
             if quiet or session_id in self.ended or (every and len(uncovered) >= every):
-                turns = self._current(uncovered)
+                turns = self._unexpired(uncovered)
                 for segment in (turns[at : at + size] for at in range(0, len(turns), size)):
                     if quiet or len(segment) == every or any(map(self._has_ended, segment)):
                         yield Job("summary", segment, self._llm_summarizes)
@@ -91,14 +91,14 @@ class Planner:
     def _overviews(self) -> Iterator[Job]:
         for (session_id, _), unfolded in self.memory.backlog.unfolded.items():
             wanted = self.memory.policy.summarize_every or session_id in self.ended
-            if wanted and (new := self._current(unfolded)):
+            if wanted and (new := self._unexpired(unfolded)):
                 yield Job("overview", new[:_SUMMARIES_PER_FOLD], self._llm_summarizes)
 
     def _analyses(self) -> Iterator[Job]:
         if self.with_llm and self.memory.policy.analyze_sessions:
             for last in self.memory.unanalyzed():
                 over = self._has_ended(last) or self._is_quiet(last.session_id)
-                if over and self._current([last.id]):
+                if over and self._unexpired([last.id]):
                     yield Job("analysis", self.session(last.session_id), needs_llm=True)
 
     def _facts(self) -> Iterator[Job]:
@@ -106,10 +106,10 @@ class Planner:
         if not (self.with_llm and policy.extract_facts):
             return
         threads = defaultdict(list)
-        for turn in self._current({id for r in policy.user_roles for id in unread.get(r, ())}):
+        for turn in self._unexpired({id for r in policy.user_roles for id in unread.get(r, ())}):
             alone = turn.id if turn.id in self.alone else None
             threads[thread_of(turn), turn.name, alone].append(turn)
-        # Oldest first, so that a correction finds what it corrects.
+        # The oldest come first, so that a correction finds what it corrects.
         found = [batch for turns in threads.values() for batch in batches(turns)]
         for batch in sorted(found, key=lambda batch: batch[0].order):
             yield Job("facts", batch, needs_llm=True)
@@ -117,9 +117,9 @@ class Planner:
     def session(self, session_id: str | None) -> list[Entry]:
         """Return what people and the assistant said in a session."""
         turns = filter(is_spoken, self.memory.timeline.sessions.get(session_id, ()))
-        return self._current([turn.id for turn in turns])
+        return self._unexpired([turn.id for turn in turns])
 
-    def _current(self, ids: Collection[str]) -> list[Entry]:
+    def _unexpired(self, ids: Collection[str]) -> list[Entry]:
         entries = (self.memory.entries[id] for id in ids)
         return sorted(
             (e for e in entries if not e.expired(self.memory.policy, self.now)), key=ORDER

@@ -32,12 +32,15 @@ class _Failed:
 
     @property
     def may_resume(self) -> bool:
-        """A job that times out while others succeed must still back off."""
+        """Whether a recovery may end its wait. A job that keeps timing out gets that only once."""
         return not self.resumed or self.retry_at == float("inf")
 
 
 class Retries:
-    """Times are monotonic seconds: back-off is about real servers, whatever the store's clock."""
+    """The failed jobs of every user, and the pause that too many failures cause.
+
+    Times are monotonic seconds and not the store's clock, since it is a real server that waits.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -77,9 +80,8 @@ class Retries:
             earlier = self._failed[user_id].get(job.key)
             attempts = earlier.failure.attempts + 1 if earlier else 1
             delay = min(2**attempts / 2, _MAX_DELAY) if attempts < MAX_ATTEMPTS else float("inf")
-            if isinstance(
-                error, WaitError
-            ):  # The server has said when, and the job is not at fault.
+            if isinstance(error, WaitError):
+                # The job is not at fault, and the server has said how long to wait.
                 delay = error.seconds
                 self._asked_to_wait = time.monotonic() + delay
             elif job.task == "facts" and len(job.entries) > 1 and (attempts > 2 or not outage):
@@ -102,7 +104,7 @@ class Retries:
             log.warning("Learning (%s) failed and stays pending. %s", job.task, for_the_log(error))
 
     def hurry(self, user_id: str) -> None:
-        """A user who is talking may have a model again, so let one call find out soon."""
+        """Retry soon after an outage, because a user who is chatting may have a model again."""
         with self._lock:
             if self._outage_at is not None:
                 soon = max(self._outage_at + _PROBE_SECONDS, self._asked_to_wait)
@@ -114,7 +116,7 @@ class Retries:
         """Note that a call of any kind was answered, and return whether that ends an outage."""
         with self._lock:
             if was_out := self._outage_at is not None:
-                self._lift(only_outages=True)
+                self._end_waits(only_outages=True)
                 self._outage_at = None
             return was_out
 
@@ -124,15 +126,15 @@ class Retries:
             self._failed.get(user_id, {}).pop(job.key, None)
             if not (job.needs_llm and self._strikes):
                 return False
-            self._lift(only_outages=True)
+            self._end_waits(only_outages=True)
             return True
 
     def allow_all(self) -> None:
         """Let everything be tried once more, at once."""
         with self._lock:
-            self._lift(only_outages=False)
+            self._end_waits(only_outages=False)
 
-    def _lift(self, only_outages: bool) -> None:
+    def _end_waits(self, only_outages: bool) -> None:
         self._strikes = self._pauses = 0
         self.paused_until = self._asked_to_wait = 0
         for failures in self._failed.values():

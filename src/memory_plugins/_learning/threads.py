@@ -12,7 +12,10 @@ _LINGER_SECONDS = 2
 
 
 class Pool:
-    """Runs one task at a time for each key. `ThreadPoolExecutor` would wait at exit for an LLM."""
+    """Runs one task at a time for each key.
+
+    `ThreadPoolExecutor` would not do, since it keeps a program from exiting while an LLM answers.
+    """
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -71,7 +74,7 @@ class Pool:
                 self._running.discard(key)
 
 
-_TICK_SECONDS = 0.5  # It polls, because a caller's clock can jump at any time.
+_TICK_SECONDS = 0.5  # The timer polls, because a caller's clock can jump at any time.
 _AFTER_ERROR_SECONDS = 5
 
 
@@ -82,6 +85,8 @@ class _Alarm(NamedTuple):
 
 
 class Timer:
+    """Runs actions at a time on the store's clock, or after some real seconds."""
+
     def __init__(self, clock: Callable[[], int], report: Callable[[Exception], None]) -> None:
         self._clock = clock
         self._report = report

@@ -17,17 +17,16 @@ log = logging.getLogger("memory_plugins")
 
 
 def claim(core: Core) -> bool:
-    """Whether maintenance is due. Noting that first keeps other processes from it."""
+    """Whether maintenance is due. If so it is noted as done, so that no other process starts."""
 
     def overdue() -> bool:
         every = core.settings.policy.maintain_every
-        return every is not None and core.hooks.now() >= core.settings.maintained_at + to_micros(
-            every
-        )
+        waited = core.hooks.now() - core.settings.maintained_at
+        return every is not None and waited >= to_micros(every)
 
     if not overdue():
         return False
-    core.read_policy()  # The other settings come with it, and another process may have been first.
+    core.read_policy()  # This reads all the settings, since another process may have been first.
     if claimed := overdue():
         core.change_settings(maintained_at=core.hooks.now())
     return claimed

@@ -22,66 +22,72 @@ from memory_plugins._types.records import Failure, Maintenance, Status
 
 log = logging.getLogger("memory_plugins")
 
-_SETTLING_SECONDS = 60  # A short script does not start maintenance that it would cut off.
+_FIRST_MAINTENANCE_SECONDS = 60  # A short script would start it only to cut it off.
 _CHORE_SECONDS = 10
 _SCAN_SECONDS = 60
-# An extractive summary is all CPU and disk, and would slow the request that made it due.
+# Work that needs no LLM waits this long, or its CPU and disk would slow the request that caused it.
 _GATHERING_SECONDS = 1
 _SECONDS_PER_TURN = 10  # Then a user with a long backlog goes to the back of the queue.
 
 
 class Worker:
+    """Runs each user's queues on a pool of threads, and does the store's periodic chores."""
+
     def __init__(self, core: Core, learner: Learner, *, background: bool) -> None:
         self._core = core
         self._learner = learner
         self._background = background
         self._pool = Pool()
         self._lock = threading.Lock()
-        self._memory: Counter[str] = Counter()
+        self._paused: Counter[str] = Counter()
         self._last_error = ""
         self._seen: dict[str, Head] = {}
         self._stopped = False
         self._timer = Timer(core.hooks.now, self._report)
         self._timer.set("reinforce", self._reinforce, after=_CHORE_SECONDS)
-        self._timer.set("maintain", self._maintain_if_due, after=_SETTLING_SECONDS)
+        self._timer.set("maintain", self._maintain_if_due, after=_FIRST_MAINTENANCE_SECONDS)
         self.look_again()
-        core.users.on_change = self._written
+        core.users.on_change = self._after_write
         learner.on_recovery = self._resume
         if background:
             self._timer.start()
 
     def look_again(self) -> None:
-        """Go through all who may be owed work: the store is new, or its policy or its LLM is."""
+        """Check every user for work, because the store has just opened or its policy changed."""
         self._seen = {}
         self._timer.set("scan", self._scan, after=_GATHERING_SECONDS)
 
     @contextmanager
     def held(self, user_id: str) -> Iterator[None]:
-        """Start nothing for a user meanwhile. A local model should answer them first."""
+        """Start no work for a user meanwhile, so that a local model answers the user first."""
         with self._lock:
-            self._memory[user_id] += 1
+            self._paused[user_id] += 1
         try:
             yield
         finally:
             with self._lock:
-                self._memory -= Counter([user_id])
-            self._notice(user_id)
+                self._paused -= Counter([user_id])
+            self._check_soon(user_id)
 
     def flush(self, timeout: float | None) -> None:
         if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
             raise InvalidInputError(f"timeout must be a number of seconds, not {timeout!r}.")
         self._learner.retries.allow_all()
         editing.reinforce(self._core.users)
-        owed = [user_id for user_id, known in self._owed().items() if known is None or known.due]
-        futures = [future for user in owed for future in self._force(user)]
+        owed = [
+            user_id
+            for user_id, expected in self._owed().items()
+            if expected is None or expected.due
+        ]
+        futures = [future for user in owed for future in self._run_now(user)]
         wait(futures, None if timeout == inf else timeout)
         self._core.users.renew_snapshots()
 
     def status(self, only: str | None) -> Status:
         pending, failed = 0, []
-        for user_id, known in ({only: None} if only else self._owed()).items():
-            if known and not self._learner.retries.has_failures(user_id):
-                pending += known.due
+        for user_id, expected in ({only: None} if only else self._owed()).items():
+            if expected and not self._learner.retries.has_failures(user_id):
+                pending += expected.due
                 continue
             jobs = self._learner.due(user_id)
             pending += len(jobs)
@@ -105,7 +111,7 @@ class Worker:
 
     def maintain(self, dry_run: bool) -> Maintenance:
         def catch_up(user_id: str) -> int:
-            return sum(future.result() or 0 for future in self._force(user_id))
+            return sum(future.result() or 0 for future in self._run_now(user_id))
 
         return upkeep.maintain(self._core, self._learner, catch_up, dry_run)
 
@@ -117,7 +123,7 @@ class Worker:
     def _owed(self) -> dict[str, Forecast | None]:
         """Return the users who may be owed work, with what their heads tell of it."""
         ended = dict.fromkeys(self._learner.with_ended_sessions())
-        return {head.user_id or "": known for head, known in self._owed_heads()} | ended
+        return {head.user_id or "": expected for head, expected in self._owed_heads()} | ended
 
     def _owed_heads(self) -> list[tuple[Head, Forecast | None]]:
         policy, now = self._core.read_policy(), self._core.hooks.now()
@@ -133,76 +139,76 @@ class Worker:
         return [(head, forecast(head, wanted, policy, now)) for head in heads]
 
     def _scan(self) -> None:
-        """It is repeated, to take up the work of processes that have ended or have no LLM."""
+        """Find the users who are owed work. It repeats, since other processes may leave some."""
         owed, seen = self._owed_heads(), self._seen
         self._seen = {head.user_id or "": head for head, _ in owed}
         self._timer.set_once("scan", self._scan, after=_SCAN_SECONDS)
-        for head, known in owed:
+        for head, expected in owed:
             if (user_id := head.user_id) and head != seen.get(user_id):
-                if known and not known.due:
-                    self._look_later(user_id, "summary", at=known.wake_at)
+                if expected and not expected.due:
+                    self._check_later(user_id, "summary", at=expected.wake_at)
                 else:
-                    self._notice(user_id)
+                    self._check_soon(user_id)
 
-    def _force(self, user_id: str) -> list[Future[int]]:
+    def _run_now(self, user_id: str) -> list[Future[int]]:
         return [
             self._pool.submit(
-                (user_id, queue), partial(self._drain, user_id, queue, True), urgent=True
+                (user_id, queue), partial(self._run_queue, user_id, queue, True), urgent=True
             )
             for queue in QUEUES
         ]
 
-    def _written(self, user_id: str) -> None:
+    def _after_write(self, user_id: str) -> None:
         self._learner.retries.hurry(user_id)
         self._timer.set_once(
             "snapshots", self._core.users.renew_snapshots, after=_GATHERING_SECONDS
         )
-        self._notice(user_id)
+        self._check_soon(user_id)
 
     def _resume(self) -> None:
-        """The model answers again, so all who wait for it go on at once."""
+        """Take up everyone's waiting work at once, because the model answers again."""
         self._seen = {}
         self._timer.set("scan", self._scan, after=0)
 
-    def _notice(self, user_id: str) -> None:
+    def _check_soon(self, user_id: str) -> None:
         if self._background and self._learner.has_llm:
             for queue in QUEUES:
-                self._look(user_id, queue)
+                self._check_now(user_id, queue)
         elif self._background:
             for queue in "reading", "summary":
-                look = partial(self._look, user_id, queue)
-                self._timer.set_once((user_id, queue, "written"), look, after=_GATHERING_SECONDS)
+                check = partial(self._check_now, user_id, queue)
+                self._timer.set_once((user_id, queue, "written"), check, after=_GATHERING_SECONDS)
 
-    def _look(self, user_id: str, queue: Queue) -> None:
-        self._pool.submit((user_id, queue), partial(self._drain, user_id, queue, False))
+    def _check_now(self, user_id: str, queue: Queue) -> None:
+        self._pool.submit((user_id, queue), partial(self._run_queue, user_id, queue, False))
 
-    def _look_later(self, user_id: str, queue: Queue, **when: float) -> None:
-        self._timer.set((user_id, queue), partial(self._look, user_id, queue), **when)
+    def _check_later(self, user_id: str, queue: Queue, **when: float) -> None:
+        self._timer.set((user_id, queue), partial(self._check_now, user_id, queue), **when)
 
-    def _drain(self, user_id: str, queue: Queue, forced: bool) -> int:
+    def _run_queue(self, user_id: str, queue: Queue, forced: bool) -> int:
         """Run a queue's jobs until none is ready, each at most once. Return how many succeeded."""
         done, tried = 0, set[object]()
         try:
             self._learner.give_back_lease(user_id, queue)
             while self._may_work(user_id, forced):
-                # A look at what is held in memory saves most writes a request to the server.
-                if not self._ready(user_id, queue, tried, forced, fresh=forced):
+                # Checking the cached user first spares most writes a request to the server.
+                if not self._ready_jobs(user_id, queue, tried, forced, fresh=forced):
                     break
-                with self._learner.turn_at(user_id, queue, wait=forced) as ours:
+                with self._learner.claim(user_id, queue, wait=forced) as ours:
                     if not ours:
-                        self._look_later(user_id, queue, after=1)
+                        self._check_later(user_id, queue, after=1)
                         break
-                    jobs = self._ready(user_id, queue, tried, forced, fresh=True)
+                    jobs = self._ready_jobs(user_id, queue, tried, forced, fresh=True)
                     done += self._run(user_id, jobs, tried, forced)
                 if not forced:
-                    self._look(user_id, queue)
+                    self._check_now(user_id, queue)
                     break
         except Exception as error:
-            self._timer.retry((user_id, queue), partial(self._look, user_id, queue), error)
+            self._timer.retry((user_id, queue), partial(self._check_now, user_id, queue), error)
         return done
 
     def _may_work(self, user_id: str, forced: bool) -> bool:
-        return not self._stopped and (forced or user_id not in self._memory)
+        return not self._stopped and (forced or user_id not in self._paused)
 
     def _run(self, user_id: str, jobs: list[Job], tried: set[object], forced: bool) -> int:
         """Go through the jobs until one fails or the user's turn is up."""
@@ -221,17 +227,17 @@ class Worker:
                 self._resume()
         return done
 
-    def _ready(
+    def _ready_jobs(
         self, user_id: str, queue: Queue, tried: set[object], forced: bool, fresh: bool
     ) -> list[Job]:
-        """Return the jobs that may run now, and note when to look again for the others."""
+        """Return the jobs that may run now, and note when to check again for the others."""
         learner = self._learner
         with self._core.users.read(user_id, fresh=fresh) as memory:
             planner = learner.planner(memory, patient=not forced)
             # A backlog grows during an outage, and listing it after each write would slow them.
             pause = learner.retries.paused_until - time.monotonic() if learner.has_llm else inf
             if pause > 0 and planner.depends_on_llm(queue):
-                self._look_later(user_id, queue, after=pause)
+                self._check_later(user_id, queue, after=pause)
                 return []
             due = list(planner.jobs(queue))
         now, ready, later = time.monotonic(), [], []
@@ -242,7 +248,7 @@ class Worker:
                     ready.append(job)
                 else:
                     later.append(at)
-        self._look_later(
+        self._check_later(
             user_id, queue, at=planner.wake_at or inf, after=min(later, default=inf) - now
         )
         return ready

@@ -81,8 +81,8 @@ class _Chat:
         self.asked: set[str] = set()
         self.unread_questions: list[Entry] = []
 
-    def catch_up(self) -> None:
-        """Words are read only once a reply needs them, which it does not if it goes anyway."""
+    def read_subjects(self) -> None:
+        """Read the subjects' words. It is put off, since a reply that is deleted needs none."""
         while self.unread:
             subject = self.unread.pop()
             subject.add_to(self.wordings[subject.record.kind])
@@ -139,7 +139,7 @@ def find(
                 or not (chat.known or (unlinked.all and is_later))
             ):
                 continue
-            chat.catch_up()
+            chat.read_subjects()
             # A regenerated reply comes later than the questions that followed its own.
             parent = memory.entries.get(turn.follows or "")
             is_apart = parent and role_of(parent) in memory.policy.user_roles
@@ -153,7 +153,7 @@ def find(
                 chat.read_questions()
                 rule = None if direct else spared
                 if spans := wording.find(turn.content, least, ignored=ignored, spared=rule):
-                    seen[turn.id] = list(chat.known)  # The reply may be shown in its turn.
+                    seen[turn.id] = list(chat.known)  # The reply itself may have been shown later.
                     turns.add_linked_to([turn.id])
                     yield Echo(turn, wording, spans, direct)
 
@@ -171,7 +171,10 @@ def _searches(
     said: dict[str, list[Subject]],
     seen: dict[str, list[Subject]],
 ) -> Iterator[_Search]:
-    """What the user said in other turns explains a reply's words, unless it has a whole fact."""
+    """Yield what to look for in a reply, and how much of it must be there.
+
+    Words that the user also said in other turns are ignored, unless the reply has a whole fact.
+    """
     for question in questions:
         for subject in said.get(question.id, ()):
             yield _Search(subject.wording, Likeness.WORD, direct=subject.record.kind == "turn")

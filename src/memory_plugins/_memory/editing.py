@@ -42,10 +42,10 @@ def update(
         raise InvalidInputError("Nothing to update. Pass content, or another field.")
     if "valid_until" in fields:
         fields["end_by_hand"] = True
-    return _update(core, user_id, id, fields, replies, dry_run)
+    return _store_edit(core, user_id, id, fields, replies, dry_run)
 
 
-def _update(
+def _store_edit(
     core: Core, user_id: str, id: str, fields: Mapping[str, Any], replies: bool, dry_run: bool
 ) -> tuple[Record, Forgotten]:
     before: list[Record] = []
@@ -84,7 +84,7 @@ def _edit(
     reworded, retagged = new.content != old.content, set(new.tags) != set(old.tags)
     was, is_now = ((e.memory_type, e.valid_until, e.pinned or old.pinned) for e in (old, new))
     if reworded or retagged or was != is_now:
-        new = replace(new, edited_at=_moment(memory))
+        new = replace(new, edited_at=_edit_time(memory))
     # An edited fact changes nothing that the user said, so the facts after it stand.
     is_outdated = retagged or (reworded and old.kind != "fact")
     derived = lineage.derived_from(memory, [old.id]) if is_outdated else set()
@@ -112,7 +112,7 @@ def _with_fields(old: Entry, fields: Mapping[str, Any]) -> Entry:
     if "valid_until" in fields and old.kind != "fact":
         raise InvalidInputError(f"Only a fact has a valid_until, and this is a {old.kind}.")
     new = replace(old, **{name: value for name, value in fields.items() if name != "content"})
-    new = trimming.again(new, fields.get("content", old.content))
+    new = trimming.with_new_content(new, fields.get("content", old.content))
     if new.content == old.content:
         new = replace(new, removed=old.removed, former=old.former)
     elif old.origin == "learned" and not (new.end_by_hand or "valid_until" in fields):
@@ -136,7 +136,7 @@ def _repeating(memory: WorkingSet, old: Entry, new: Entry) -> set[str]:
     return {echo.reply.id for echo in echoes.find(memory, [subject], (), anywhere=anywhere)}
 
 
-def _moment(memory: WorkingSet) -> int:
+def _edit_time(memory: WorkingSet) -> int:
     """Return the time, or just after the last arrival if the clock has not moved since then."""
     return max(memory.now, max(entry.seq for entry in memory.entries.values()) + 1)
 
@@ -163,7 +163,7 @@ def restore(core: Core, user_id: str, id: str) -> Record:
     fields: dict[str, Any] = {"content": version.content}
     if version.kind == "fact":
         fields |= {"valid_until": version.valid_until, "end_by_hand": version.end_by_hand}
-    return _update(core, user_id, live, fields, replies=False, dry_run=False)[0]
+    return _store_edit(core, user_id, live, fields, replies=False, dry_run=False)[0]
 
 
 def _make_live(memory: WorkingSet, id: str) -> tuple[str, Entry]:
@@ -184,7 +184,7 @@ def _make_live(memory: WorkingSet, id: str) -> tuple[str, Entry]:
             merged=False,
             kept=True,
             pinned=record.pinned or live.pinned,
-            edited_at=_moment(memory),
+            edited_at=_edit_time(memory),
         )
         swapped = {live.id: replace(live, superseded_by=record.id), record.id: record}
         memory.change(Change([memory.with_vectors(entry) for entry in (*moved, *swapped.values())]))
@@ -201,7 +201,10 @@ def feedback(memory: WorkingSet, id: str, useful: bool) -> Record:
 
 
 def reinforce(users: Users) -> None:
-    """Write down the recalls so far. Each counts only after twice the wait of the one before."""
+    """Strengthen the records that were recalled, so that they fade more slowly.
+
+    A recall counts only after a wait, which is an hour at first and doubles each time.
+    """
     for user_id, recalled in users.take_recalled().items():
         users.write(user_id, partial(_reinforce, recalled=recalled))
 

@@ -48,6 +48,7 @@ def _children(memory: WorkingSet, source: str) -> list[Entry | Tombstone]:
 
 
 def _depends(memory: WorkingSet, child: Entry | Tombstone, source: str, gone: set[str]) -> bool:
+    """Whether a derived entry must go with one of its sources. `gone` are those that go so far."""
     if isinstance(child, Tombstone):
         return True
     record = owner(memory, child)
@@ -195,7 +196,7 @@ def _relinked(
 ) -> Entry:
     if entry.superseded_by in going:
         entry = replace(entry, superseded_by=_successor(memory, entry, going))
-    if not erased.isdisjoint(entry.sources):  # They were background, or merely repeated it.
+    if not erased.isdisjoint(entry.sources):  # It stays, so they were only background or repeats.
         entry = replace(
             entry,
             sources=tuple(id for id in entry.sources if id not in erased),

@@ -143,7 +143,10 @@ class Trimming:
             yield from apart or self._own_wording(other).find(version.content, Likeness.WORD)
 
     def _unclaimed(self, fact: Subject, turn: Entry, version: Entry) -> list[Span]:
-        """With no word or quotation to go by, take what no other fact has of the best passage."""
+        """Guess where a fact was said, when neither its words nor a quotation show it.
+
+        These are the clauses of the nearest passage in which no other fact was said.
+        """
         closeness = self._memory.vectors(version.id) @ self._memory.vectors(fact.record.id)[0]
         passage = passage_span(version, int(closeness.argmax()))
         clauses = clause_spans(version.content, *passage)
@@ -173,7 +176,7 @@ class Trimming:
         return analyses
 
     def _verbatim(self, summary: Entry, wording: Wording) -> Iterator[Span]:
-        """A summary may quote a turn, and then loses just what the turn does."""
+        """Yield where a summary quotes the very words that are being taken out of a turn."""
         for text in self._quoted.get(wording, ()):
             whole_words = rf"(?<![0-9A-Za-z]){re.escape(text)}(?![0-9A-Za-z])"
             yield from (found.span() for found in re.finditer(whole_words, summary.content))
@@ -225,7 +228,7 @@ def _without(entry: Entry, spans: Iterable[Span]) -> Entry:
     )
 
 
-def again(turn: Entry, content: str) -> Entry:
+def with_new_content(turn: Entry, content: str) -> Entry:
     """Return a turn with new content, less what was taken out of it before and is in it again."""
     if fingerprint(content) in turn.former:
         return turn

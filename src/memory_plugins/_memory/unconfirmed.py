@@ -1,11 +1,12 @@
 """Recognising a write that is repeated after a failure, so that it is stored only once."""
 
-import time
-from collections import OrderedDict
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 from uuid import uuid4
+
+from cachetools import TTLCache
 
 from memory_plugins._types.entry import digest
 from memory_plugins._types.errors import StorageError
@@ -23,18 +24,20 @@ class Unconfirmed:
     """The ids of writes that failed and yet may have landed, for the calls that repeat them."""
 
     def __init__(self) -> None:
-        self._failed: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
+        self._failed: TTLCache[str, list[str]] = TTLCache(_MOST, _SECONDS)
+        self._lock = threading.Lock()
 
     @contextmanager
     def ids(self, user_id: str, given: Sequence[_Given]) -> Iterator[list[str]]:
         """Yield an id for each turn or fact: its own, that of a failed attempt, or a new one."""
-        failed = self._failed.pop(digest(user_id, repr(given)), None) if self._failed else None
-        repeated = failed[1] if failed and time.monotonic() < failed[0] else None
+        with self._lock:
+            repeated = (
+                self._failed.pop(digest(user_id, repr(given)), None) if self._failed else None
+            )
         ids = repeated or [each.id or uuid4().hex for each in given]
         try:
             yield ids
         except StorageError:
-            self._failed[digest(user_id, repr(given))] = time.monotonic() + _SECONDS, ids
-            if len(self._failed) > _MOST:
-                self._failed.popitem(last=False)
+            with self._lock:
+                self._failed[digest(user_id, repr(given))] = ids
             raise

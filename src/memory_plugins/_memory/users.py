@@ -3,11 +3,13 @@
 import logging
 import os
 import threading
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
 
 from memory_plugins._memory import lineage
 from memory_plugins._memory.working_set import WorkingSet
@@ -37,13 +39,14 @@ class Users:
         self.embedder_name = embedder_name
         self.on_change: Callable[[str], None] = lambda user_id: None
         self.gate = Gate()
-        self.cached_bytes = 0
         self._repository = repository
         self._now = now
-        self._budget = budget
         self._process = os.getpid()
         self._closed = False
-        self._cache: OrderedDict[str, tuple[WorkingSet, int]] = OrderedDict()
+        # A user who is larger than the whole budget is still kept, as the only one.
+        self._cache: LRUCache[str, WorkingSet] = LRUCache(
+            max(budget, 1), lambda memory: min(memory.nbytes, max(budget, 1))
+        )
         self._user_locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._recalled: dict[str, dict[str, int]] = {}
         self._without_snapshot: set[str] = set()
@@ -82,7 +85,7 @@ class Users:
             try:
                 yield memory
             finally:
-                self._keep(memory)
+                self._return_to_cache(memory)
 
     def write(self, user_id: str, step: Callable[[WorkingSet], Result]) -> Result:
         """Run a step on a user's working set, and store what it changes as one commit.
@@ -101,7 +104,7 @@ class Users:
                     result = step(memory)
                     changed = self._save(memory)
                 finally:
-                    self._keep(memory)
+                    self._return_to_cache(memory)
                 break
         if changed and is_user(user_id):
             self.on_change(user_id)
@@ -125,7 +128,7 @@ class Users:
                 self.renew_snapshot(memory, replace=False)
 
     def note_recalled(self, user_id: str, ids: Sequence[str]) -> None:
-        """Reinforcement is written later, off the request's path."""
+        """Note that records were recalled. It is written later, so that no request waits for it."""
         if ids and is_user(user_id) and self._repository.agent.settings.policy.reinforce_on_recall:
             times = dict.fromkeys(ids, self._now())
             with self._lock:
@@ -145,17 +148,18 @@ class Users:
         with self.gate.alone(timeout):
             closed, self._closed = self._closed, True
         if not closed:
-            self._cache.clear()
+            with self._lock:
+                self._cache.clear()
             self._repository.close()
 
     def _user_lock(self, user_id: str) -> threading.RLock:
-        """One for each user, so that no other user waits for this one to load."""
+        """Each user has a lock of their own, so that nobody waits while another user loads."""
         with self._lock:
             return self._user_locks.setdefault(user_id, threading.RLock())
 
     def _current(self, user_id: str, fresh: bool) -> WorkingSet:
         with self._lock:
-            memory, _ = self._cache.get(user_id, (None, 0))
+            memory = self._cache.get(user_id)
         update = None
         if memory and fresh:
             update = self._repository.changes_since(user_id, memory.version)
@@ -164,14 +168,14 @@ class Users:
         self._repository.agent.check_embedder(self.embedder_name)
         # It leaves the cache while it is in use, so that an error in updating it discards it.
         with self._lock:
-            self.cached_bytes -= self._cache.pop(user_id, (None, 0))[1]
+            self._cache.pop(user_id, None)
         if memory is None or update is None:
             del memory
             return self._load(user_id)
         memory.policy, memory.now = self._repository.agent.settings.policy, self._now()
         memory.version, dead = update.version, memory.absorb(update.change)
         if update.change and not self._repository.refuses_stale_commits:
-            self._settle(memory, update.change, dead)
+            self._repair(memory, update.change, dead)
         return memory
 
     def _load(self, user_id: str) -> WorkingSet:
@@ -183,18 +187,18 @@ class Users:
             memory = WorkingSet(user_id, version, policy, self._now(), snapshot)
             memory.absorb(change)
             if snapshot is None:
-                self._settle(memory, None, [])
+                self._repair(memory, None, [])
             if not memory.unsaved:
                 # A kill just after forgetting can leave files that still hold the text.
                 outdated = snapshot is None or bool(change.buried)
                 repository.keep_snapshot(user_id, memory.version, memory.snapshot, replace=outdated)
         return memory
 
-    def _settle(self, memory: WorkingSet, arrived: Change | None, dead: list[Entry]) -> None:
+    def _repair(self, memory: WorkingSet, arrived: Change | None, dead: list[Entry]) -> None:
         """Clear up after races on a server, and after crashes."""
         memory.change(lineage.repairs(memory, arrived))
         memory.displaced += dead
-        with suppress(StorageError):  # Reading goes on where writing cannot.
+        with suppress(StorageError):  # A full disk must not keep a user from being read.
             self._save(memory, always=True)
 
     def _save(self, memory: WorkingSet, *, always: bool = False) -> bool:
@@ -215,20 +219,15 @@ class Users:
             )
         return bool(change)
 
-    def _keep(self, memory: WorkingSet) -> None:
-        """One with unsaved changes is dropped, since it is unknown which of them landed."""
-        if memory.unsaved:
-            return
-        size = memory.nbytes
-        with self._lock:
-            self.cached_bytes += size - self._cache.pop(memory.user_id, (None, 0))[1]
-            self._cache[memory.user_id] = memory, size
-            while self.cached_bytes > self._budget and len(self._cache) > 1:
-                self.cached_bytes -= self._cache.popitem(last=False)[1][1]
+    def _return_to_cache(self, memory: WorkingSet) -> None:
+        """A working set with unsaved changes is dropped, as it is unknown which of them landed."""
+        if not memory.unsaved:
+            with self._lock:
+                self._cache[memory.user_id] = memory
 
 
 def _log_deletions(memory: WorkingSet) -> None:
-    """The user goes by their key, since an id can be personal too."""
+    """Log what was deleted. The log names the user by a hash, since an id can be personal too."""
     for change in memory.unsaved:
         counts = Counter(gone.kind for gone in change.buried if gone.kind != "mark")
         if counts and change.cause:

@@ -59,7 +59,7 @@ class AgentCollection:
             self._make_id_key()
 
     def use(self, request: Callable[[Collection], T]) -> T:
-        """Make a request. If the collection is damaged or was replaced, see to that and retry."""
+        """Make a request. If the collection is damaged or was replaced, mend that and retry."""
         while True:
             collection = self.current
             try:
@@ -73,7 +73,7 @@ class AgentCollection:
                 self.check_embedder(collection.embedder)
 
     def lock(self, name: str) -> AbstractContextManager[None]:
-        return self.locks.held(name) if self.locks else nullcontext()
+        return self.locks.acquire(name) if self.locks else nullcontext()
 
     def check_embedder(self, name: str) -> None:
         if (stored := self.current.embedder) not in (name, name.partition(DETAIL)[0]):
@@ -132,7 +132,7 @@ class AgentCollection:
                 self.read_state()
 
     def _make_id_key(self) -> None:
-        """A server has no locks, so there the first process to add the row decides the key."""
+        """Store the secret for ids. On a server, which has no locks, the first to add it wins."""
         row = settings.changes(id_keys=secrets.token_hex(16))
         with self.lock("migration"):
             self.use(lambda it: it.write([row], "add"))
@@ -140,19 +140,21 @@ class AgentCollection:
             if not self.settings.id_keys:
                 self.write_settings(None, **row.metadata)
 
-    def _copy(self, vectorizer: Vectorizer, keep_up: Callable[[], None], progress: bool) -> None:
-        keep_up()
+    def _copy(
+        self, vectorizer: Vectorizer, renew_fence: Callable[[], None], progress: bool
+    ) -> None:
+        renew_fence()
         self.catalog.finish_move(self.name)
         self.catalog.drop(self.name + catalog.NEXT)
         source, name = self.current, self.name + catalog.NEXT
         target = self._create(name, vectorizer, source.metadata["format"])
         with ExitStack() as undo:
             undo.callback(self.catalog.drop, name)
-            copy_with_new_vectors(source, target, vectorizer, keep_up, progress=progress)
+            copy_with_new_vectors(source, target, vectorizer, renew_fence, progress=progress)
             undo.pop_all()
 
     def _repair(self, damaged: Collection) -> None:
-        """A damaged collection takes no writes, so other processes wait here for the first."""
+        """Rebuild a damaged index. Other processes wait here, since it takes no writes."""
         with self.lock(REBUILDING):
             self._follow(damaged if self.settings.moved else None)
             if self.current.id == damaged.id:
@@ -166,9 +168,13 @@ class AgentCollection:
                 self._follow(damaged)
 
     def _clear_up_after_a_kill(self) -> None:
-        """In a folder, a fence or a copy that no live process is working on is left over."""
-        with self.locks.tried(REBUILDING) if self.locks else nullcontext(False) as nobody_is:
-            if not nobody_is:
+        """In a folder, remove the fence and the copy that a killed `reembed` has left behind."""
+        with (
+            self.locks.try_acquire(REBUILDING)
+            if self.locks
+            else nullcontext(False) as nothing_is_rebuilding
+        ):
+            if not nothing_is_rebuilding:
                 return
             self.read_state()
             self.catalog.finish_move(self.name)

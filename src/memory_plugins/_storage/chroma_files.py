@@ -29,7 +29,7 @@ _UPDATE, _UPSERT = 1, 2
 
 
 def read_only_address(database: PurePath) -> str:
-    """Immutable, as SQLite's locks do not work between Chroma's copy of it and Python's."""
+    """Open the database without locks, which do not work between Chroma's SQLite and Python's."""
     path = (
         database.as_posix()
     )  # `as_uri` would make a UNC path's server a host, which SQLite refuses.

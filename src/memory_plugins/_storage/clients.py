@@ -45,6 +45,6 @@ class _Forwarder:
         return partial(self._call, operation)
 
 
-def at_the_holder(folder: Path, call: Callable[..., Any], scope: Scope) -> FolderDatabase:
+def forwarding_database(folder: Path, call: Callable[..., Any], scope: Scope) -> FolderDatabase:
     """Return a stand-in for a database, which makes each request of the holder through `call`."""
     return cast(FolderDatabase, _Forwarder(folder, partial(call, scope)))

@@ -46,7 +46,7 @@ _SMALL_FIELDS = (
     "kept",
     "statements",
 )
-"""A change to one of these gets a key of its own, which no write of the other fields undoes."""
+"""A change to one of these is stored under its own key, so writing the others cannot undo it."""
 
 
 @lru_cache(maxsize=1024)
@@ -80,7 +80,7 @@ def encode_entry(key: str, embedded: Embedded, earlier: Entry | None = None) -> 
     if "\0" in entry.content:  # SQLite's full-text index takes it for the end of the text.
         data["content"] = entry.content
         passages = [passage.replace("\0", " ") for passage in passages]
-    vectors = embedded.vectors[: len(passages)]  # Any more are only cached, and can be made again.
+    vectors = embedded.vectors[: len(passages)]  # The statements' vectors can be made again.
     first, *parts = _item(row_id(key, entry), key, entry.kind, data, passages, vectors)
     return [with_metadata(first, _small_changes(earlier or entry, entry)), *parts]
 
@@ -111,7 +111,7 @@ def _item(
     text = json.dumps(data, separators=(",", ":"))
     pieces = [text[start : start + _VALUE_BYTES] for start in range(0, len(text), _VALUE_BYTES)]
     count = max(len(pieces), len(passages))
-    # The revision keeps a new version's rows apart from the old one's until the first row turns.
+    # The later rows get new ids, so the old version stays whole until its first row is replaced.
     parts = f"{digest(text, passages)[:8]}:{count}" if count > 1 else None
     columns = zip_longest([id, *part_ids(id, parts)], passages, pieces, vectors)
     return [

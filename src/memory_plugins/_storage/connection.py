@@ -14,7 +14,7 @@ from chromadb.config import Settings
 
 from memory_plugins._storage import snapshots
 from memory_plugins._storage.chroma_files import DATABASE
-from memory_plugins._storage.clients import DEFAULT_SCOPE, at_the_holder
+from memory_plugins._storage.clients import DEFAULT_SCOPE, forwarding_database
 from memory_plugins._storage.database import Database
 from memory_plugins._storage.failures import using_chroma
 from memory_plugins._storage.locks import REBUILDING, Locks
@@ -54,7 +54,7 @@ def connect(location: Location, *, create: bool) -> Connection:
         folder = SharedFolder.open(path, client)
         scope = (client.tenant, client.database) if client else DEFAULT_SCOPE
         return Connection(
-            database=at_the_holder(path, folder.call, scope),
+            database=forwarding_database(path, folder.call, scope),
             page=_OWN_PAGE,
             batch=_FOLDER_BATCH,
             close=folder.release,
@@ -86,7 +86,7 @@ def compact(folder: str | os.PathLike[str]) -> None:
     _prepare(path, create=False)
     shared = SharedFolder.open(path)
     try:
-        with Locks(path).held(REBUILDING):
+        with Locks(path).acquire(REBUILDING):
             shared.call(DEFAULT_SCOPE, "compact")
             with using_chroma(str(path)):
                 snapshots.remove_all(path)

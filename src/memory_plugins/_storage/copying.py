@@ -25,7 +25,8 @@ class Vectorizer(Protocol):
     @property
     def name(self) -> str: ...
 
-    def follow(self, stored: str) -> None: ...
+    def follow(self, stored: str) -> None:
+        """Use the embedder that the collection was made with, unless another was asked for."""
 
     def dimensions(self) -> int: ...
 
@@ -73,7 +74,7 @@ def copy_with_new_vectors(
     source: Collection,
     target: Collection,
     vectorizer: Vectorizer,
-    keep_up: Callable[[], None],
+    renew_fence: Callable[[], None],
     *,
     progress: bool,
 ) -> None:
@@ -83,11 +84,11 @@ def copy_with_new_vectors(
             rows = [row for row in page if row.metadata["kind"] in _STATE]
             for some in chunks(codec.gather(source, page, vectors=False), 128):
                 rows += _embedded(some, vectorizer)
-                keep_up()
+                renew_fence()
                 bar.advance(task, sum(map(len, some)))
             target.write(rows)
     target.write([settings.changes(fenced_until=None)])
-    keep_up()
+    renew_fence()
 
 
 def _embedded(whole: Sequence[Item], vectorizer: Vectorizer) -> list[Row]:

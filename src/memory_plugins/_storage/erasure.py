@@ -1,4 +1,4 @@
-"""Whether a folder's files still hold forgotten text. A file says so, which outlasts a kill."""
+"""Whether a folder's files still hold forgotten text. A marker file says so, even after a kill."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -10,12 +10,12 @@ _QUICK_BYTES = 8 * 2**20  # About 1,500 short turns, which are rewritten in abou
 
 
 def note_due(folder: Path) -> None:
-    """Call it before the write that deletes the text."""
+    """Note that text must be erased. Call it before the write that deletes the text."""
     (folder / _DUE).touch()
 
 
 def note_begun(folder: Path) -> None:
-    """What is forgotten from here on may be in the new copy too, and is noted afresh."""
+    """Set the marker aside, so that what is forgotten during the rewrite gets a new one."""
     with suppress(FileNotFoundError):
         (folder / _DUE).replace(folder / _BEGUN)
 

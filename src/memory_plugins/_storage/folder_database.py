@@ -41,7 +41,7 @@ class FolderDatabase(Database):
         self._sound: dict[str, bool] = {}
 
     def check(self, id: str, *, only_if_touched: bool = False) -> None:
-        """Raise `DamagedIndexError` if the index is damaged. Looking loads it."""
+        """Raise `DamagedIndexError` if the index is damaged. The check loads the index."""
         if id not in self._sound:
             with self._writing, using_chroma(self.place):
                 if only_if_touched and not self._watch(id).changed_while_closed:

@@ -57,7 +57,7 @@ class FolderRepository(Repository):
         return (head for head in found if not owing or head.owes.intersection(owing))
 
     def lease(self, *work: str, costly: bool) -> AbstractContextManager[bool]:
-        return self._locks.tried(digest(self.agent.name, *work))
+        return self._locks.try_acquire(digest(self.agent.name, *work))
 
     def _changes(self, user_id: str, since: Version, until: Version) -> Change | None:
         files = self._files(user_id, until)
@@ -71,11 +71,11 @@ class FolderRepository(Repository):
         how: Write,
         batches: list[Sequence[Row]],
     ) -> Version:
-        """Each batch has an id, the head's next epoch. One that is sent again lands only once."""
+        """Each batch gives the head a new epoch, so a batch that is sent twice lands only once."""
         stamps = [expected.stamp, *({**expected.stamp, "epoch": uuid4().hex} for _ in batches)]
         versions = list(map(heads.version_of, stamps))
         files, erases = self._files(user_id, expected), commit.change.erases
-        if erases:  # This comes first, so that no kill leaves the text in them.
+        if erases:  # The cache files go first, so that a kill cannot leave the text in them.
             files.remove()
         files.append(versions[0], versions[-1], commit.change)
         for step, batch in enumerate(batches):

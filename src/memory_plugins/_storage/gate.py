@@ -1,4 +1,8 @@
-"""Lets many calls run at once, and lets closing or rebuilding wait them out."""
+"""A lock that lets many calls run at once, and lets closing or rebuilding wait for them.
+
+It is a readers-writer lock with two additions: a thread that is inside may ask to be alone, and
+that thread goes ahead when its timeout is over, so that a stuck call cannot block an exit.
+"""
 
 import threading
 from collections.abc import Iterator

@@ -12,7 +12,7 @@ from chromadb.api import ClientAPI
 from chromadb.api.shared_system_client import SharedSystemClient
 from chromadb.config import Settings
 
-from memory_plugins._storage.clients import Scope, at_the_holder, has_client, open_client
+from memory_plugins._storage.clients import Scope, forwarding_database, has_client, open_client
 from memory_plugins._storage.compaction import Rewrite
 from memory_plugins._storage.damage import check_room
 from memory_plugins._storage.failures import using_chroma
@@ -87,15 +87,15 @@ class Holder:
             return self._databases[scope]
 
     def _reopen_if_there_is_room(self) -> None:
-        """Until there is, the open client goes on serving reads."""
+        """Reopen Chroma after a failed write. Until there is room, the old client reads."""
         with suppress(OSError):
             check_room(self._folder)
             with self._gate.alone():
                 self._close_chroma()
 
     def _compact(self) -> None:
-        """Requests wait only at the start and at the end."""
-        database = partial(at_the_holder, self._folder, self.call)
+        """Rewrite the folder. Other requests wait only at the start and at the end."""
+        database = partial(forwarding_database, self._folder, self.call)
         with self._compacting:
             self._check_open()
             rewrite = self._rewrite = Rewrite(self._folder)
@@ -140,7 +140,7 @@ _inherited_chroma = False
 
 
 def can_hold() -> bool:
-    """Embedded Chroma's threads outlive its clients and do not survive a fork: calls would hang."""
+    """False in a fork of a process that ran embedded Chroma, where calls to it would hang."""
     return not _inherited_chroma
 
 

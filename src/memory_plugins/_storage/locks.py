@@ -1,4 +1,4 @@
-"""The locks by which processes take turns in a folder. One that dies gives its locks back."""
+"""The locks by which processes take turns in a folder. A process that dies releases them."""
 
 import os
 import threading
@@ -23,20 +23,20 @@ _POLL_SECONDS = 0.002
 class Locks:
     def __init__(self, folder: Path) -> None:
         self._place = str(folder)
-        # One folder for each OS user, so that a command run with sudo locks nobody out later.
+        # Each OS user has a folder, so that a command run with sudo locks nobody out later.
         self._home = folder / f"locks-{os.geteuid() if hasattr(os, 'geteuid') else 0}"
         self._locks: WeakValueDictionary[str, BaseFileLock] = WeakValueDictionary()
-        self._recent: deque[BaseFileLock] = deque(maxlen=64)  # Making a lock again is slow.
+        self._recent: deque[BaseFileLock] = deque(maxlen=64)  # They are slow to make again.
         self._guard = threading.Lock()
 
     @contextmanager
-    def held(self, name: str) -> Iterator[None]:
+    def acquire(self, name: str) -> Iterator[None]:
         """Wait for a lock. A thread that has it already may take it again."""
         with self._guard:
             lock = self._locks[name] = self._locks.get(name) or FileLock(self._home / name)
             self._recent.append(lock)
-        while not self._acquire(lock, _WAIT_SECONDS):
-            with self.tried(REBUILDING) as nothing_is_rebuilding:
+        while not self._wait_for(lock, _WAIT_SECONDS):
+            with self.try_acquire(REBUILDING) as nothing_is_rebuilding:
                 if nothing_is_rebuilding:
                     raise StorageError(
                         f"Another process has kept a lock in {self._place} for ten minutes. "
@@ -48,15 +48,15 @@ class Locks:
             lock.release()
 
     @contextmanager
-    def tried(self, name: str) -> Iterator[bool]:
+    def try_acquire(self, name: str) -> Iterator[bool]:
         """Take a lock if nobody has it, not even this thread, and yield whether it was taken."""
         lock = FileLock(self._home / name)
         try:
-            yield self._acquire(lock, 0)
+            yield self._wait_for(lock, 0)
         finally:
             lock.release()
 
-    def _acquire(self, lock: BaseFileLock, timeout: float) -> bool:
+    def _wait_for(self, lock: BaseFileLock, timeout: float) -> bool:
         with using_chroma(self._place):
             self._home.mkdir(0o700, exist_ok=True)  # It fails if the store's folder was deleted.
             try:

@@ -1,4 +1,8 @@
-"""JSON with NumPy arrays in it, as bytes. Sockets and snapshots use it, and never pickle."""
+"""JSON with NumPy arrays in it, as bytes. Sockets and snapshots use it, and never pickle.
+
+safetensors has a similar layout, but it copies the arrays. Here a large snapshot is written from
+the arrays themselves and mapped when it is read, which keeps a user's first recall quick.
+"""
 
 import json
 import struct

@@ -99,20 +99,20 @@ class Repository(ABC):
         """
         key, agent = codec.user_key(user_id), self.agent
         how, rows = _encode(key, commit)
-        litter = agent.use(lambda collection: _litter(collection, key, commit, how, rows))
+        obsolete = agent.use(lambda collection: _obsolete_rows(collection, key, commit, how, rows))
         if commit.change or commit.head != expected.head:
             agent.check_not_fenced()
             batches = list(_batches(rows, agent.current.batch - 1)) or [[]]
             expected = self._write(user_id, commit, expected, how, batches)._replace(
                 head=commit.head
             )
-            # A fence that went up meanwhile may have left this write out of the copy.
+            # If `reembed` began meanwhile, its copy may lack this write.
             written_to = agent.current
             agent.read_state()
             agent.check_not_fenced()
             if agent.current.id != written_to.id and not self.refuses_stale_commits:
                 raise StorageError("The agent was moved to another embedder. Repeat the call.")
-        agent.use(lambda collection: collection.delete(litter))
+        agent.use(lambda collection: collection.delete(obsolete))
         return expected
 
     def erase(self) -> None:
@@ -158,7 +158,7 @@ class Repository(ABC):
         return self.agent.read_state(heads.head_id(codec.user_key(user_id)))
 
     def _read(self, collection: Collection, key: str) -> Update:
-        """The head is read first, so that no later change can be missed."""
+        """Read a user from Chroma. The head comes first, so that no later change can be missed."""
         head = collection.fetch_one(heads.head_id(key))
         rows = [row for page in collection.scan({"user": key}) for row in page] if head else []
         items = codec.gather(collection, rows)
@@ -166,10 +166,10 @@ class Repository(ABC):
         tombstones = latest_tombstones(stored.buried)
         dead = {codec.row_id(key, e) for e, _ in stored.put if e.buried_by(tombstones)}
         used = {row.id for item in items if item[0].id not in dead for row in item}
-        # What a crash left behind, unless it is part of a write that another process may finish.
+        # Delete what a crash left behind, but not a write that another process may yet finish.
         before = time.time() - self._seconds_to_finish_a_write
         unused = (row for row in rows if row.id not in used)
-        with suppress(StorageError):  # Reading goes on where writing cannot.
+        with suppress(StorageError):  # A full disk must not keep a user from being read.
             collection.delete(
                 [
                     r.id
@@ -186,7 +186,10 @@ def _version_of(collection: Collection, head: Row | None) -> Version:
 
 
 def _encode(key: str, commit: Commit) -> tuple[Write, list[Row]]:
-    """A change of small fields alone writes only those, and so undoes no other process's edit."""
+    """Return a commit's rows, and how to write them.
+
+    If only small fields change, only they are written, so that no other process's edit is undone.
+    """
     change = commit.change
     displaced = {(entry.id, entry.generation): entry for entry in commit.displaced}
     pairs = [(item, displaced.get((item.entry.id, item.entry.generation))) for item in change.put]
@@ -208,7 +211,7 @@ def _batches(rows: list[Row], size: int) -> Iterator[Sequence[Row]]:
         start += count
 
 
-def _litter(
+def _obsolete_rows(
     collection: Collection, key: str, commit: Commit, how: Write, new: list[Row]
 ) -> list[str]:
     """Return the ids of the displaced entries' rows that the new rows do not overwrite."""

@@ -45,7 +45,7 @@ class ServerRepository(Repository):
 
     @contextmanager
     def lease(self, *work: str, costly: bool) -> Iterator[bool]:
-        """A holder that could not give its lease back, as the server was down, gets it again."""
+        """A lease is a row that lapses. A holder that failed to release it gets it again."""
         if not costly:
             yield True
             return

@@ -71,11 +71,11 @@ class SharedFolder:
         return folder
 
     def release(self) -> None:
-        """The last in this process to let go erases what was forgotten, if that is quick."""
+        """Let go of the folder. The last store here erases forgotten text, if that is quick."""
         try:
             with suppress(StorageError, OSError):  # It stays due, and `maintain` reports why.
                 if self._users == 1 and erasure.is_due(self.path) and erasure.is_quick(self.path):
-                    with Locks(self.path).tried(REBUILDING) as nothing_is_rebuilding:
+                    with Locks(self.path).try_acquire(REBUILDING) as nothing_is_rebuilding:
                         if nothing_is_rebuilding:
                             self.call(DEFAULT_SCOPE, "compact")
         finally:
@@ -87,7 +87,7 @@ class SharedFolder:
     def erase(self) -> None:
         """Rewrite the folder if its files hold forgotten text."""
         if erasure.is_due(self.path):
-            with Locks(self.path).held(REBUILDING):
+            with Locks(self.path).acquire(REBUILDING):
                 if erasure.is_due(self.path):  # Another process may have been first.
                     self.call(DEFAULT_SCOPE, "compact")
 

@@ -1,7 +1,7 @@
 """The cache files of one user in a folder: a snapshot, and a journal of the commits since.
 
-They are never the record. Whatever is missing, damaged, stale or another store's is not used,
-because it does not lead to the version that Chroma has. Write them only under the user's lock.
+Chroma holds the real data. A file that is damaged, stale or another store's is not used, because
+it does not lead to the version that Chroma has. Write the files only under the user's lock.
 """
 
 import mmap
@@ -81,7 +81,7 @@ class UserFiles:
         """Return the snapshot and its version."""
         with suppress(OSError), self._snapshot.open("rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES
-            # In pieces and not through the mapping, so that only what recall reads takes memory.
+            # The checksum is read in pieces, so that only what recall uses takes up memory.
             checksum, piece = xxh3_64(self._layout), memoryview(bytearray(_READ_BYTES))
             for start in range(0, size, _READ_BYTES):
                 checksum.update(piece[: file.readinto(piece[: size - start])])
@@ -146,7 +146,7 @@ class UserFiles:
 
 
 def remove_all(folder: Path) -> None:
-    """The folder is renamed first, since a process that is still running may be adding to it."""
+    """Delete all the cache files. Their folder is renamed first, as a process may be writing."""
     leftover = folder / f"{_HOME}-old"
     for path in (leftover, folder / _HOME):
         with suppress(FileNotFoundError):

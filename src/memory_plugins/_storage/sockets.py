@@ -72,7 +72,7 @@ class Server:
         _remove_socket(self._address)
 
     def close_descriptors(self) -> None:
-        """A forked child's copies would keep the sockets open after the holder had died."""
+        """Close the sockets, as a forked child must, or they would outlive the holder."""
         sockets: list[Listener | Connection] = [self._listener, *self._connections]
         for connection in sockets:
             with suppress(OSError):
@@ -195,7 +195,7 @@ class UnreachableError(HolderGoneError):
 
 
 def _new_address() -> str:
-    """Outside the folder, whose path may be too long, and which could not be copied with it."""
+    """The socket is outside the folder, whose path may be too long and which must be copyable."""
     if sys.platform == "win32":
         return rf"\\.\pipe\{_PREFIX}{secrets.token_hex(16)}"
     home = None if len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH else "/tmp"

@@ -1,4 +1,4 @@
-"""A record as it is held inside: compact, with the bookkeeping that callers never see."""
+"""A record as it is kept inside: compact, with the bookkeeping that callers never see."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ Vectors = NDArray[np.float32]
 NO_VECTORS: Vectors = np.empty((0, 0), dtype=np.float32)
 
 DETAIL = "|detail:"
-"""Parts an embedder's name from details that a store of format 1 did not record."""
+"""Separates an embedder's name from details that a store of format 1 did not record."""
 
 EntryKind = Literal[Kind, "analysis", "mark", "item"]
 """A mark says that facts have been extracted from the turn that is its source.
@@ -37,7 +37,7 @@ Origin = Literal["given", "learned", "overview", "edit"]
 """An edit is the copy that keeps a record's content from before an `update`."""
 
 Reason = Literal["forgotten", "dropped", "expired"]
-"""Forgotten by request; dropped along with a source, so it may be derived again; or aged out."""
+"""Why an entry was deleted. A dropped one went with its source, and may be derived again."""
 
 Cause = Literal["forget", "edit", "expiry", "retention", "branch", "race"]
 """What led to a deletion: a call, a record's age, a discarded branch, or writes that crossed."""
@@ -201,7 +201,11 @@ class Entry:
         return [self.content[a:b] for a, b in pairwise((0, *self.cuts, len(self.content)))]
 
     def expiry(self, policy: Policy) -> int | None:
-        """Its own end, else its type's lifetime, which pinning lifts; or retention, if sooner."""
+        """Return when it expires, if ever.
+
+        An entry with a `ttl` expires at its end. Any other expires after its type's lifetime,
+        unless it is pinned. The policy's retention ends either kind sooner, pinned or not.
+        """
         if not self.is_record:
             return self.expires_at
         end = self.expires_at

@@ -1,6 +1,8 @@
 """Owners of records that are not users: shared memories, and LangGraph's other namespaces.
 
-They are stored as users are, under an id that is too long for any caller to give as a user's.
+They are stored as users are, so they need ids that no user can have. Any text of up to
+`MAX_LABEL_CHARS` may be a user's id, so theirs are padded with spaces to be longer than that. Every
+stored row is keyed by a hash of the padded id, so another scheme would need a migration.
 """
 
 import json

@@ -128,7 +128,7 @@ class Evidence:
         return _bare(proposal.text) in self._copies and shared(claim, self._heard) != claim
 
     def _covering(self, claim: set[str]) -> list[_Turn]:
-        """The turn that says the most of it, those that add to that, and those that say it all."""
+        """Return the turn that says most of a claim, those that add to it, and any that say all."""
         found = {turn: shared(claim, turn.words) for turn in self._turns}
         covered: set[str] = set()
         chosen = set()
@@ -139,6 +139,7 @@ class Evidence:
         return [turn for turn in self._turns if turn in chosen]
 
     def _is_mostly_said(self, claim: set[str]) -> bool:
+        """Whether the user's words outweigh those from the assistant and those from nowhere."""
         own = shared(claim, self._heard)
         rest = claim - own
         borrowed, novel = shared(rest, self._suggested), rest - shared(rest, self._shown)
@@ -162,7 +163,7 @@ class Evidence:
         span: Span,
         quote: str,
     ) -> str | None:
-        """Return `None` for what cannot count, because it is not in the user's own words."""
+        """Return the fact's kind, or `None` if it comes from quoted or pasted text alone."""
         kind = proposal.kind
         own = shared(claim, set[str]().union(*(each.own_words for each in turns)))
         pasted = shared(claim - own, set[str]().union(*(each.words for each in turns)))
@@ -188,5 +189,5 @@ class Evidence:
 
 
 def _bare(text: str) -> str:
-    """Models tidy the case, accents and punctuation of what they quote."""
+    """Return only the letters and digits, since models tidy up what they quote."""
     return re.sub(r"[\W_]+", "", fold(text))

@@ -16,7 +16,8 @@ _ABBREVIATION = re.compile(r"\b[A-Z]{2,4}\b")  # NYC may become New York.
 _CLAUSE_END = re.compile(r"[,;:，、；]")
 _SUBJECT_CHARS, _ARTICLE_CHARS = 6, 3
 _ECHO_CHARS, _ECHO_WORDS = 4, 3
-_SPEAKER = frozenset({"i", "we"})  # They only save a question, which other languages then cost.
+# These words show that the writer is the subject. In other languages the LLM is asked instead.
+_SPEAKER = frozenset({"i", "we"})
 
 
 def changes_a_name(fact: str, said: str, heard: set[str], shown: set[str]) -> bool:
@@ -86,7 +87,7 @@ def _drops_a_person(fact: str, quote: str) -> bool:
 
 
 def _figures(text: str) -> set[str]:
-    """A model may write "50k" out."""
+    """Return the numbers without their thousands, since a model may write "50k" as 50,000."""
     return {number.removesuffix("000") for number in numbers(text)}
 
 

@@ -38,7 +38,7 @@ def read_proposals(reply: Reply, batch: bool, warnings: list[str]) -> list[Propo
 
 
 def _halves(fact: str) -> Sequence[str]:
-    """Part two sentences that the model joined, or a correction of one would retire both."""
+    """Split two facts that the model joined, so that correcting one does not retire both."""
     joined = _JOINED.fullmatch(fact)
     return joined.groups() if joined else [fact]
 

@@ -34,20 +34,23 @@ def summarize(turns: Sequence[Entry]) -> str:
         for each in turn.statements or ()
         for sentence in sentences(turn.content[each.start : each.end])
     }
-    return _digest(said, models, told, min(max(chars // 3, least), _MOST_CHARS))
+    return _best_sentences(said, models, told, min(max(chars // 3, least), _MOST_CHARS))
 
 
 def fold(previous: str | None, summaries: Sequence[Entry]) -> str:
     """Return an overview of an earlier overview and the summaries since."""
     said = read_summary("\n".join([previous or "", *(summary.content for summary in summaries)]))
     models = {speaker for speaker, _ in said if speaker.casefold() in roles.ASSISTANT}
-    return _digest(said, models, {}, _OVERVIEW_CHARS)
+    return _best_sentences(said, models, {}, _OVERVIEW_CHARS)
 
 
-def _digest(
+def _best_sentences(
     said: Sequence[Quote], models: Collection[str], told: Mapping[str, float], room: int
 ) -> str:
-    """`told` has the reader's confidence in the sentences that tell something of their writer."""
+    """Return the sentences that are worth most, in their order and in about `room` characters.
+
+    `told` has the reader's confidence in the sentences that tell something of their writer.
+    """
     said = list(dict.fromkeys(said))
     speakers = {word for speaker, _ in said for word in speaker.split()}
     idle = frozenset(terms(" ".join(speakers)))
