@@ -50,7 +50,8 @@ class Conversation:
         Raises:
             InvalidInputError: A message is malformed. Nothing was stored.
         """
-        written, self._messages = sdks.read_request(messages)
+        core, key = self._thread.view().core, (self._user_id, self._thread.options.session_id)
+        written, self._messages = sdks.read_request(messages, core, key)
         self._replaces = replaces
         additions = self._thread.prepare(self._messages, replaces)
         request = Prepared(sdks.write_request(written, additions))

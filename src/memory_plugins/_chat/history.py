@@ -1,25 +1,24 @@
 """What of a conversation is stored: each thing that was said, once, on its branch."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count, pairwise
 from typing import Any
 from uuid import uuid4
 
 from memory_plugins._chat.messages import Message, mended
 from memory_plugins._chat.options import ThreadOptions
+from memory_plugins._chat.transcript import Forms, Transcript, wording_of
 from memory_plugins._memory import branching, listing, writing
-from memory_plugins._memory.branching import Position, Tree, Utterance
+from memory_plugins._memory.branching import Locator, Position
 from memory_plugins._memory.recalling import View
+from memory_plugins._memory.session_tree import Tree
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._text.encoded import without_files
 from memory_plugins._types.entry import digest
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.limits import MAX_CONTENT_CHARS, MAX_MESSAGE_CHARS
 from memory_plugins._types.records import Record, Turn
-
-Forms = tuple[str, ...]
-"""A text as it is stored now and then as it may have been stored before, or a digest of each."""
 
 
 @dataclass(frozen=True)
@@ -43,34 +42,37 @@ class History:
     def __init__(self, view: View, options: ThreadOptions, messages: Sequence[Message]) -> None:
         self._view, self._options, self._messages = view, options, messages
         self._core, self._owner = view.core, view.owner
-        self._places = [n for n, message in enumerate(messages) if message.is_said]
-        said = [messages[n] for n in self._places]
-        read = list(map(self._read, said, ["", *(message.text for message in said)]))
-        self._to_store, self._forms = [each[0] for each in read], [each[1] for each in read]
-        self._said = list(map(_utterance, said, self._forms))
         self._scope = digest(options.session_id, sorted(options.tags or ()))
-        self._digests = self._first_digests()
-        asked = (n for n in self._places if messages[n].role == "user")
-        self._rounds = messages[max(asked, default=-1) + 1 :]
+        self._transcript = transcript = Transcript.of(view, self._scope, messages)
+        self._places, self._said = transcript.places, transcript.said
+        asked = (n for n in reversed(self._places) if messages[n].role == "user")
+        self._rounds = messages[next(asked, -1) + 1 :]
         self.is_under_way = any(m.role == "assistant" or m.calls or m.results for m in self._rounds)
 
     def find(self, *, answering: bool = True) -> Stored:
         with self._core.users.read(self._owner) as memory:
             tree = self._tree(memory)
-            return self._stored(memory, tree, tree.locate(self._said, answering=answering))
+            return self._stored(
+                memory, tree, Locator(memory, tree).locate(self._said, answering=answering)
+            )
 
     def store_question(self, replaces: str | None = None) -> Stored:
         """Store the user's last messages, unless they are being sent again."""
         with self._core.users.read(self._owner) as memory:
             tree = self._tree(memory)
             regenerating = replaces is not None and self._side(memory, tree, replaces) != "user"
-            position = tree.locate(self._said, answering=self.is_under_way or regenerating)
+            position = Locator(memory, tree).locate(
+                self._said, answering=self.is_under_way or regenerating
+            )
             new = self._new_ids(memory, position)
-            replaced = self._edited(tree, position, new, None if regenerating else replaces)
+            replaced = self._edited(memory, tree, position, new, None if regenerating else replaces)
             role = self._user_role(memory)
-            position.turns = [new.get(n, id) for n, id in enumerate(position.turns)]
+            for n, id in new.items():
+                position.turns[n] = id
             tools = self._tool_turns(memory, self._question(position), self._rounds)
-        turns = [self._turn(role, self._to_store[n], id) for n, id in new.items()]
+        turns = [
+            self._turn(role, self._transcript.wordings[n].to_store, id) for n, id in new.items()
+        ]
 
         def connect(memory: WorkingSet) -> None:
             self._link(memory, position)
@@ -88,7 +90,9 @@ class History:
 
         def connect(memory: WorkingSet) -> None:
             tree = self._tree(memory)
-            branching.follow(memory, tree, self._path(tree.locate(self._said, answering=False)))
+            branching.follow(
+                memory, tree, self._path(Locator(memory, tree).locate(self._said, answering=False))
+            )
 
         self._add([], connect)
 
@@ -104,15 +108,13 @@ class History:
 
         `is_regenerated` says that the client named the earlier reply.
         """
-        reply, forms = self._read(
-            reply, self._messages[self._places[-1]].text if self._places else ""
-        )
-        said = _utterance(reply, forms)
+        previous = self._messages[self._places[-1]].text if self._places else ""
+        reply, forms, said = wording_of(self._core.hooks, reply, previous)
         with self._core.users.read(self._owner) as memory:
             tree = self._tree(memory)
-            position = tree.locate(self._said, answering=True)
+            position = Locator(memory, tree).locate(self._said, answering=True)
             parent = position.turns[-1] if position.turns else None
-            known = tree.reply_to(parent, said) if parent and id is None else None
+            known = tree.following(parent, said) if parent and id is None else None
             own = id or known or self._reply_id(memory, forms, said.message_id, parent)
             if id is None and memory.is_forgotten(own):
                 return None
@@ -133,8 +135,8 @@ class History:
                 rivals = [*now.rivals(parent, "assistant"), *now.tool_turns(parent)]
             for tool in used:
                 branching.amend(memory, tool, follows=own, superseded_by=None)
-            replaced = {old: own for old in rivals if old not in used}
-            now = self._tree(memory) if used or replaced.keys() - {own} else now
+            replaced = {old: own for old in rivals if old not in (*used, own)}
+            now = self._tree(memory) if used or replaced else now
             branching.follow(memory, now, [*self._path(position), own], replaced)
 
         self._add([*tools, *turns], connect, revive=id is not None)
@@ -144,7 +146,7 @@ class History:
     def store_all(self, ids: Sequence[str] | None = None) -> None:
         """Store a stretch of history. Given ids, those that are stored already are left alone."""
         path = ids or [uuid4().hex for _ in self._places]
-        said = self._to_store
+        said = [wording.to_store for wording in self._transcript.wordings]
         turns: list[Turn] = []
         used: dict[str, str] = {}
         with self._core.users.read(self._owner) as memory:
@@ -171,7 +173,9 @@ class History:
                     and id in memory.entries
                     and not memory.entries[id].follows
                 ):
-                    rivals = tree.rivals(parent, tree.side(id)) if tree.is_named else []
+                    rivals = (
+                        tree.rivals(parent, tree.side(memory.entries[id])) if tree.is_named else []
+                    )
                     replaced |= dict.fromkeys(rivals, id)
                     branching.amend(memory, id, follows=parent)
             branching.follow(memory, tree, path, replaced)
@@ -189,37 +193,15 @@ class History:
 
     def _tree(self, memory: WorkingSet) -> Tree:
         options = self._options
-        return Tree(memory, options.session_id, options.tags or (), len(self._said))
+        return Tree.of(self._core, memory, options.session_id, options.tags or (), len(self._said))
 
-    def _read(self, message: Message, previous: str) -> tuple[Message, Forms]:
-        """Return a message as it is to be written, and the forms by which it is recognised."""
-        words = [message.with_files] if message.text.strip() else []
-        whole = "\n".join([*words, *map(mended, message.attachments)])
-        text, forms = self._core.hooks.wordings(whole, previous)
-        # Earlier releases stored a message without the marks of its attachments.
-        is_marked = words and message.attachments
-        forms += self._core.hooks.wordings(words[0], previous).forms if is_marked else forms
-        to_store = message if text == message.text else replace(message, text=text)
-        return to_store, tuple(form.strip() for form in forms)
-
-    def _first_digests(self) -> list[Forms]:
-        """Give each message digests that are the same when it comes again, to keep it forgotten."""
-        chains = {texts: self._chain(texts) for texts in set(zip(*self._forms, strict=True))}
-        return list(zip(*(chains[texts] for texts in zip(*self._forms, strict=True)), strict=True))
-
-    def _chain(self, texts: Sequence[str]) -> list[str]:
-        digests, before = [], self._scope
-        for place, said, text in zip(self._places, self._said, texts, strict=True):
-            own = digest(before, said.role, text)
-            digests.append(digest(self._scope, said.message_id, text) if said.message_id else own)
-            # Earlier releases left out a message with no words, and their ids must still be found.
-            before = own if self._messages[place].text.strip() else before
-        return digests
+    def _digests(self, n: int) -> Forms:
+        return self._transcript.digests[n]
 
     def _ids(self, memory: WorkingSet, n: int) -> Iterator[str]:
         """Yield a message's id for each time that it may be said at the same point."""
         for k in count():
-            digests = (digest(first, k) if k else first for first in self._digests[n])
+            digests = (digest(first, k) if k else first for first in self._digests(n))
             yield self._core.id_from_text(memory, *digests)
 
     def _new_ids(self, memory: WorkingSet, position: Position) -> dict[int, str]:
@@ -238,13 +220,19 @@ class History:
         return new
 
     def _edited(
-        self, tree: Tree, position: Position, new: Mapping[int, str], named: str | None
+        self,
+        memory: WorkingSet,
+        tree: Tree,
+        position: Position,
+        new: Mapping[int, str],
+        named: str | None,
     ) -> dict[str, str]:
         """Return the turns that the user's messages take the place of."""
         ids = {n: id for n in position.asked if (id := new.get(n, position.turns[n]))}
-        replaced = {old: ids[n] for n in ids if (old := tree.edited(self._said[n], position.after))}
+        edited = Locator(memory, tree).edited
+        replaced = {old: ids[n] for n in ids if (old := edited(self._said[n], position.after))}
         if named and ids:
-            replaced |= dict.fromkeys([named, *tree.later(named)], ids[max(ids)])
+            replaced |= dict.fromkeys([named, *tree.later(memory.entries[named])], ids[max(ids)])
         # Of several new messages, the first may be the client's summary of what it left out.
         last = position.asked.stop - 1
         if position.may_branch and last in ids:
@@ -255,29 +243,32 @@ class History:
 
     def _link(self, memory: WorkingSet, position: Position) -> None:
         """Note which turn follows which, where the history shows it for the first time."""
-        previous = None
+        previous, entries, asked = None, memory.entries, position.asked
         for n, id in enumerate(position.turns):
-            if n == position.asked.start:
+            if n == asked.start:
                 previous = position.after
-            if id in memory.entries:
-                turn = memory.entries[str(id)]
-                if turn.follows not in memory.entries and previous in memory.entries:
-                    branching.amend(memory, turn.id, follows=previous)
-                if n in position.asked and not turn.message_id:
-                    branching.amend(memory, turn.id, message_id=self._said[n].message_id)
+            if id and (turn := entries.get(id)):
+                if turn.follows not in entries and previous in entries:
+                    branching.amend(memory, id, follows=previous)
+                if n in asked and not turn.message_id:
+                    branching.amend(memory, id, message_id=self._said[n].message_id)
                 previous = id
 
     def _stored(self, memory: WorkingSet, tree: Tree, position: Position) -> Stored:
-        found = list(enumerate(position.turns))
+        entries, found = memory.entries, position.turns
         last = position.turns[-1] if position.turns else None
         discarded = set(tree.rivals(last, "assistant") if last else ())
         if last and tree.is_resent(last, self._said[-1]):
             discarded = tree.descendants([last])
         return Stored(
-            {self._places[n]: id for n, id in found if id and id in memory.entries},
+            {
+                place: id
+                for place, id in zip(self._places, found, strict=True)
+                if id and id in entries
+            },
             frozenset(
                 self._places[n]
-                for n, id in found
+                for n, id in enumerate(found)
                 if not id and memory.is_forgotten(next(self._ids(memory, n)))
             ),
             frozenset(discarded),
@@ -287,8 +278,8 @@ class History:
         self, memory: WorkingSet, forms: Forms, message_id: str | None, parent: str | None
     ) -> str:
         # A cached model repeats its reply's id for another question.
-        if message_id and self._digests:
-            pairs = zip(self._digests[-1], forms, strict=True)
+        if message_id and self._said:
+            pairs = zip(self._digests(-1), forms, strict=True)
             return self._core.id_from_text(memory, *(digest(q, message_id, t) for q, t in pairs))
         if parent is None:
             return uuid4().hex
@@ -333,11 +324,11 @@ class History:
         turn = listing.existing(memory, id)
         if turn.kind != "turn" or self._options.session_id not in (None, turn.session_id):
             raise InvalidInputError(f"replaces={id!r} is not a turn of this conversation.")
-        return tree.side(id)
+        return tree.side(turn)
 
     @staticmethod
     def _user_role(memory: WorkingSet) -> str:
-        """One whose turns yield facts, in a store that calls its users something else."""
+        """Return a role whose turns yield facts, even if the store has no role named "user"."""
         roles = memory.policy.user_roles
         return roles[0] if roles and "user" not in roles else "user"
 
@@ -348,13 +339,3 @@ class History:
     @staticmethod
     def _path(position: Position) -> list[str]:
         return list(filter(None, [*position.turns, position.after]))
-
-
-def _utterance(message: Message, forms: Forms) -> Utterance:
-    return Utterance(
-        "user" if message.role == "user" else "assistant",
-        forms[0],
-        message.id and digest(message.id)[:16],
-        message.id,
-        tuple(set(forms) - {forms[0]}),
-    )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from memory_plugins._models.chat import field
@@ -65,7 +66,7 @@ class Message:
         vars(self)["with_files"] = self.with_files or text
         vars(self)["name"] = mended(self.name or "").strip() or None
 
-    @property
+    @cached_property
     def is_said(self) -> bool:
         has_content = bool(self.attachments or self.text.strip())
         return self.role != "other" and self.spoken and not self.calls and has_content

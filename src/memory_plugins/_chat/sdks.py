@@ -1,7 +1,9 @@
 """The messages of the OpenAI and Anthropic SDKs, as dicts or as objects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 from pydantic import BaseModel
@@ -16,6 +18,8 @@ from memory_plugins._chat.messages import (
     with_block,
     without_signed,
 )
+from memory_plugins._memory.caching import Cache
+from memory_plugins._memory.core import Core
 from memory_plugins._models.responses import TEXT_PARTS, is_cut_off, words
 from memory_plugins._text import roles
 from memory_plugins._text.encoded import without_files
@@ -30,23 +34,56 @@ from memory_plugins._types.limits import (
 
 _ROLES = ("user", "assistant", "system", "developer", "tool", "function")
 _EXAMPLE = '{"role": "user", "content": "Hello"}'
+_LONGEST_KEPT = 20_000
+_seen: Cache[list[tuple[object, Message] | None]] = Cache()
 
 
-def read_request(messages: object) -> tuple[list[Any], list[Message]]:
-    """Return the messages without any memory from an earlier request, and what they say."""
+def read_request(messages: object, core: Core, thread: Hashable) -> tuple[list[Any], list[Message]]:
+    """Return the messages without any memory from an earlier request, and what they say.
+
+    A message that is the same as in the last request of this `thread` is not read again.
+    """
     written, read = [], []
-    for n, message in enumerate(check_list(messages, "messages")):
-        role, content = _checked(message, f"messages[{n}]")
-        if role in ("user", *roles.SYSTEM):
-            own = as_written(content, system=role != "user")
-            message = message if own == content else _changed(message, content=own)
-            if content and not own:
+    seen: list[tuple[object, Message] | None] = []
+    earlier = chain(_seen.get(core, thread) or (), repeat(None))
+    for n, (message, known) in enumerate(
+        zip(check_list(messages, "messages"), earlier, strict=False)
+    ):
+        if known and known[0] == message:
+            said = known[1]
+        else:
+            own = _without_memory(message, f"messages[{n}]")
+            if own is None:
+                seen.append(None)
                 continue
+            said = _read(own)
+            message, known = own, _to_keep(message, said) if own is message else None
         written.append(message)
-        read.append(_read(message))
+        read.append(said)
+        seen.append(known)
+    _seen.put(core, thread, seen)
     if not read:
         raise InvalidInputError(f"messages is empty. Pass at least one, such as {_EXAMPLE}.")
     return written, read
+
+
+def _without_memory(message: object, where: str) -> Any:
+    """Check a message and take the memory out of it. Return `None` if it held nothing else."""
+    role, content = _checked(message, where)
+    if role not in ("user", *roles.SYSTEM):
+        return message
+    own = as_written(content, system=role != "user")
+    if content and not own:
+        return None
+    return message if own == content else _changed(message, content=own)
+
+
+def _to_keep(message: object, said: Message) -> tuple[object, Message] | None:
+    """Copy a message, since its owner may change it. A long one, as with a picture, is not kept."""
+    try:
+        return (deepcopy(message), said) if len(repr(message)) <= _LONGEST_KEPT else None
+    except (TypeError, RecursionError):  # It holds something that cannot be copied.
+        return None
 
 
 def read_reply(reply: object) -> Message:
@@ -73,18 +110,21 @@ def read_reply(reply: object) -> Message:
 def write_request(messages: Sequence[Any], additions: Additions) -> list[Any]:
     request = []
     for n, message in enumerate(messages):
-        content = field(message, "content")
-        if block := additions.blocks.get(n):
-            message = _changed(message, content=with_block(_listed(content), block))
+        if n in additions.blocks:
+            content = _listed(field(message, "content"))
+            message = _changed(message, content=with_block(content, additions.blocks[n]))
         elif n in additions.unsigned:
+            content = field(message, "content")
             kept = without_signed(_listed(content or ""))
             message = _changed(message, content=kept if content else content)
             message.pop("thinking_blocks", None)
             if not (kept or field(message, "tool_calls")):
                 continue
-        if isinstance(message, Mapping):
+        if isinstance(message, (dict, Mapping)):  # Naming `dict` first spares a slow check.
+            message = {**message}
             # Only the Responses API's typed items may have an id. Any other is the caller's own.
-            message = {k: v for k, v in message.items() if k != "id" or "type" in message}
+            if "id" in message and "type" not in message:
+                del message["id"]
         request.append(message)
     if additions.system:
         if field(request[0], "role") not in roles.SYSTEM:

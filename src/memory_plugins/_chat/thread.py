@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 from memory_plugins._chat.blocks import Additions, Request
@@ -65,8 +66,8 @@ class Thread:
             is_under_way: It has been shown before, in tool rounds that it does not hold.
             pending: The last message is not stored yet, and the caller will put it after the rest.
         """
-        newest = max((n for n, m in enumerate(messages) if m.role == "user"), default=-1)
-        is_under_way |= any(m.role == "assistant" or m.results for m in messages[newest + 1 :])
+        rounds = takewhile(lambda message: message.role != "user", reversed(messages))
+        is_under_way |= any(message.role == "assistant" or message.results for message in rounds)
         with self.guarded():
             stored = stored or self._history(messages[:-1] if pending else messages).find()
             request = Request(self.view(), self.options, messages, stored)

@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 
-from memory_plugins._chat.history import Forms, History
+from memory_plugins._chat.history import History
 from memory_plugins._chat.messages import Message
-from memory_plugins._memory.branching import Tree
+from memory_plugins._chat.transcript import Forms
+from memory_plugins._memory.branching import Locator
+from memory_plugins._memory.session_tree import Tree
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._types.entry import digest
 
@@ -19,7 +21,9 @@ class Window(History):
     def store_latest(self) -> None:
         """Store the last question, and the replies that have come since the one before it."""
         with self._core.users.read(self._owner) as memory:
-            position = self._tree(memory).locate(self._said, answering=self.is_under_way)
+            position = Locator(memory, self._tree(memory)).locate(
+                self._said, answering=self.is_under_way
+            )
         asked, turns = position.asked, position.turns
         if not all(turns[n] for n in asked):
             earlier = range(asked.start - 1, -1, -1)
@@ -44,7 +48,9 @@ class Window(History):
                     ids[self._question_id(memory, tree, n, ids)] = None
                 else:
                     parent = next(reversed(ids), self._scope)
-                    ids[self._reply_id(memory, self._forms[n], None, parent)] = None
+                    ids[
+                        self._reply_id(memory, self._transcript.wordings[n].forms, None, parent)
+                    ] = None
         self.store_all(list(ids))
 
     def _store_replies(self, replies: range, turns: list[str | None]) -> None:
@@ -57,7 +63,7 @@ class Window(History):
         ids = (id for id in self._ids(memory, n) if id not in taken)
         known = list(takewhile(lambda id: _is_known(memory, id), ids))
         if n + 1 < len(self._said) and self._said[n + 1].role != "user":
-            forms = self._forms[n + 1]
+            forms = self._transcript.wordings[n + 1].forms
             same = [
                 id for id in known if _is_known(memory, self._reply_id(memory, forms, None, id))
             ]
@@ -67,8 +73,8 @@ class Window(History):
         )
         return known[0] if known else next(unused)
 
-    def _first_digests(self) -> list[Forms]:
-        return [tuple(digest(self._scope, text) for text in forms) for forms in self._forms]
+    def _digests(self, n: int) -> Forms:
+        return tuple(digest(self._scope, text) for text in self._transcript.wordings[n].forms)
 
     def _unkeyed_ids(self) -> Iterator[str]:
         """Yield the ids that the messages with words have in a store of format 2."""
