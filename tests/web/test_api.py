@@ -376,3 +376,14 @@ def test_name_keeps_one_speakers_records(ann):
     add(ann, "My tandem is red.", name="Wanda")
     [hit] = ann.ok("POST", "recall", {"query": "tandem", "name": "Imre"})
     assert hit["record"]["content"] == "My tandem is green."
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "detail"),
+    [
+        ("forget", {}, "Say what to forget: ids, session_id, tags (at least one) or until."),
+        ("restore", {"id": "a. B=c"}, "This user has no record 'a. B=c'."),
+    ],
+)
+def test_an_error_is_told_whole_and_without_advice_about_python(ann, path, body, detail):
+    assert ann.post(path, json=body).json() == {"detail": detail}

@@ -27,6 +27,7 @@ from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary
 from memory_plugins._types.entry import Vectors
 from memory_plugins._types.errors import (
     ConflictError,
+    EmbedderError,
     InvalidInputError,
     LLMError,
     NotFoundError,
@@ -95,7 +96,7 @@ class Learner:
         """Return why some of a user's jobs are still due. Reading can fail at the write itself."""
         failed, reason = self.retries.failures(user_id, jobs), self._core.embedder.reader_error
         if reason and "reading" in {job.task for job in jobs} - {each.task for each in failed}:
-            failed.append(Failure(user_id=user_id, task="reading", reason=reason, attempts=1))
+            failed.append(Failure._of(user_id, "reading", EmbedderError(reason)))
         return failed
 
     @contextmanager
@@ -211,7 +212,8 @@ class Learner:
         if (llm := self._given_llm) is None:
             raise LLMError(
                 "This agent has learned with an LLM, and this store has none. Open it with llm=, "
-                "or set Policy(summarizer='extractive'). The work stays pending."
+                "or set Policy(summarizer='extractive'). The work stays pending.",
+                code="no_llm",
             )
 
         def counted(request: Request) -> Reply:

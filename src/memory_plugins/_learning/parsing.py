@@ -45,7 +45,8 @@ def json_object(reply: Reply, key: str) -> Parsed:
     if not found:
         raise LLMError(
             f'The LLM\'s reply held no JSON object with "{key}". '
-            "If this persists, use another model."
+            "If this persists, use another model.",
+            code="no_json",
         )
     # A model that thinks aloud may quote the empty form before or after its answer.
     return min(found, key=lambda parsed: parsed.fields[key] == [])

@@ -88,7 +88,7 @@ class Retries:
                 self._alone[user_id].update(turn.id for turn in job.entries)
                 delay = 0
             resumed = bool(earlier and earlier.resumed)
-            failure = Failure(user_id=user_id, task=job.task, reason=reason, attempts=attempts)
+            failure = Failure._of(user_id, job.task, error, attempts)
             self._failed[user_id][job.key] = _Failed(
                 failure, outage, resumed, time.monotonic() + delay
             )

@@ -50,8 +50,8 @@ class Selector:
         )
         if selector == cls() or (tags is not None and not selector.tags):
             raise InvalidInputError(
-                "Say what to forget: ids, session_id, tags (at least one) or until. "
-                "To delete everything, call forget_all()."
+                "Say what to forget: ids, session_id, tags (at least one) or until.",
+                in_python="To delete everything, call forget_all().",
             )
         return replace(selector, replies=bool(replies))
 

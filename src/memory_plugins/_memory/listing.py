@@ -101,7 +101,9 @@ def current_session(memory: WorkingSet) -> str | None:
 def existing(memory: WorkingSet, id: str) -> Entry:
     if entry := _visible(memory, id):
         return entry
-    raise NotFoundError(f"This user has no record {id!r}. records() lists those that there are.")
+    raise NotFoundError(
+        f"This user has no record {id!r}.", in_python="records() lists those that there are."
+    )
 
 
 def _visible(memory: WorkingSet, id: str) -> Entry | None:

@@ -248,8 +248,8 @@ def _check_replay(memory: WorkingSet, stored: Entry, given: Entry) -> None:
         for old in versions
     ):
         raise ConflictError(
-            f"The id {given.id!r} belongs to a record with other content. "
-            "Use another id, or update() to change that record."
+            f"The id {given.id!r} belongs to a record with other content.",
+            in_python="Use another id, or update() to change that record.",
         )
 
 

@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from memory_plugins._models.chat import LLMUnavailableError, field
-from memory_plugins._types.errors import EmbedderError, LLMError, quoting
+from memory_plugins._types.errors import Code, EmbedderError, LLMError, Problem, quoting
 
 _SHORTEST_KEY = 8  # A shorter one is a placeholder, such as "ollama" or "x".
 _SECRET = re.compile(
@@ -23,6 +23,7 @@ _NO_BALANCE = re.compile(
     r"insufficient[_ ](?:quota|balance|credits|funds)|credit balance|billing_hard_limit", re.I
 )
 _WAIT_IN_A_BODY = re.compile(r"(?:retryDelay\W+|(?:try again|retry) in )(\d+(?:\.\d+)?)s\b")
+_TOO_LONG = re.compile(r"context (?:length|size|window)|too (?:long|large)")
 _WAIT_FOR_PAYMENT = 600.0
 _LONGEST_WAIT = 3600.0
 
@@ -45,6 +46,7 @@ class BodyError(Exception):
 
 class _Reason(NamedTuple):
     text: str
+    code: Code = "other"
     outage: bool = True
     wait: float = 0
 
@@ -60,7 +62,10 @@ def calling_llm(key: str = "") -> Iterator[None]:
         reason = _reason(error, key)
         kind, text = LLMUnavailableError if reason.outage else LLMError, f"The LLM {reason.text}"
         failure = WaitError(text, reason.wait) if reason.wait else kind(text)
-        raise quoting(failure, _message(error, key)) from None
+        said = _message(error, key)
+        code = "too_long" if reason.code == "other" and _TOO_LONG.search(said) else reason.code
+        failure._problem = Problem(code, f"The LLM failed: {said}. Try again.")
+        raise quoting(failure, said) from None
 
 
 @contextmanager
@@ -129,37 +134,44 @@ def _reason(error: Exception, key: str) -> _Reason:
     said = _message(error, key)
     if status == 401:
         return _Reason(
-            "refused the API key (HTTP 401). Pass api_key= with a valid key for this server."
+            "refused the API key (HTTP 401). Pass api_key= with a valid key for this server.",
+            "bad_key",
         )
     codes = (field(holder, "code", "type") for holder in (error, getattr(error, "body", None)))
     if status == 402 or _NO_BALANCE.search(f"{said} {list(codes)}"):
         text = "has no quota left. Check the account's plan and billing."
-        return _Reason(text, wait=_WAIT_FOR_PAYMENT)
+        return _Reason(text, "no_quota", wait=_WAIT_FOR_PAYMENT)
     if status == 403:
-        return _Reason(f"denied access (HTTP 403): {said}. Check what the key may use.")
+        return _Reason(f"denied access (HTTP 403): {said}. Check what the key may use.", "denied")
     if status == 404:
         return _Reason(
             f"was not found (HTTP 404): {said}. Check the model's name, and base_url, "
-            "which usually ends in /v1."
+            "which usually ends in /v1.",
+            "wrong_address",
         )
     if status == 413:
         text = f"refused a request as too large (HTTP 413): {said}. Check the plan's token limits."
-        return _Reason(text, outage=False)
+        return _Reason(text, "too_long", outage=False)
     if status == 429:
-        return _Reason(f"is rate limited (HTTP 429): {said}. Try again later.", wait=_wait(error))
+        text = f"is rate limited (HTTP 429): {said}. Try again later."
+        return _Reason(text, "rate_limited", wait=_wait(error))
     if status and status >= 500:
         # Local servers answer 500 to one input that they cannot handle, and then carry on.
         text = f"had a server error (HTTP {status}): {said}. Try again later."
         return _Reason(text, outage=status != 500, wait=_wait(error))
     if status == 408 or "Timeout" in family:
-        return _Reason(f"timed out ({said}). Check the server, or raise the timeout.")
+        return _Reason(f"timed out ({said}). Check the server, or raise the timeout.", "timeout")
     if "JSONDecodeError" in family:
         return _Reason(
             "answered with something that is not JSON, such as a web page. "
-            "Check base_url, which usually ends in /v1, and any proxy on the way."
+            "Check base_url, which usually ends in /v1, and any proxy on the way.",
+            "wrong_address",
         )
     if "Connect" in family:
-        return _Reason(f"could not be reached ({said}). Check base_url, and that the server is up.")
+        return _Reason(
+            f"could not be reached ({said}). Check base_url, and that the server is up.",
+            "unreachable",
+        )
     if isinstance(error, BodyError):
         text = f"answered with an error: {said}. Check base_url and the model's name."
         return _Reason(text, outage=status is None)

@@ -225,7 +225,9 @@ class OpenAIChat:
                     if isinstance(error, BodyError) or not has_text:
                         raise
         if not has_text:
-            raise LLMError("The LLM's reply was empty. Check base_url and the model's name.")
+            raise LLMError(
+                "The LLM's reply was empty.", in_python="Check base_url and the model's name."
+            )
         if not has_ended:
             yield Piece(cut_off=True)
 
@@ -286,7 +288,8 @@ def _read(response: Any) -> Reply:
     if not (message := field(choice := _choice(response), "message")):
         raise LLMUnavailableError(
             "The LLM's server answered, but not with a chat completion. "
-            "Check base_url, which usually ends in /v1."
+            "Check base_url, which usually ends in /v1.",
+            code="wrong_address",
         )
     if message.refusal or choice.finish_reason == "content_filter":
         raise LLMError("The LLM declined to answer. Another model may accept this text.")

@@ -3,12 +3,48 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
+
+Code = Literal[
+    "other",
+    "store",
+    "embedder",
+    "bad_key",
+    "no_quota",
+    "denied",
+    "rate_limited",
+    "too_long",
+    "wrong_address",
+    "timeout",
+    "unreachable",
+    "no_json",
+    "no_llm",
+]
+
+
+class Problem(NamedTuple):
+    """An error as the web server needs it, for callers who have no Python.
+
+    Attributes:
+        code: The cause, if it is one that the server has its own wording for.
+        text: The message without any advice about Python.
+    """
+
+    code: Code
+    text: str = ""
 
 
 class MemoryPluginsError(Exception):
     """The base of every error raised here. The message says what to do next."""
+
+    _code: Code = "other"
+    _quoted = ""
+
+    def __init__(self, message: str = "", *, code: Code | None = None, in_python: str = "") -> None:
+        super().__init__(f"{message} {in_python}" if in_python else message)
+        self._problem = Problem(code or self._code, message)
 
 
 class InvalidInputError(MemoryPluginsError, ValueError):
@@ -26,6 +62,8 @@ class NotFoundError(MemoryPluginsError, LookupError):
 class StorageError(MemoryPluginsError):
     """The folder or the Chroma server could not be used."""
 
+    _code = "store"
+
 
 class StoreLockedError(StorageError):
     """Another process owns the folder."""
@@ -33,6 +71,8 @@ class StoreLockedError(StorageError):
 
 class EmbedderError(MemoryPluginsError):
     """The embedder failed, or is not the one that the store was written with."""
+
+    _code = "embedder"
 
 
 class OtherEmbedderError(EmbedderError):
@@ -81,8 +121,13 @@ def checking_input() -> Iterator[None]:
 
 def quoting(error: MemoryPluginsError, words: str) -> MemoryPluginsError:
     """Mark the part of a message that came from outside, and so may repeat what a user said."""
-    vars(error)["_quoted"] = words
+    error._quoted = words
     return error
+
+
+def problem_of(error: Exception) -> Problem:
+    """An error that is not ours may name the server's files, so its text is left out."""
+    return error._problem if isinstance(error, MemoryPluginsError) else Problem("store")
 
 
 def for_the_log(error: BaseException) -> str:
@@ -90,5 +135,5 @@ def for_the_log(error: BaseException) -> str:
     if not isinstance(error, MemoryPluginsError):
         place = traceback.extract_tb(error.__traceback__)[-1:]
         return " ".join([type(error).__name__, *(f"at {f.filename}:{f.lineno}" for f in place)])
-    quoted = vars(error).get("_quoted")
+    quoted = error._quoted
     return str(error).replace(quoted, "[its words are not logged]") if quoted else str(error)

@@ -48,8 +48,8 @@ def _check_equalities(value: object) -> object:
         for name, inner in waiting.pop().items():
             if name.startswith("$"):
                 raise InvalidInputError(
-                    f"The metadata filter tests equality only and has no operator {quoted(name)}. "
-                    "Pass plain values, such as metadata={'plan': 'pro'}."
+                    f"The metadata filter tests equality only and has no operator {quoted(name)}.",
+                    in_python="Pass plain values, such as metadata={'plan': 'pro'}.",
                 )
             if isinstance(inner, dict):
                 waiting.append(inner)

@@ -48,7 +48,8 @@ def check_text(value: object, what: str, limit: int = MAX_LABEL_CHARS) -> str:
     except UnicodeEncodeError as error:
         raise InvalidInputError(
             f"{what} has half of a surrogate pair at position {error.start}, so it is not valid "
-            "Unicode. Mend it with text.encode(errors='replace').decode()."
+            "Unicode.",
+            in_python="Mend it with text.encode(errors='replace').decode().",
         ) from None
     return str.__str__(value)  # The plain value of a subclass, such as a str enum.
 

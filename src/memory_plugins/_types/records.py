@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from memory_plugins._types.errors import Problem, problem_of
 from memory_plugins._types.limits import (
     MAX_CONTENT_CHARS,
     check_importance,
@@ -192,6 +193,14 @@ class Failure(Frozen):
     task: str
     reason: str
     attempts: int
+    _problem: Problem = Problem("store")
+
+    @classmethod
+    def _of(cls, user_id: str, task: str, error: Exception, attempts: int = 1) -> Self:
+        reason = str(error) or repr(error)
+        failure = cls(user_id=user_id, task=task, reason=reason, attempts=attempts)
+        failure._problem = problem_of(error)
+        return failure
 
 
 class Usage(Frozen):

@@ -89,7 +89,7 @@ def read_memory(
         sessions=memory.sessions()[offset : offset + limit],
         pending=status.pending if status else 0,
         failed=[
-            failure.model_copy(update={"reason": _problems.explain_failure(failure.reason)})
+            failure.model_copy(update={"reason": _problems.explain_failure(failure._problem)})
             for failure in (status.failed if status else [])
         ],
     )

@@ -20,38 +20,30 @@ _STATUS = {
     errors.LLMError: 502,
 }
 _WHO = "Whoever runs this server"
-_STORE_FAILED = f"The memory store failed. Try again. {_WHO} can see why in its terminal."
-_EMBEDDER_FAILED = (
-    f"The model that indexes memory failed. Try again. {_WHO} can see why in its terminal."
-)
-# A failure of learning is kept as text, so failures are told apart by their words.
-_KNOWN = {
-    r"^The embedder": _EMBEDDER_FAILED,
-    r"^The LLM refused the API key": f"The LLM refused this server's key. {_WHO} must renew it.",
-    r"^The LLM has no quota": f"The LLM's account has no quota left. {_WHO} must add some.",
-    r"^The LLM denied access": f"This server's key may not use the LLM. {_WHO} must check it.",
-    r"^The LLM is rate limited": "The LLM is rate limited. Wait a moment, then try again.",
-    r"^The LLM.*(context (length|size|window)|too (long|large))": (
-        "There is more text than the LLM can read at once. Shorten the message."
+_WORDING: dict[errors.Code, str] = {
+    "store": f"The memory store failed. Try again. {_WHO} can see why in its terminal.",
+    "embedder": (
+        f"The model that indexes memory failed. Try again. {_WHO} can see why in its terminal."
     ),
-    r"^The LLM( was not found| answered with something|'s server answered)": (
-        f"The LLM was not found. {_WHO} must check --model and --base-url."
-    ),
-    r"^The LLM timed out": "The LLM took too long to answer. Try again.",
-    r"^The LLM could not be reached": (
+    "bad_key": f"The LLM refused this server's key. {_WHO} must renew it.",
+    "no_quota": f"The LLM's account has no quota left. {_WHO} must add some.",
+    "denied": f"This server's key may not use the LLM. {_WHO} must check it.",
+    "rate_limited": "The LLM is rate limited. Wait a moment, then try again.",
+    "too_long": "There is more text than the LLM can read at once. Shorten the message.",
+    "wrong_address": f"The LLM was not found. {_WHO} must check --model and --base-url.",
+    "timeout": "The LLM took too long to answer. Try again.",
+    "unreachable": (
         "The LLM could not be reached. Try again, or ask whoever runs this server to start it."
     ),
-    r"^The LLM's reply held no JSON": (
+    "no_json": (
         "The LLM's answer was not in the form that it was asked for. Try again. "
         "If this persists, the server needs a larger model."
     ),
-    r"^This agent has learned with an LLM": (
+    "no_llm": (
         f"This memory was written with an LLM, and its summaries wait for one. {_WHO} can add it."
     ),
 }
-_SENTENCE_BREAK = re.compile(r"(?<=\.) (?=[A-Z]|\w+\(\))")
-_PYTHON = re.compile(r"\w=|\w\(|base_url|api_key")
-_EXCEPTION = re.compile(r" with \w+(Error|Exception)\b")
+# What a model's server says is passed on, and it may name files on that machine.
 _PATH = re.compile(r"(?<![\w:/])(?:[A-Za-z]:|~|\.{1,2})?(?:[/\\][\w.@+-]+){2,}")
 
 # The names of pydantic's findings, which unlike its messages stay the same between releases.
@@ -83,26 +75,18 @@ _FINDINGS = {
 
 def explain(error: errors.MemoryPluginsError) -> str:
     """Return what a caller is told. What concerns the server's files goes to its log instead."""
+    problem = errors.problem_of(error)
     if isinstance(error, errors.LLMError):
-        return explain_failure(str(error))
+        return explain_failure(problem)
     if isinstance(error, tuple(_STATUS)):
-        return _without_python(str(error))
+        return problem.text
     _log.error("%s", error)
-    return _EMBEDDER_FAILED if isinstance(error, errors.EmbedderError) else _STORE_FAILED
+    return _WORDING.get(problem.code, _WORDING["store"])
 
 
-def explain_failure(reason: str) -> str:
-    """Reword why a reply or a piece of learning failed."""
-    for pattern, wording in _KNOWN.items():
-        if re.search(pattern, reason):
-            return wording
-    return _PATH.sub("(a file)", _EXCEPTION.sub("", _without_python(reason)))
-
-
-def _without_python(message: str) -> str:
-    """The first sentence gives the cause. Those after it may advise a call or an argument."""
-    cause, *advice = _SENTENCE_BREAK.split(message)
-    return " ".join([cause, *(sentence for sentence in advice if not _PYTHON.search(sentence))])
+def explain_failure(problem: errors.Problem) -> str:
+    """Say why a reply or a piece of learning failed."""
+    return _WORDING.get(problem.code) or _PATH.sub("(a file)", problem.text)
 
 
 async def failed(request: Request, error: errors.MemoryPluginsError) -> JSONResponse:
