@@ -116,3 +116,14 @@ def test_a_context_is_true_only_if_it_holds_something(jane):
     assert not jane.context("What do I paddle?")
     jane.remember("User paddles a canoe")
     assert jane.context("What do I paddle?")
+
+
+def test_every_call_reads_a_date_in_the_zone_that_was_given(open_store):
+    store = open_store(timezone="Asia/Tokyo")
+    for hour in (14, 15):  # Midnight in Tokyo is 15:00 in UTC.
+        at = datetime(2025, 6, 14, hour, tzinfo=UTC)
+        store.user("ana", timezone="UTC").add_turn("user", f"Canoe {hour}", at=at)
+    user = store.user("ana")
+    assert everywhere(user, "canoe", until=DAY) == [{"Canoe 14"}] * 5
+    assert [hit.record.content for hit in store.search("canoe", until=DAY)] == ["Canoe 14"]
+    assert [record.content for record in user.forget(until=DAY).records] == ["Canoe 14"]

@@ -197,7 +197,7 @@ class MemoryStore:
 
     def search(self, query: str, *, top_k: int = 5, **filters: Unpack[Filters]) -> list[Hit]:
         """Find records across all users by similarity. For operators: never put it in a prompt."""
-        return Listing(operators.search(self._core, query, top_k, filters))
+        return Listing(operators.search(self._core, query, top_k, filters, zone=self._zone))
 
     def analyses(
         self,

@@ -1,7 +1,7 @@
 """The handle on one user's memory."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from functools import partial
 from types import EllipsisType
 from typing import Any, Literal, Self, Unpack, overload
@@ -17,7 +17,7 @@ from memory_plugins._memory.tracing import traced
 from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary
 from memory_plugins._types.browsing import Page, Session
 from memory_plugins._types.errors import checking_input
-from memory_plugins._types.filters import Filters, check_timezone
+from memory_plugins._types.filters import Filters, check_timezone, last_moment
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_list, check_text
 from memory_plugins._types.notebook import Listing
 from memory_plugins._types.owners import name_of
@@ -117,12 +117,12 @@ class UserMemory:
         return next(iter(self.add_turns([turn], revive=revive)), None)
 
     def add_turns(
-        self, turns: Iterable[Turn], *, learn: bool = True, revive: bool = False
+        self, turns: Iterable[Turn | Mapping[str, Any]], *, learn: bool = True, revive: bool = False
     ) -> list[Record]:
         """Store many turns. If one is refused, none is stored.
 
         Args:
-            turns: The turns, in the order in which they were said.
+            turns: The turns, in the order in which they were said, each a `Turn` or a dict.
             learn: False keeps them out of summaries and facts, until added again with True.
             revive: Also store turns whose ids were forgotten.
 
@@ -269,7 +269,9 @@ class UserMemory:
         With `as_of`, they are the records that stood at that time, in the words that they had then.
         """
         with self._core.users.read(self._owner) as memory:
-            return Listing(listing.records(memory, last, include_superseded, filters, as_of))
+            return Listing(
+                listing.records(memory, last, include_superseded, filters, as_of, zone=self._zone)
+            )
 
     def browse(
         self,
@@ -290,7 +292,9 @@ class UserMemory:
             ahead: Weigh and expire records as if this much time had passed.
             **filters: See `Filters`.
         """
-        return browsing.browse(self._core, self._owner, query, limit, offset, ahead, filters)
+        return browsing.browse(
+            self._core, self._owner, query, limit, offset, ahead, filters, zone=self._zone
+        )
 
     def sessions(self) -> list[Session]:
         """List the user's conversations, the one with the latest turn first."""
@@ -446,7 +450,7 @@ class UserMemory:
         *ids: str,
         session_id: str | None = None,
         tags: Sequence[str] | None = None,
-        until: datetime | None = None,
+        until: datetime | date | None = None,
         replies: bool = True,
         dry_run: bool = False,
     ) -> Forgotten:
@@ -463,6 +467,8 @@ class UserMemory:
         Raises:
             NotFoundError: This user has never had one of the ids. Nothing was forgotten.
         """
+        if until is not None:
+            until = last_moment(until, listing.zone_of(self._core, self._owner, self._zone))
         selector = forgetting.Selector.checked(ids, session_id, tags, until, replies)
         return self._forget(partial(forgetting.forget, selector=selector), dry_run)
 

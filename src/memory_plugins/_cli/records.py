@@ -146,14 +146,11 @@ def forget(
     """Delete records, and everything that was derived from them."""
     if everything == any(selector is not None for selector in (ids, tags, session, until)):
         raise BadParameter("give ids, --tag, --session or --until; or else --all alone.")
-    from memory_plugins._memory.listing import moment_until
-
     names = in_place_of(user, shared)
     with store.open(embeds=False) as memory:
         handle = open_memory(memory, user, names, timezone)
-        end = moment_until(handle._core, handle._owner, until, handle._zone) if until else None
         some = partial(
-            handle.forget, *ids or (), session_id=session, tags=tags, until=end, replies=replies
+            handle.forget, *ids or (), session_id=session, tags=tags, until=until, replies=replies
         )
         delete = handle.forget_all if everything else some
         gone = delete(dry_run=True)

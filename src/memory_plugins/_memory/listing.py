@@ -1,7 +1,7 @@
 """Reading records without ranking them."""
 
 from collections.abc import Iterable
-from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from itertools import islice
 
 from memory_plugins._memory import lineage
@@ -17,7 +17,6 @@ from memory_plugins._types.filters import (
     Zone,
     check_as_of,
     check_filters,
-    last_moment,
 )
 from memory_plugins._types.limits import check_count, check_text
 from memory_plugins._types.records import Record
@@ -55,11 +54,6 @@ def zone_of(core: Core, user_id: str, given: tzinfo | None) -> Zone:
             return _latest_zone(memory)
 
     return find
-
-
-def moment_until(core: Core, user_id: str, until: date, zone: tzinfo | None) -> datetime:
-    """Return the last moment that `until` includes, which for a day is its end for the user."""
-    return last_moment(until, zone_of(core, user_id, zone))
 
 
 def _latest_zone(memory: WorkingSet) -> tzinfo:

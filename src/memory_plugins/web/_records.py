@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 
 from memory_plugins import Context, Hit, NotFoundError, Record, Turn
-from memory_plugins._memory.listing import moment_until
 from memory_plugins.web import _detached, _requests, _responses
 from memory_plugins.web._callers import Memory, User
 
@@ -98,9 +97,8 @@ def forget(memory: Memory, id: RecordId, dry_run: DryRun = False) -> Deleted:
 @router.post("/forget")
 def forget_many(memory: Memory, body: _requests.Forgetting) -> _responses.Forgotten:
     """Forget records or a conversation, and list what is deleted and what is changed."""
-    until = body.until and moment_until(memory._core, memory._owner, body.until, memory._zone)
-    selectors = body.model_dump(exclude={"ids", "until"})
-    return _responses.Forgotten.of(memory.forget(*body.ids, until=until, **selectors))
+    selectors = {name: value for name, value in body if name != "ids"}
+    return _responses.Forgotten.of(memory.forget(*body.ids, **selectors))
 
 
 @router.post("/restore")
