@@ -14,10 +14,13 @@ REPLY = "I have looked into that. Going by our earlier conversations, this is wh
 
 
 class StrictProvider:
-    """Keeps each request's body in `requests`, and the reason for each refusal in `refused`."""
+    """Keeps each request's body in `requests`, and the reason for each refusal in `refused`.
+
+    What a test puts in `replies` is sent first, in the place of the usual answers.
+    """
 
     def __init__(self):
-        self.requests, self.refused = [], []
+        self.requests, self.refused, self.replies = [], [], []
 
     def __enter__(self):
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -48,7 +51,19 @@ def _signature(parts):
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 
 
+def _responses_fault(items):
+    for item in (item for item in items if item.get("type", "message") == "message"):
+        if not item.get("id", "msg").startswith("msg"):
+            return "Expected an ID that begins with 'msg'."
+        parts = item["content"] if isinstance(item["content"], list) else ()
+        if any(part["type"] == "text" for part in parts):
+            return "Invalid value: 'text'."
+    return None
+
+
 def _fault(body):
+    if "input" in body:
+        return _responses_fault(body["input"])
     if next(m["role"] for m in body["messages"] if m["role"] != "system") != "user":
         return "A conversation must start with a user message."
     parts = parts_of(body)
@@ -96,6 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
         if fault := _fault(body):
             owner.refused.append(fault)
             reply = {"type": "error", "error": {"type": "invalid_request_error", "message": fault}}
+        elif owner.replies:
+            reply = owner.replies.pop(0)
         else:
             reply = (_claude if "/messages" in self.path else _openai)(body, len(owner.requests))
         data = json.dumps(reply).encode()

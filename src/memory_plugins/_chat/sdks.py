@@ -20,7 +20,14 @@ from memory_plugins._chat.messages import (
 )
 from memory_plugins._memory.caching import Cache
 from memory_plugins._memory.core import Core
-from memory_plugins._models.responses import TEXT_PARTS, is_cut_off, words
+from memory_plugins._models.responses import (
+    TEXT_PARTS,
+    is_commentary,
+    is_cut_off,
+    is_paused,
+    words,
+    words_beside,
+)
 from memory_plugins._text import roles
 from memory_plugins._text.encoded import without_files
 from memory_plugins._types.errors import InvalidInputError
@@ -33,6 +40,7 @@ from memory_plugins._types.limits import (
 )
 
 _ROLES = ("user", "assistant", "system", "developer", "tool", "function")
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 _EXAMPLE = '{"role": "user", "content": "Hello"}'
 _LONGEST_KEPT = 20_000
 _seen: Cache[list[tuple[object, Message] | None]] = Cache()
@@ -64,7 +72,30 @@ def read_request(messages: object, core: Core, thread: Hashable) -> tuple[list[A
     _seen.put(core, thread, seen)
     if not read:
         raise InvalidInputError(f"messages is empty. Pass at least one, such as {_EXAMPLE}.")
-    return written, read
+    return written, _without_preambles(written, read)
+
+
+def _without_preambles(written: Sequence[object], read: list[Message]) -> list[Message]:
+    """Mark what the model said on its way to a reply, where only the next message shows that."""
+    is_calling, is_answered = False, False
+    for n in reversed(range(len(read))):
+        said = read[n]
+        if said.role == "assistant":
+            if is_calling or (not is_answered and _used_server_tools(written[n])):
+                read[n] = replace(said, spoken=False)
+            is_answered = False
+        elif said.role == "user":
+            is_calling, is_answered = False, True
+        elif said.calls:
+            is_calling = True
+    return read
+
+
+def _used_server_tools(message: object) -> bool:
+    """Claude's history does not keep `pause_turn`, but only its server's tools cause a pause."""
+    content = field(message, "content")
+    parts = content if isinstance(content, list | tuple) else ()
+    return any(field(p, "type") in _SERVER_CALLS or field(p, "tool_use_id") for p in parts)
 
 
 def _without_memory(message: object, where: str) -> Any:
@@ -93,18 +124,28 @@ def read_reply(reply: object) -> Message:
     holders = [reply]
     if isinstance(choices := field(reply, "choices"), list) and choices:
         holders.append(choices[0])
-    if isinstance(output := field(reply, "output"), list):  # The Responses API
-        items = [read_reply(item) for item in output if field(item, "type") == "message"]
-        calls = {id: name for item in output for id, name in _calls(item).items()}
-        text = "\n".join(item.text for item in items)
-        return Message("assistant", text, calls=calls, cut_off=is_cut_off(reply))
+    if isinstance(output := field(reply, "output"), list):
+        return replace(_read_output(output), cut_off=is_cut_off(reply))
     message = field(holders[-1], "message") or holders[-1]
     role, _ = _checked(message, "The reply")
     if role not in ("assistant", None):
         raise InvalidInputError(
             f"The reply has the role {quoted(role)}. Pass the assistant's message."
         )
-    return replace(_read(message), cut_off=is_cut_off(*holders))
+    said = _read(message)
+    return replace(said, spoken=said.spoken and not is_paused(reply), cut_off=is_cut_off(*holders))
+
+
+def _read_output(output: list[object]) -> Message:
+    """Read the items of the Responses API as one reply, with the calls that wait for the caller."""
+    items = [read_reply(item) if _is_message(item) else _read(item) for item in output]
+    answered = {result.call_id for item in items for result in item.results}
+    calls = {id: name for item in items for id, name in (item.calls or {}).items()}
+    return Message(
+        "assistant",
+        "\n".join(item.text for item in _without_preambles(output, items) if item.is_said),
+        calls={id: name for id, name in calls.items() if id not in answered},
+    )
 
 
 def write_request(messages: Sequence[Any], additions: Additions) -> list[Any]:
@@ -122,16 +163,21 @@ def write_request(messages: Sequence[Any], additions: Additions) -> list[Any]:
                 continue
         if isinstance(message, (dict, Mapping)):  # Naming `dict` first spares a slow check.
             message = {**message}
-            # Only the Responses API's typed items may have an id. Any other is the caller's own.
-            if "id" in message and "type" not in message:
+            if "id" in message and not _has_providers_id(message):
                 del message["id"]
         request.append(message)
     if additions.system:
-        if field(request[0], "role") not in roles.SYSTEM:
+        if not (_is_message(request[0]) and field(request[0], "role") in roles.SYSTEM):
             request.insert(0, {"role": "system", "content": ""})
         prompt = with_block(_listed(field(request[0], "content")), additions.system, system=True)
         request[0] = _changed(request[0], content=prompt)
     return request
+
+
+def _has_providers_id(message: Mapping[str, Any]) -> bool:
+    """Only what the Responses API wrote may have an id. It refuses the caller's own."""
+    is_output = message.get("role") == "assistant" and str(message["id"]).startswith("msg_")
+    return "type" in message and (is_output or not _is_message(message))
 
 
 def _checked(message: object, where: str) -> tuple[str | None, Any]:
@@ -141,8 +187,7 @@ def _checked(message: object, where: str) -> tuple[str | None, Any]:
             f"not {type(message).__name__}."
         )
     role, content = field(message, "role"), field(message, "content")
-    kind = field(message, "type")
-    if role is None and isinstance(kind, str) and _is_item(message, kind):
+    if not _is_message(message):
         return None, None
     if role not in _ROLES:
         found = "no role" if role is None else f"the role {quoted(role)}"
@@ -183,12 +228,31 @@ def _is_too_long(text: str) -> bool:
     return len(text) > MAX_CONTENT_CHARS and len(without_files(text)) > MAX_CONTENT_CHARS
 
 
-def _is_item(message: object, kind: str) -> bool:
-    """The Responses API has items with no role: tool calls, their results, and reasoning."""
-    return kind == "reasoning" or (kind != "message" and not field(message, "content"))
+def _is_message(item: object) -> bool:
+    """The Responses API also has other items, such as tool calls, their results and reasoning."""
+    kind = field(item, "type")
+    if not isinstance(kind, str) or kind == "message":
+        return True
+    if kind in ("reasoning", "additional_tools"):
+        return False
+    return bool(field(item, "role") or field(item, "content"))
+
+
+def _read_item(item: object) -> Message:
+    """Whatever the tool, a call and its output share a `call_id`."""
+    kind, id = field(item, "type"), field(item, "call_id")
+    if kind.endswith("_output"):
+        result = ToolResult(id or field(item, "id"), described(field(item, "output")))
+        return Message("other", results=[result])
+    if kind == "mcp_approval_request":
+        id = field(item, "id")
+    name = field(item, "name") or kind.removesuffix("_call")
+    return Message("other", calls={str(id): name} if id else {})
 
 
 def _read(message: object) -> Message:
+    if not _is_message(message):
+        return _read_item(message)
     role, content = field(message, "role"), _listed(field(message, "content"))
     parts = content if isinstance(content, list) else []
     results = [
@@ -200,8 +264,6 @@ def _read(message: object) -> Message:
         results = [
             ToolResult(field(message, "tool_call_id"), described(content), field(message, "name"))
         ]
-    elif field(message, "type") == "function_call_output":
-        results = [ToolResult(field(message, "call_id"), described(field(message, "output")))]
     calls = _calls(message)
     only_results = bool(parts) and all(field(part, "type") == "tool_result" for part in parts)
     if role not in ("user", "assistant") or only_results:
@@ -209,9 +271,10 @@ def _read(message: object) -> Message:
     id = field(message, "id")
     return Message(
         role,
-        words(content) or words(field(message, "refusal")),
+        words(content) or words_beside(message),
         name=field(message, "name"),
         id=None if id is None else str(id),
+        spoken=not is_commentary(message),
         calls=calls,
         results=results,
         reasoning=reasoning_in(parts) or reasoning_in(field(message, "thinking_blocks")),
@@ -227,11 +290,9 @@ def _calls(message: object) -> dict[str, str]:
     ]
     if isinstance(content, list):
         calls += [part for part in content if field(part, "type") == "tool_use"]
-    if field(message, "type") == "function_call":
-        calls.append(message)
     return {
-        str(field(call, "call_id") or field(call, "id")): field(
-            field(call, "function") or call, "name"
+        str(field(call, "id")): field(
+            field(call, "function") or field(call, "custom") or call, "name"
         )
         for call in calls
     }

@@ -1,6 +1,7 @@
 """What a model's message says, in the shapes that providers and frameworks give it."""
 
 import re
+from itertools import groupby
 
 from memory_plugins._models.chat import field
 
@@ -23,7 +24,11 @@ _EARLY_STOPS = {
     "model_length",
     "model_context_window_exceeded",
     "content_filter",
+    "refusal",
     "incomplete",
+    "in_progress",
+    "failed",
+    "cancelled",
 }
 
 
@@ -31,6 +36,8 @@ def text_of_part(part: object) -> str | None:
     """Return a content part's text, or `None` for a picture, reasoning or a tool call."""
     if isinstance(part, str):
         return part
+    if field(part, "thought") or is_commentary(part):  # Gemini marks its reasoning as a thought.
+        return None
     kind = field(part, "type")  # Bedrock's parts have none.
     text = field(part, "refusal" if kind == "refusal" else "text")
     return text if kind in (*TEXT_PARTS, "refusal", None) and isinstance(text, str) else None
@@ -40,10 +47,28 @@ def words(content: object) -> str:
     """Return the text of a message's content, which is a string or a list of parts."""
     if not isinstance(content, list | tuple):
         return text_of_part(content) or ""
-    parts = [(text, part) for part in content if (text := text_of_part(part))]
-    # Claude gives each cited stretch of a sentence its own block.
-    cited = any(field(part, "citations") or field(part, "annotations") for _, part in parts)
-    return ("" if cited else "\n").join(text for text, _ in parts)
+    texts = []
+    for is_text, group in groupby(content, key=lambda part: text_of_part(part) is not None):
+        parts = list(group) if is_text else []
+        # Claude gives each cited stretch of a sentence its own block. A tool call ends the passage.
+        cited = any(field(part, "citations", "annotations") for part in parts)
+        texts.append(("" if cited else "\n").join(filter(None, map(text_of_part, parts))))
+    return "\n".join(filter(None, texts))
+
+
+def words_beside(message: object) -> str:
+    """Return a refusal or a spoken reply's transcript, which OpenAI puts beside the content."""
+    return words(field(message, "refusal") or field(field(message, "audio"), "transcript"))
+
+
+def is_commentary(holder: object) -> bool:
+    """Whether OpenAI marked a message or a part as said while the model was still working."""
+    return bool((field(holder, "phase") or field(field(holder, "extras"), "phase")) == "commentary")
+
+
+def is_paused(response: object) -> bool:
+    """Whether Claude stopped among its server's tools, and goes on when it is called again."""
+    return bool(field(response, "stop_reason") == "pause_turn")
 
 
 def split_reasoning(text: str) -> tuple[str, str]:

@@ -23,7 +23,7 @@ from memory_plugins._chat.messages import (
     with_block,
     without_signed,
 )
-from memory_plugins._models.responses import TEXT_PARTS, is_cut_off, words
+from memory_plugins._models.responses import TEXT_PARTS, is_cut_off, is_paused, words, words_beside
 
 
 def text_of(value: object) -> str:
@@ -63,10 +63,10 @@ def read(message: BaseMessage) -> Message:
         calls = [*message.tool_calls, *message.invalid_tool_calls]
         return Message(
             "assistant",
-            text or words(message.additional_kwargs.get("refusal")),
+            text or words_beside(message.additional_kwargs),
             name,
             id,
-            spoken,
+            spoken and not is_paused(message.response_metadata),
             cut_off=is_cut_off(message.response_metadata),
             calls={str(call["id"]): str(call["name"]) for call in calls},
             reasoning=reasoning_in(message.content),
