@@ -1,6 +1,6 @@
 """Time LangGraphStore's search beside LangGraph's own stores, in one run with one embedder.
 
-    python benchmarks/graph_api/store.py --locomo locomo10.json
+    python benchmarks/graph_store.py --locomo locomo10.json
 
 The stores take turns at each call. Queries are embedded beforehand, so only the stores are timed.
 """
