@@ -12,6 +12,7 @@ from chromadb.api.models.Collection import Collection
 
 from memory_plugins import NotFoundError, Policy, StorageError, StoreLockedError, Turn, compact
 from memory_plugins._storage import compaction as compacting
+from memory_plugins.langchain import LangGraphStore
 from memory_plugins.testing import HashEmbedder
 
 
@@ -96,7 +97,21 @@ def forget_a_secret(store):
     jane.forget(jane.add_turn("user", "marker-Q7X").id)
 
 
+@pytest.mark.parametrize(("by", "value"), [("maintain", {"a": 1}), ("close", {}), ("close", None)])
+def test_an_overwritten_or_deleted_langgraph_value_is_erased(store, files_holding, by, value):
+    graph, namespaces = LangGraphStore(store), [("memories", "jane"), ("files",)]
+    for namespace in namespaces:
+        graph.put(namespace, "k", {"a": "marker-Q7X"}, index=False)
+    assert files_holding(b"marker-Q7X")
+    for namespace in namespaces:
+        graph.put(namespace, "k", value, index=False)
+    getattr(store, by)()
+    assert files_holding(b"marker-Q7X") == []
+
+
 def test_a_store_that_forgot_nothing_is_not_rewritten(store, jane, folder):
+    for _ in range(2):
+        LangGraphStore(store).put(("files",), "k", {"a": "The same"})
     jane.update(jane.add_turn("user", "Kept").id, "Still kept")
     before = (folder / "chroma.sqlite3").stat().st_ino
     store.maintain()

@@ -74,9 +74,12 @@ class FolderRepository(Repository):
         """Each batch gives the head a new epoch, so a batch that is sent twice lands only once."""
         stamps = [expected.stamp, *({**expected.stamp, "epoch": uuid4().hex} for _ in batches)]
         versions = list(map(heads.version_of, stamps))
-        files, erases = self._files(user_id, expected), commit.change.erases
-        if erases:  # The cache files go first, so that a kill cannot leave the text in them.
+        files = self._files(user_id, expected)
+        # The cache files go first, so that a kill cannot leave the text in them. Values are
+        # overwritten too often for that, so theirs wait for the rewrite of the folder.
+        if commit.change.erases:
             files.remove()
+        erases = commit.change.erases or commit.overwrites
         files.append(versions[0], versions[-1], commit.change)
         for step, batch in enumerate(batches):
             head = heads.encode(codec.user_key(user_id), commit.head, stamps[step + 1])

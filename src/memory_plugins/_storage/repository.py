@@ -49,6 +49,13 @@ class Commit(NamedTuple):
     head: Head
     displaced: Sequence[Entry] = ()
 
+    @property
+    def overwrites(self) -> bool:
+        """Whether a LangGraph item gets another value. Unlike an edit, that keeps no version."""
+        before = {entry.id: entry.item["value"] for entry in self.displaced if entry.item}
+        now = ((entry.id, entry.item["value"]) for entry, _ in self.change.put if entry.item)
+        return any(before.get(id, value) != value for id, value in now)
+
 
 class Repository(ABC):
     """What a folder and a server have in common.
