@@ -156,9 +156,11 @@ class Run:
             self.as_listed(lambda: run(True), lambda: run(False))
 
     def update(self, id, content, tools=()):
-        door = self.dice.choice(["api", "http", *tools])
+        door = self.dice.choice(["api", "command", "http", *tools])
 
         def listed():
+            if door == "command":
+                return self.by_command("update", id, content, "--dry-run")
             if door == "http":
                 return self.by_http("POST", "preview-update", {"id": id, "content": content})
             return self.user.update(id, content, dry_run=True)
@@ -166,6 +168,8 @@ class Run:
         def act():
             if door == "http":
                 self.by_http("PATCH", f"records/{id}", {"content": content})
+            elif door == "command":
+                self.by_command("update", id, content)
             elif door == "api":
                 self.user.update(id, content)
             else:

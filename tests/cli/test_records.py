@@ -39,6 +39,28 @@ def test_remember_stores_what_the_flags_say(run):
     assert run("list", *JANE, "--tag", "trip", "--json").json == [record]
 
 
+def test_update_lists_a_correction_and_then_makes_it(run):
+    correction = ("update", "bees", "Keeps hens", *JANE, "--pin", "--valid-until", "2099-01-01")
+    listed = run(*correction, "--dry-run").out
+    assert ("Keeps hens" in listed, listed.endswith("Would change 1 record.\n")) == (True, True)
+    assert "hens" not in run("list", *JANE).out
+    [fact] = run(*correction, "--json").json["changed"]
+    assert (fact["content"], fact["tags"], fact["pinned"]) == ("Keeps hens", ["hobby"], True)
+    assert run("list", *JANE, "--kind", "fact", "--json").json == [fact]
+    flags = ("--unpin", "--tag", "farm", "--importance", 0.5, "--type", "working", "--json")
+    changes = {"pinned": False, "tags": ["farm"], "importance": 0.5, "memory_type": "working"}
+    [fact] = run("update", "bees", *JANE, *flags).json["changed"]
+    assert fact.items() >= (changes | {"valid_until": "2099-01-01T00:00:00Z"}).items()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"), [(["typo", "Keeps hens"], "typo"), (["bees"], "Nothing to update")]
+)
+def test_update_needs_a_record_and_a_change(run, arguments, cause):
+    result = run("update", *arguments, *JANE)
+    assert (result.status, cause in result.err) == (1, True)
+
+
 def test_stored_text_is_never_markup_or_an_escape(run, monkeypatch):
     text = "[bold]a[/bold] [/oops] :smile: \x1b]0;title\x07\x9b2J\u202e"
     run("remember", text, "--user", text, "--tag", text)

@@ -31,6 +31,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "context": recalling.context,
         "profile": recalling.profile,
         "remember": records.remember,
+        "update": records.update,
         "forget": records.forget,
         "analyze": analysis.analyze,
     },

@@ -31,6 +31,11 @@ from memory_plugins._types.records import Forgotten, MemoryType
 if TYPE_CHECKING:
     from memory_plugins import UserMemory
 
+_TYPE = Option("--type", metavar="TYPE", help="working, episodic, semantic or procedural.")
+_ValidUntil = Annotated[
+    datetime | None, Option(parser=values.time, metavar="TIME", help="When it stops being true.")
+]
+
 
 def tally(user: "UserMemory") -> dict[str, Any]:
     records = user.records()
@@ -87,10 +92,7 @@ def remember(
     importance: Annotated[
         float | None, Option(metavar="0..1", help="By default, the policy's for facts.")
     ] = None,
-    memory_type: Annotated[
-        MemoryType,
-        Option("--type", metavar="TYPE", help="working, episodic, semantic or procedural."),
-    ] = "semantic",
+    memory_type: Annotated[MemoryType, _TYPE] = "semantic",
     tags: Annotated[
         list[str] | None, Option("--tag", metavar="TAG", help="A label. Repeatable.")
     ] = None,
@@ -98,10 +100,7 @@ def remember(
         timedelta | None,
         Option(parser=values.span, metavar="SPAN", help="Expire after this long, such as 7d."),
     ] = None,
-    valid_until: Annotated[
-        datetime | None,
-        Option(parser=values.time, metavar="TIME", help="When it stops being true."),
-    ] = None,
+    valid_until: _ValidUntil = None,
     pinned: Annotated[bool, Option("--pin", help="Never let it fade.")] = False,
     *,
     store: StoreAndEmbedder,
@@ -121,6 +120,50 @@ def remember(
             valid_until=valid_until,
         )
     return output.print_json(record) if json else output.say(f"Remembered as {record.id}.")
+
+
+def update(
+    id: Annotated[str, Argument(metavar="ID", help="An id from list or recall.")],
+    content: Annotated[str | None, Argument(metavar="TEXT", help="The new wording.")] = None,
+    user: User = None,
+    shared: Shared = None,
+    importance: Annotated[float | None, Option(metavar="0..1", help="Its importance.")] = None,
+    memory_type: Annotated[MemoryType | None, _TYPE] = None,
+    tags: Annotated[
+        list[str] | None, Option("--tag", metavar="TAG", help="Replaces its tags. Repeatable.")
+    ] = None,
+    valid_until: _ValidUntil = None,
+    pinned: Annotated[bool | None, Option("--pin/--unpin", help="Keep it from fading.")] = None,
+    replies: Annotated[
+        bool, Option("--replies", help="Delete the replies that repeat the removed words.")
+    ] = False,
+    dry_run: DryRun = False,
+    *,
+    store: StoreAndEmbedder,
+    json: Json = False,
+) -> None:
+    """Correct a record. It keeps its id, and its old wording as an earlier version."""
+    with store.open(embeds=False) as memory:
+        edit = partial(
+            open_existing(memory, user, in_place_of(user, shared)).update,
+            id,
+            content,
+            importance=importance,
+            memory_type=memory_type,
+            tags=tags,
+            pinned=pinned,
+            valid_until=valid_until or ...,
+            replies=replies,
+        )
+        plan = edit(dry_run=True)
+        if not dry_run:
+            edit()
+    if json:
+        return output.print_json({"dry_run": dry_run, **vars(plan)})
+    _list_changes(plan)
+    done = f"{'Would change' if dry_run else 'Changed'} {output.count(len(plan.changed), 'record')}"
+    deleted = f", and {'delete' if dry_run else 'deleted'} {int(plan)}"
+    return output.say(f"{done}{deleted if plan else ''}.")
 
 
 def forget(
