@@ -298,3 +298,19 @@ def test_each_deletion_is_logged_with_its_cause_and_counts_and_no_text(learned, 
         ("cause=expiry", "fact=1", "reworded=0"),
     ]
     assert [word for word in ("noor", "lupus", "bees", "cold") if word in caplog.text] == []
+
+
+def test_forgotten_words_leave_only_hashes_that_need_the_stores_key(open_store, tmp_path):
+    def left_by(agent_id):
+        store = open_store(agent_id=agent_id)
+        noor = store.user("noor")
+        noor.conversation("a").prepare([{"role": "user", "content": "I have lupus, and bees."}])
+        noor.forget(noor.remember("Noor has lupus").id)
+        store.export(path := tmp_path / f"{agent_id}.jsonl")
+        [turn] = [line for line in map(json.loads, path.read_text().splitlines()) if "role" in line]
+        assert turn["content"] == "I have […], and bees."
+        with store._core.users.read("noor") as memory:
+            block = json.loads(memory.entries[turn["id"]].block)
+        return {turn["removed"][0][1], *turn["former"], block["before"], block["checksum"]}
+
+    assert left_by("one").isdisjoint(left_by("other"))

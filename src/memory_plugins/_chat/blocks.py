@@ -17,7 +17,7 @@ from memory_plugins._chat.layout import lay_out, source_of
 from memory_plugins._chat.messages import Message
 from memory_plugins._chat.news import arrival, what_is_new
 from memory_plugins._chat.options import ThreadOptions
-from memory_plugins._chat.replay import Block, Replay, Shown, checksum
+from memory_plugins._chat.replay import Block, Replay, Shown, checksums
 from memory_plugins._memory import branching, lineage, recalling
 from memory_plugins._memory.caching import Cache
 from memory_plugins._memory.recalling import View
@@ -106,9 +106,9 @@ class Request:
         shows_all = self._options.placement == "user"
         state, before, had_memory, unsigned = self._scope, "", False, set[int]()
         for place in self._asked:
-            state = before = replay.checksum_with(state, self._messages[place].text)
-            is_newest = place == self._asked[-1]
             block = replay.block_of(turns.get(place))
+            state = before = replay.checksum_with(state, self._messages[place].text, block)
+            is_newest = place == self._asked[-1]
             if (read_only or not block) and (is_under_way or not is_newest):
                 block = self._unstored_block(place, before) or block
             is_wanted = (is_newest or shows_all) and place not in self._voided
@@ -213,7 +213,7 @@ class Request:
             replies = [turn.id for turn in later if turn.follows == question]
         block = Block(
             before=before,
-            checksum=checksum(context.text, source),
+            checksum=checksums(self._view, context.text, source)[0],
             ids=[record.id for record in records],
             sources=[(round(hit.score, 3), hit.record.shared) for hit in context.hits],
             layout=lay_out(context.text, source),

@@ -65,9 +65,12 @@ class Shown(NamedTuple):
         return cls(block, text, hits, text.splitlines(), view.core.hooks.count(text), after)
 
 
-def checksum(text: str, source: str) -> str:
-    """It covers the whole records, since an edit may lie outside the excerpt that was shown."""
-    return digest(text, source)[:8]
+def checksums(view: View, text: str, source: str) -> list[str]:
+    """Return the checksums that a block may have. They are keyed, as they outlast its words.
+
+    They cover the whole records, since an edit may lie outside the excerpt that was shown.
+    """
+    return [each[:8] for each in view.core.ids_from_text(digest(text, source))]
 
 
 class _Written(NamedTuple):
@@ -81,7 +84,7 @@ class _Results:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.checksums: dict[tuple[str, str], str] = {}
+        self.checksums: dict[tuple[str, str], list[str]] = {}
         self.codes: dict[str, int] = {}
         self.blocks: dict[str, tuple[Entry, Block]] = {}
         self.written: dict[str, _Written] = {}
@@ -107,13 +110,16 @@ class Replay:
         _results.put(view.core, scope, results)
         self._results = results
 
-    def checksum_with(self, state: str, text: str) -> str:
-        """Return the checksum of a request that goes on from `state` with a user's message."""
-        checksums = self._results.checksums
-        if (known := checksums.get((state, text))) is None:
-            redacted = self._view.core.hooks.redacted_text(text)
-            known = checksums[state, text] = digest(state, redacted)[:16]
-        return known
+    def checksum_with(self, state: str, text: str, block: Block | None) -> str:
+        """Return the checksum of a request that goes on from `state` with a user's message.
+
+        If the message's block has that checksum under another key, that one is returned.
+        """
+        core, known = self._view.core, self._results.checksums
+        if (forms := known.get((state, text))) is None:
+            ids = core.ids_from_text(digest(state, core.hooks.redacted_text(text)))
+            forms = known[state, text] = [id[:16] for id in ids]
+        return block.before if block and block.before in forms else forms[0]
 
     def codes(self, texts: Sequence[str]) -> list[int]:
         """Return the codes by which the index knows the turns that have these words."""
@@ -162,7 +168,7 @@ class Replay:
             )
         source = source_of(hit.record for hit in hits)
         text = fill_in(block.layout, source)
-        if checksum(text, source) != block.checksum:
+        if block.checksum not in checksums(self._view, text, source):
             return None
         ends = [to_micros(hit.record.expires_at) for hit in hits if hit.record.expires_at]
         return _Written(Shown.of(self._view, block, text, hits), entries, min(ends, default=_NEVER))

@@ -1,6 +1,5 @@
 """One open agent: its users, its embedder and its settings."""
 
-import hmac
 import logging
 import threading
 from collections.abc import Iterator, Sequence
@@ -23,7 +22,7 @@ from memory_plugins._storage.heads import Head
 from memory_plugins._storage.opening import open_repository
 from memory_plugins._storage.settings import Settings
 from memory_plugins._text.redaction import redact_secrets
-from memory_plugins._types.entry import Embedded, Entry, Vectors
+from memory_plugins._types.entry import Embedded, Entry, Vectors, keyed
 from memory_plugins._types.errors import EmbedderError
 from memory_plugins._types.owners import is_user, name_in
 from memory_plugins._types.policy import Policy, merged
@@ -104,8 +103,7 @@ class Core:
 
     def ids_from_text(self, digest: str) -> list[str]:
         """Return a digest under each of the store's keys, and then bare, as format 2 has it."""
-        keys = map(str.encode, self.settings.id_keys.split())
-        return [*(hmac.digest(key, digest.encode(), "sha256").hex()[:32] for key in keys), digest]
+        return [*keyed(digest, self.settings.id_keys), digest]
 
     def question(self, text: str) -> tuple[dict[Asks, float], Vectors]:
         self._agent.check_embedder(self.embedder.name)

@@ -78,7 +78,7 @@ def _checked(core: Core, field: str, value: object) -> object:
 def _edit(
     memory: WorkingSet, old: Entry, fields: Mapping[str, Any], replies: bool = False
 ) -> Change:
-    new = _with_fields(old, fields)
+    new = _with_fields(old, fields, memory.id_keys)
     if new == old:
         return Change()
     reworded, retagged = new.content != old.content, set(new.tags) != set(old.tags)
@@ -108,11 +108,11 @@ def _edit(
     )
 
 
-def _with_fields(old: Entry, fields: Mapping[str, Any]) -> Entry:
+def _with_fields(old: Entry, fields: Mapping[str, Any], id_keys: str) -> Entry:
     if "valid_until" in fields and old.kind != "fact":
         raise InvalidInputError(f"Only a fact has a valid_until, and this is a {old.kind}.")
     new = replace(old, **{name: value for name, value in fields.items() if name != "content"})
-    new = trimming.with_new_content(new, fields.get("content", old.content))
+    new = trimming.with_new_content(new, fields.get("content", old.content), id_keys)
     if new.content == old.content:
         new = replace(new, removed=old.removed, former=old.former)
     elif old.origin == "learned" and not (new.end_by_hand or "valid_until" in fields):

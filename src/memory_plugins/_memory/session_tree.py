@@ -13,7 +13,7 @@ from memory_plugins._memory.core import Core
 from memory_plugins._memory.timeline import ORDER
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._text import roles
-from memory_plugins._types.entry import Entry, fingerprint
+from memory_plugins._types.entry import Entry, fingerprints
 
 _TURNS_SEARCHED = 2000  # That many are searched beyond the length of the history.
 _STEP = 500  # The start of that stretch moves in steps, because each move builds a new tree.
@@ -63,6 +63,7 @@ class Tree:
         self._by_words: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._wordings: dict[str, set[str]] = defaultdict(set)
         self._by_fingerprint: dict[str, list[str]] = defaultdict(list)
+        self._id_keys = ""
         self._missing_parents: set[str | None] = set()
         self._last: Entry | None = None
         self._timeline: list[Entry] = []
@@ -88,6 +89,7 @@ class Tree:
         if tree is None or not tree._catch_up(turns, superseded):
             tree = cls(session_id, tags, people)
             tree._build(memory, turns, superseded)
+        tree._id_keys = memory.id_keys
         _trees.put(core, key, tree)
         return tree
 
@@ -179,7 +181,8 @@ class Tree:
 
     def _trimmed(self, said: Utterance) -> list[str]:
         texts = (said.text, *said.also) if self._by_fingerprint else ()
-        return [id for text in texts for id in self._by_fingerprint.get(fingerprint(text), ())]
+        sent = (each for text in texts for each in fingerprints(text, self._id_keys))
+        return [id for each in sent for id in self._by_fingerprint.get(each, ())]
 
     def following(
         self, id: str | None, said: Utterance, taken: Collection[str | None] = ()

@@ -24,7 +24,7 @@ from memory_plugins._text.wording import (
     outside,
     words,
 )
-from memory_plugins._types.entry import Entry, Quotation, Tombstone, fingerprint, to_micros
+from memory_plugins._types.entry import Entry, Quotation, Tombstone, fingerprints, to_micros
 
 _WORD_START = re.compile(r"(?<![0-9A-Za-z])\S|(?<=[0-9A-Za-z])[^\s0-9A-Za-z]")
 
@@ -184,7 +184,7 @@ class Trimming:
     def trimmed(self) -> list[Entry]:
         """Return the entries as they are without the words."""
         entries = (self._memory.entries[id] for id in self._spans if self._spans[id])
-        return [_without(entry, self._spans[entry.id]) for entry in entries]
+        return [_without(entry, self._spans[entry.id], self._memory.id_keys) for entry in entries]
 
 
 def _all_text(analysis: Entry) -> str:
@@ -214,23 +214,23 @@ def requoted(facts: Iterable[Entry], old: Entry, new: Entry) -> Iterator[Entry]:
             yield replace(fact, quotations=(*others, *moved))
 
 
-def _without(entry: Entry, spans: Iterable[Span]) -> Entry:
+def _without(entry: Entry, spans: Iterable[Span], id_keys: str) -> Entry:
     text = entry.content
     spans = joined(spans, text)
     if entry.kind != "turn" or not spans:
         return replace(entry, content=cut(text, spans))
-    removed = ((end - start, fingerprint(text[start:end])) for start, end in spans)
+    removed = ((end - start, fingerprints(text[start:end], id_keys)[0]) for start, end in spans)
     return replace(
         entry,
         content=cut(text, spans),
         removed=tuple(dict.fromkeys((*entry.removed, *removed))),
-        former=(*entry.former, fingerprint(text)),
+        former=(*entry.former, fingerprints(text, id_keys)[0]),
     )
 
 
-def with_new_content(turn: Entry, content: str) -> Entry:
+def with_new_content(turn: Entry, content: str, id_keys: str) -> Entry:
     """Return a turn with new content, less what was taken out of it before and is in it again."""
-    if fingerprint(content) in turn.former:
+    if set(fingerprints(content, id_keys)).intersection(turn.former):
         return turn
     removed, sizes = set(turn.removed), {size for size, _ in turn.removed}
     starts = (found.start() for found in _WORD_START.finditer(content)) if sizes else ()
@@ -238,7 +238,7 @@ def with_new_content(turn: Entry, content: str) -> Entry:
         (start, start + size)
         for start in starts
         for size in sizes
-        if (size, fingerprint(piece := content[start : start + size])) in removed
-        and piece not in turn.content
+        for each in fingerprints(content[start : start + size], id_keys)
+        if (size, each) in removed and content[start : start + size] not in turn.content
     ]
-    return _without(replace(turn, content=content), spans)
+    return _without(replace(turn, content=content), spans, id_keys)

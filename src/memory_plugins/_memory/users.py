@@ -172,7 +172,8 @@ class Users:
         if memory is None or update is None:
             del memory
             return self._load(user_id)
-        memory.policy, memory.now = self._repository.agent.settings.policy, self._now()
+        settings = self._repository.agent.settings
+        memory.policy, memory.id_keys, memory.now = settings.policy, settings.id_keys, self._now()
         memory.version, dead = update.version, memory.absorb(update.change)
         if update.change and not self._repository.refuses_stale_commits:
             self._repair(memory, update.change, dead)
@@ -183,8 +184,7 @@ class Users:
         with repository.lock(user_id):
             version, change, snapshot = repository.read(user_id)
             repository.agent.check_embedder(self.embedder_name)
-            policy = repository.agent.settings.policy
-            memory = WorkingSet(user_id, version, policy, self._now(), snapshot)
+            memory = WorkingSet(user_id, version, repository.agent.settings, self._now(), snapshot)
             memory.absorb(change)
             if snapshot is None:
                 self._repair(memory, None, [])

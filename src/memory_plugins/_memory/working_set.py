@@ -14,6 +14,7 @@ from memory_plugins._recall import index
 from memory_plugins._recall.index import Index
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Version
+from memory_plugins._storage.settings import Settings
 from memory_plugins._storage.snapshots import Snapshot
 from memory_plugins._types.entry import (
     Change,
@@ -23,7 +24,6 @@ from memory_plugins._types.entry import (
     Vectors,
 )
 from memory_plugins._types.owners import is_user
-from memory_plugins._types.policy import Policy
 from memory_plugins._types.records import Record
 
 LAYOUT = f"{index.LAYOUT} {[field.name for field in fields(Entry)]}"
@@ -40,14 +40,16 @@ class WorkingSet:
     Attributes:
         index: The records, superseded ones included.
         policy: The agent's, and `now` the time, when this call began.
+        id_keys: The agent's secrets, with which forgotten words are recognised.
         unsaved: The changes that have been made here and not yet committed.
         displaced: The stored entries that those changes replace or bury.
     """
 
     def __init__(
-        self, user_id: str, version: Version, policy: Policy, now: int, snapshot: Snapshot | None
+        self, user_id: str, version: Version, settings: Settings, now: int, snapshot: Snapshot | None
     ) -> None:
-        self.user_id, self.version, self.policy, self.now = user_id, version, policy, now
+        self.user_id, self.version, self.now = user_id, version, now
+        self.policy, self.id_keys = settings.policy, settings.id_keys
         self.unsaved: list[Change] = []
         self.displaced: list[Entry] = []
         self.index = Index.from_arrays(snapshot.plain, snapshot.arrays) if snapshot else Index()

@@ -12,7 +12,7 @@ from memory_plugins._memory.tracing import traced
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._text.encoded import without_files
 from memory_plugins._text.redaction import redact_secrets
-from memory_plugins._types.entry import Change, Embedded, Entry, fingerprint, to_micros
+from memory_plugins._types.entry import Change, Embedded, Entry, fingerprints, to_micros
 from memory_plugins._types.errors import ConflictError, InvalidInputError
 from memory_plugins._types.limits import (
     MAX_RECORDS_PER_USER,
@@ -241,10 +241,11 @@ def _check_replay(memory: WorkingSet, stored: Entry, given: Entry) -> None:
     """A thread that is sent again holds a record's content from before it was edited or trimmed."""
     if stored.kind == given.kind and stored.content == given.content:
         return
-    versions, sent = [stored, *lineage.edit_copies(memory, stored)], fingerprint(given.content)
+    versions = [stored, *lineage.edit_copies(memory, stored)]
+    sent = set(fingerprints(given.content, memory.id_keys))
     if stored.kind != given.kind or not any(
         given.content in (old.content, redact_secrets(without_files(old.content)))
-        or sent in old.former
+        or sent.intersection(old.former)
         for old in versions
     ):
         raise ConflictError(

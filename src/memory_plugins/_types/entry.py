@@ -1,6 +1,7 @@
 """A record as it is kept inside: compact, with the bookkeeping that callers never see."""
 
 import hashlib
+import hmac
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
@@ -60,9 +61,15 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-def fingerprint(text: str) -> str:
-    """Return a short hash by which a text is recognised if it comes again."""
-    return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:8]
+def keyed(text: str, id_keys: str) -> list[str]:
+    """Hash a text under each of a store's keys, so that no guess can be tested without them."""
+    data = text.encode(errors="replace")
+    return [hmac.digest(key.encode(), data, "sha256").hex()[:32] for key in id_keys.split()]
+
+
+def fingerprints(text: str, id_keys: str) -> list[str]:
+    """Return the hashes by which a text is recognised if it comes again. The first is stored."""
+    return [each[:8] for each in keyed(text.strip(), id_keys)]
 
 
 StatementKind = Literal["request", "health", "identity", "preference", "news", "play", "stop"]
