@@ -169,6 +169,12 @@ def test_a_long_encoded_file_is_left_alone_and_a_key_after_it_is_found():
     assert redact_secrets(f"{blob} {KEYS['Groq']} {KEYS['GitHub']}") == f"{blob} [SECRET] [SECRET]"
 
 
+@pytest.mark.parametrize("names", ["密码", "pw ", "Passwort, 口令、key: "])
+def test_a_long_run_of_names_is_left_alone_and_the_secrets_around_it_are_found(names):
+    text = f"password: {{0}} {names * 20_000} password: {{0}}"
+    assert redact_secrets(text.format("maple42!")) == text.format("[SECRET]")
+
+
 def test_a_store_writes_no_secret_to_disk(open_store, folder):
     store = open_store()
     key, card = KEYS["OpenAI"], "4111 1111 1111 1111"

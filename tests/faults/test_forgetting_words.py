@@ -1,5 +1,6 @@
 """Which words forgetting and editing take away, in several languages, and which they leave."""
 
+import json
 import logging
 from datetime import timedelta
 
@@ -306,7 +307,7 @@ def test_forgotten_words_leave_only_hashes_that_need_the_stores_key(open_store, 
         noor = store.user("noor")
         noor.conversation("a").prepare([{"role": "user", "content": "I have lupus, and bees."}])
         noor.forget(noor.remember("Noor has lupus").id)
-        store.export(path := tmp_path / f"{agent_id}.jsonl")
+        export_history(store, path := tmp_path / f"{agent_id}.jsonl")
         [turn] = [line for line in map(json.loads, path.read_text().splitlines()) if "role" in line]
         assert turn["content"] == "I have […], and bees."
         with store._core.users.read("noor") as memory:

@@ -46,7 +46,12 @@ class WorkingSet:
     """
 
     def __init__(
-        self, user_id: str, version: Version, settings: Settings, now: int, snapshot: Snapshot | None
+        self,
+        user_id: str,
+        version: Version,
+        settings: Settings,
+        now: int,
+        snapshot: Snapshot | None,
     ) -> None:
         self.user_id, self.version, self.now = user_id, version, now
         self.policy, self.id_keys = settings.policy, settings.id_keys

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from memory_plugins._text import secret_words as words
-from memory_plugins._text.scanning import Span, scan
+from memory_plugins._text.scanning import Span, replaced, scan
 
 SECRET = "[SECRET]"
 
-_NAME = "(?i)" + "|".join(
-    f"(?P<{kind}>_?(?:{names.replace(' ', '[ _-]?')}))" for kind, names in words.NAMES.items()
-)
+_NAMES = {kind: f"_?(?:{names.replace(' ', '[ _-]?')})" for kind, names in words.NAMES.items()}
+_NAME = "(?i)" + "|".join(f"(?P<{kind}>{names})" for kind, names in _NAMES.items())
+_RUN_OF_NAMES = rf"(?i)(?:(?:{'|'.join(_NAMES.values())})[^\pN\p{{Latin}}]{{0,3}})+"
 _MOST_WORDS, _REACH, _LOOK_BACK = 10, 400, 80
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff"
@@ -80,7 +80,7 @@ class _Place:
 
 def named_secrets(text: str) -> Iterator[Span]:
     done = 0
-    for name in scan(_NAME, text):
+    for name in scan(_NAME, _without_runs(text)):
         start, end = name.span()
         if start < done or not (kind := _kind_of(name)):
             continue
@@ -93,6 +93,13 @@ def named_secrets(text: str) -> Iterator[Span]:
         if span := span or _before(text, start, kind) or _near(text, start, end, kind):
             done = span[1]
             yield span
+
+
+def _without_runs(text: str) -> str:
+    """Blank the inside of each long run of bare names, where no value is within reach of any."""
+    runs = (run.span() for run in scan(_RUN_OF_NAMES, text)) if len(text) > 2 * _REACH else ()
+    insides = ((start + _REACH, end - _REACH) for start, end in runs)
+    return replaced(text, (((a, b), " " * (b - a)) for a, b in insides if a < b))
 
 
 def is_answer_to(question: str, answer: str) -> bool:
