@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from memory_plugins._storage import catalog, chroma_files, damage, erasure, settings
+from memory_plugins._storage import catalog, chroma_files, damage, erasure, settings, snapshots
 from memory_plugins._storage.catalog import Catalog
 from memory_plugins._storage.chroma_files import DATABASE
 from memory_plugins._storage.clients import Scope, open_client
@@ -59,6 +59,7 @@ class Rewrite:
         _copy_catalog(folder, self._workshop)
         self._catalog = self._read_catalog()
         erasure.note_begun(folder)
+        snapshots.remove_outdated(folder)
 
     def copy(self, database: Callable[[Scope], Database]) -> None:
         """Copy the agents, which is nearly all of the work, while they stay in use."""

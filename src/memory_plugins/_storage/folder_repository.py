@@ -11,7 +11,7 @@ from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.collection import Collection, Row, rows_of
 from memory_plugins._storage.connection import Connection
 from memory_plugins._storage.database import Write
-from memory_plugins._storage.failures import StaleVersionError
+from memory_plugins._storage.failures import StaleVersionError, using_chroma
 from memory_plugins._storage.folder_database import FolderDatabase
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.locks import Locks
@@ -75,11 +75,11 @@ class FolderRepository(Repository):
         stamps = [expected.stamp, *({**expected.stamp, "epoch": uuid4().hex} for _ in batches)]
         versions = list(map(heads.version_of, stamps))
         files = self._files(user_id, expected)
-        # The cache files go first, so that a kill cannot leave the text in them. Values are
-        # overwritten too often for that, so theirs wait for the rewrite of the folder.
-        if commit.change.erases:
-            files.remove()
-        erases = commit.change.erases or commit.overwrites
+        if erases := commit.change.erases:
+            files.remove()  # The cache files go first, so that a kill cannot leave the text there.
+        elif erases := commit.overwrites:
+            with using_chroma(str(self._folder)):
+                files.note_outdated()  # It happens too often to give up the cache each time.
         files.append(versions[0], versions[-1], commit.change)
         for step, batch in enumerate(batches):
             head = heads.encode(codec.user_key(user_id), commit.head, stamps[step + 1])

@@ -20,6 +20,7 @@ from memory_plugins._storage import packing
 from memory_plugins._types.entry import Change
 
 _HOME = "snapshots"
+_OUTDATED = ".outdated"
 _CHECKSUM_BYTES = 8
 _TRAILER = struct.Struct("<Q32s32s8s")  # A commit's size, versions before and after, and checksum.
 _READ_BYTES = 2**20
@@ -122,6 +123,11 @@ class UserFiles:
             with suppress(OSError):
                 path.unlink()
 
+    def note_outdated(self) -> None:
+        """Note that the files hold text which the next erasure must take out of them."""
+        with suppress(FileNotFoundError):
+            self._snapshot.with_suffix(_OUTDATED).touch()
+
     def _newest_first(self) -> Iterator[tuple[bytes, str, str]]:
         for path in filter(Path.exists, (self._journal, self._last_journal)):
             with path.open("rb", buffering=0) as file:
@@ -143,6 +149,12 @@ class UserFiles:
         for part in parts:
             checksum.update(part)
         return checksum.digest()
+
+
+def remove_outdated(folder: Path) -> None:
+    for note in list((folder / _HOME).glob(f"*{_OUTDATED}")):
+        UserFiles(folder, note.stem, layout="").remove()
+        note.unlink(missing_ok=True)
 
 
 def remove_all(folder: Path) -> None:
