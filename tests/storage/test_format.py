@@ -115,4 +115,7 @@ def test_a_format_2_store_opens_whole(open_store, folder, clock):
     assert (store.flush().pending, llm.calls) == (0, [])
     thread = json.loads((fixture / "thread.json").read_text("utf-8"))
     request = jane.conversation("chat").prepare(thread["messages"])
-    assert request == thread["request"]
+    assert request[:-1] == thread["request"][:-1]
+    # The block that format 2 stored had no mark for a correction, so the newest one adds it.
+    assert "fact (corrected by a person): Lives in Łódź" in request[-1]["content"]
+    assert "sesame" not in request[-1]["content"]
