@@ -81,7 +81,7 @@ def on_the_same_subject(
         )
         for each in worth:
             if -_FOR_A_RARE_WORD < worth[each] <= 0:
-                shared = words & _terms(index.entries[later[each]].content)
+                shared = words & _terms(index.entries[int(later[each])].content)
                 worth[each] += _FOR_A_RARE_WORD * any(map(is_rare, shared))
         linked.append([each for each in worth if worth[each] > 0][:_MOST_LATER])
     return linked
