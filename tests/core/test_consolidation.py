@@ -22,6 +22,13 @@ def test_duplicates_are_superseded_and_can_be_restored_for_good(store, jane):
     assert len(jane.records()) == 2
 
 
+def test_the_same_words_merge_however_far_apart_their_vectors_are(open_store, local_embedder):
+    jane = open_store(embedder=local_embedder).user("jane")
+    for text in ("User prefers refunds", "USER PREFERS REFUNDS!", "The user prefers refunds."):
+        jane.remember(text)
+    assert jane.consolidate() == 2
+
+
 def test_a_pinned_duplicate_is_the_one_kept(jane):
     pinned = jane.remember("Allergic to sesame", pinned=True)
     for _ in range(2):

@@ -40,12 +40,18 @@ def consolidate(
     merged = 0
     for entries, vectors in groups:
         gone: set[str] = set()
+        first: dict[str, Entry] = {}
         for entry, similar in _similar(entries, vectors, threshold):
+            # The same words are a duplicate, however far apart an embedder puts their spellings.
+            words = duplicates.wording(entry.content)
+            if words not in first or first[words].id in gone:
+                first[words] = entry
             if entry.edited_at is not None:  # Only a person undoes what a person did.
                 continue
-            keeper = _duplicate_of(
-                entry, [other for other in similar if other.id not in gone], llm, distinct
-            )
+            keeper: Entry | None = first[words]
+            if keeper is entry:
+                others = [other for other in similar if other.id not in gone]
+                keeper = _duplicate_of(entry, others, llm, distinct)
             if keeper and (
                 dry_run or core.users.write(user_id, partial(_merge, keeper=keeper, other=entry))
             ):
@@ -93,9 +99,6 @@ def _similar(
 def _duplicate_of(
     entry: Entry, similar: Sequence[Entry], llm: Complete | None, distinct: set[str]
 ) -> Entry | None:
-    for other in similar[: 10 * _QUESTIONS_PER_RECORD]:
-        if duplicates.same_words(entry.content, other.content):
-            return other
     for other in similar[:_QUESTIONS_PER_RECORD]:
         may_ask = entry.learn and other.learn  # An import may have ruled out calls to the LLM.
         if llm and may_ask and (pair := digest(entry.content, other.content)) not in distinct:

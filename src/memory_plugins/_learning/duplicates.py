@@ -25,7 +25,14 @@ def fact_key(text: str) -> str:
 
 def same_words(one: str, other: str) -> bool:
     """Whether they have the same words in the same order, whatever their case and punctuation."""
-    return _wording(one) == _wording(other)
+    return wording(one) == wording(other)
+
+
+def wording(text: str) -> str:
+    """Return a text's words, without their case and punctuation."""
+    # Symbols stay: C++ is not C#, nor $5 the same as €5.
+    words = (word.strip(".,;:!?\"'()。") for word in fact_key(text).removeprefix("the ").split())
+    return " ".join(filter(None, words))
 
 
 def confirm(llm: Complete, one: str, other: str) -> bool:
@@ -45,9 +52,3 @@ def confirm(llm: Complete, one: str, other: str) -> bool:
     if same not in ("true", "false"):
         raise LLMError('The LLM\'s "same" was neither true nor false. Try another model.')
     return same == "true"
-
-
-def _wording(text: str) -> list[str]:
-    # Symbols stay: C++ is not C#, nor $5 the same as €5.
-    words = (word.strip(".,;:!?\"'()。") for word in fact_key(text).removeprefix("the ").split())
-    return list(filter(None, words))
