@@ -1,6 +1,7 @@
 """The commands that show and change what is remembered about users."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -144,7 +145,7 @@ def update(
 ) -> None:
     """Correct a record. It keeps its id, and its old wording as an earlier version."""
     with store.open(embeds=False) as memory:
-        edit = partial(
+        edit: Callable[..., Any] = partial(
             open_existing(memory, user, in_place_of(user, shared)).update,
             id,
             content,
@@ -155,7 +156,7 @@ def update(
             valid_until=valid_until or ...,
             replies=replies,
         )
-        plan = edit(dry_run=True)
+        plan: Forgotten = edit(dry_run=True)
         if not dry_run:
             edit()
     if json:
