@@ -292,9 +292,7 @@ class UserMemory:
             ahead: Weigh and expire records as if this much time had passed.
             **filters: See `Filters`.
         """
-        return browsing.browse(
-            self._core, self._owner, query, limit, offset, ahead, filters, zone=self._zone
-        )
+        return browsing.browse(self._view(), query, limit, offset, ahead, filters)
 
     def sessions(self) -> list[Session]:
         """List the user's conversations, the one with the latest turn first."""
@@ -468,7 +466,7 @@ class UserMemory:
             NotFoundError: This user has never had one of the ids. Nothing was forgotten.
         """
         if until is not None:
-            until = last_moment(until, listing.zone_of(self._core, self._owner, self._zone))
+            until = last_moment(until, self._view().find_zone)
         selector = forgetting.Selector.checked(ids, session_id, tags, until, replies)
         return self._forget(partial(forgetting.forget, selector=selector), dry_run)
 

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta, tzinfo
+from datetime import timedelta
 from typing import Any
 
 from memory_plugins._memory import listing
 from memory_plugins._memory.core import Core
+from memory_plugins._memory.recalling import View
 from memory_plugins._recall.query import prepare
 from memory_plugins._recall.ranking import Search
 from memory_plugins._types.browsing import Page, Session
@@ -23,17 +24,10 @@ _FURTHEST = timedelta(days=365_000)
 
 
 def browse(
-    core: Core,
-    user_id: str,
-    query: str | None,
-    limit: int,
-    offset: int,
-    ahead: timedelta,
-    filters: Filters,
-    *,
-    zone: tzinfo | None = None,
+    view: View, query: str | None, limit: int, offset: int, ahead: timedelta, filters: Filters
 ) -> Page:
-    checked = check_filters(filters, listing.zone_of(core, user_id, zone))
+    core, user_id = view.core, view.owner
+    checked = check_filters(filters, view.find_zone)
     limit = check_count(limit, "limit")
     offset = 0 if offset == 0 else check_count(offset, "An offset other than 0")
     if not isinstance(ahead, timedelta) or not timedelta(0) <= ahead <= _FURTHEST:
@@ -62,12 +56,9 @@ def _related(core: Core, user_id: str, text: str, checked: Mapping[str, Any]) ->
     text = core.hooks.redacted_text(check_text(text, "query", MAX_QUERY_CHARS))
     query = prepare(text, list, frozenset(), core.hooks.now(), core)
     with core.users.read(user_id) as memory:
-        selection = Selection(policy=memory.policy, now=memory.now, **checked)
-        matches = (
-            Search(memory.index, query, selection).best(_MOST_RELATED)
-            if memory.index.entries
-            else []
-        )
+        if not memory.index.entries:
+            return {}
+        matches = Search(memory.index, query, memory.selection(**checked)).best(_MOST_RELATED)
         return {
             m.entry.id: Hit(
                 record=memory.record(m.entry),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -17,17 +18,8 @@ from memory_plugins._text.wording import keys
 from memory_plugins._types.entry import Change, Embedded, Entry, Reason, to_micros
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.items import edited
-from memory_plugins._types.limits import (
-    MAX_CONTENT_CHARS,
-    check_choice,
-    check_importance,
-    check_metadata,
-    check_tags,
-    check_text,
-    check_time,
-)
 from memory_plugins._types.policy import HOUR
-from memory_plugins._types.records import MEMORY_TYPES, Forgotten, Record
+from memory_plugins._types.records import Forgotten, Record, check_field
 
 _FEEDBACK_STEP = 0.1
 _MAX_STRENGTH = 10
@@ -59,20 +51,13 @@ def _store_edit(
 
 
 def _checked(core: Core, field: str, value: object) -> object:
+    checked = check_field(field, value)
     match field:
         case "content":
-            return core.hooks.redacted_text(check_text(value, field, MAX_CONTENT_CHARS))
-        case "importance":
-            return check_importance(value)
-        case "memory_type":
-            return check_choice(value, "memory type", MEMORY_TYPES)
-        case "tags":
-            return check_tags(value)
+            return core.hooks.redacted_text(checked)
         case "metadata":
-            return core.hooks.redacted_json(check_metadata(value)) or None
-        case "valid_until":
-            return None if value is None else to_micros(check_time(value, field))
-    return bool(value)
+            return core.hooks.redacted_json(checked) or None
+    return to_micros(checked) if isinstance(checked, datetime) else checked
 
 
 def _edit(

@@ -17,7 +17,7 @@ from memory_plugins._types.limits import (
     MAX_MESSAGE_CHARS,
     check_importance,
     check_text,
-    check_time,
+    check_zoned_time,
     quoted,
 )
 from memory_plugins._types.records import Turn
@@ -54,8 +54,7 @@ class Hooks:
     def moment(self) -> datetime:
         """Return the time now, in the clock's own zone."""
         now = self.clock() if self.clock else datetime.now(UTC)
-        utc = check_time(now, "What the clock returned")
-        return now if now.tzinfo else utc
+        return check_zoned_time(now, "What the clock returned")
 
     def now(self) -> int:
         return to_micros(self.moment())

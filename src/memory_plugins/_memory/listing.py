@@ -1,23 +1,16 @@
 """Reading records without ranking them."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import datetime, tzinfo
 from itertools import islice
 
 from memory_plugins._memory import lineage
-from memory_plugins._memory.core import Core
 from memory_plugins._memory.timeline import ORDER
 from memory_plugins._memory.working_set import WorkingSet
-from memory_plugins._recall.selecting import admitted, latest_offset
+from memory_plugins._recall.selecting import admitted
 from memory_plugins._types.entry import Entry, to_micros
 from memory_plugins._types.errors import NotFoundError
-from memory_plugins._types.filters import (
-    Filters,
-    Selection,
-    Zone,
-    check_as_of,
-    check_filters,
-)
+from memory_plugins._types.filters import Filters, Selection, check_filters
 from memory_plugins._types.limits import check_count, check_text
 from memory_plugins._types.records import Record
 
@@ -31,34 +24,15 @@ def records(
     *,
     zone: tzinfo | None = None,
 ) -> list[Record]:
-    checked = check_filters(filters, lambda: zone or _latest_zone(memory)) | check_as_of(as_of)
-    selection = Selection(policy=memory.policy, now=memory.now, **checked)
+    checked = check_filters(filters, lambda: zone or memory.latest_zone(), as_of)
+    selection = memory.selection(**checked)
     last = None if last is None else check_count(last, "last")
     if as_of is not None and not include_superseded:
-        stood = map(
-            memory.index.entries.__getitem__,
-            admitted(memory.index, selection).nonzero()[0].tolist(),
-        )
+        rows = admitted(memory.index, selection).nonzero()[0].tolist()
+        stood = (memory.index.entries[row] for row in rows)
         found = sorted(filter(selection.admits, stood), key=ORDER)
         return list(map(memory.record, found[-last:] if last else found))
     return list(map(memory.record, select(memory, selection, last, include_superseded)))
-
-
-def zone_of(core: Core, user_id: str, given: tzinfo | None) -> Zone:
-    """The user's zone is the one that was given, or else the offset of their latest turn."""
-
-    def find() -> tzinfo:
-        if given:
-            return given
-        with core.users.read(user_id) as memory:
-            return _latest_zone(memory)
-
-    return find
-
-
-def _latest_zone(memory: WorkingSet) -> tzinfo:
-    everything = Selection(policy=memory.policy, now=memory.now)
-    return timezone(timedelta(seconds=latest_offset(memory.index, everything)))
 
 
 def select(
@@ -102,8 +76,5 @@ def existing(memory: WorkingSet, id: str) -> Entry:
 
 def _visible(memory: WorkingSet, id: str) -> Entry | None:
     entry = memory.entries.get(check_text(id, "id"))
-    return (
-        entry
-        if entry and entry.is_record and not entry.expired(memory.policy, memory.now)
-        else None
-    )
+    is_visible = entry and entry.is_record and not entry.expired(memory.policy, memory.now)
+    return entry if is_visible else None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, tzinfo
 from itertools import islice
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 
 from memory_plugins._memory import catching_up
 from memory_plugins._memory.core import Core
-from memory_plugins._memory.listing import zone_of
 from memory_plugins._memory.tracing import traced
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._recall.choosing import Chooser, Offer
@@ -20,13 +19,13 @@ from memory_plugins._recall.lines import Found, Line, block
 from memory_plugins._recall.query import Query, prepare
 from memory_plugins._recall.ranking import Search
 from memory_plugins._recall.rerank import RERANKED, rerank, with_turn_before
-from memory_plugins._recall.selecting import latest_offset, latest_turns
+from memory_plugins._recall.selecting import latest_turns
 from memory_plugins._recall.shared import behind_own
 from memory_plugins._text.boilerplate import may_have_a_header, usual_words
 from memory_plugins._text.dates import names_a_time
 from memory_plugins._types.entry import to_micros
 from memory_plugins._types.errors import EmbedderError, StorageError
-from memory_plugins._types.filters import Filters, Selection, check_as_of, check_filters
+from memory_plugins._types.filters import Filters, Selection, check_filters
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_count, check_list, check_text
 from memory_plugins._types.owners import SHARED, hidden_owner
 from memory_plugins._types.policy import Policy
@@ -52,6 +51,13 @@ class View:
         """The owners to read, by their shared name. The user's own is first, and has none."""
         return {None: self.owner, **{name: hidden_owner(SHARED, name) for name in self.shared}}
 
+    def find_zone(self) -> tzinfo:
+        """Return the zone that was given, or else the offset of the user's latest turn."""
+        if self.zone:
+            return self.zone
+        with self.core.users.read(self.owner) as memory:
+            return memory.latest_zone()
+
 
 def recall(
     view: View,
@@ -62,7 +68,7 @@ def recall(
     as_of: datetime | None = None,
 ) -> list[Hit]:
     core, top_k = view.core, check_count(top_k, "top_k")
-    checked = check_filters(filters, zone_of(core, view.owner, view.zone)) | check_as_of(as_of)
+    checked = check_filters(filters, view.find_zone, as_of)
     text, history = _redacted(core, text), _redacted_history(core, history)
     reranker = core.hooks.reranker
     count = max(top_k, RERANKED) if reranker else top_k
@@ -73,7 +79,7 @@ def recall(
             for name, owner in view.sources.items():
                 with _with_statements(core, owner) as memory:
                     if memory.index.entries:
-                        search = Search(memory.index, query, _selection(memory, checked))
+                        search = Search(memory.index, query, memory.selection(**checked))
                         best = [Found(match, shared=name) for match in search.best(count)]
                         found += (
                             with_turn_before(best, memory.index, search.admitted)
@@ -112,7 +118,7 @@ def context(
         keep: Is given the lines that fill the budget, and returns those to write.
     """
     core, max_tokens = view.core, check_count(max_tokens, "max_tokens")
-    checked = check_filters(filters, zone_of(core, view.owner, view.zone)) | check_as_of(as_of)
+    checked = check_filters(filters, view.find_zone, as_of)
     top_k = None if top_k is None else check_count(top_k, "top_k")
     history = _redacted_history(core, history)
     share = (max_tokens if text is None else profile_share(max_tokens)) if profile else 0
@@ -124,8 +130,8 @@ def context(
                 query = _query(view, text := _redacted(core, text), history, checked)
             scale = core.scale()
             with _with_statements(core, view.owner) as memory:
-                selection = _selection(memory, checked)
-                zone = view.zone or _zone(memory, selection)
+                selection = memory.selection(**checked)
+                zone = view.zone or memory.latest_zone()
                 if memory.index.entries:
                     chooser = Chooser(memory.index, selection, scale, query, history, hidden)
                     offer = chooser.offer(*places)
@@ -134,7 +140,7 @@ def context(
             for name in view.shared:
                 with core.users.read(view.sources[name]) as memory:
                     if memory.index.entries:
-                        chooser = Chooser(memory.index, _selection(memory, checked), scale, query)
+                        chooser = Chooser(memory.index, memory.selection(**checked), scale, query)
                         offer.add_shared(name, chooser.offer(*places))
         if text is not None and (reranker := core.hooks.reranker):
             offer.said[:RERANKED] = rerank(reranker, text, offer.said[:RERANKED])
@@ -185,14 +191,6 @@ def _with_statements(core: Core, owner: str) -> Iterator[WorkingSet]:
         yield memory
 
 
-def _selection(memory: WorkingSet, checked: Mapping[str, Any]) -> Selection:
-    return Selection(policy=memory.policy, now=memory.now, **checked)
-
-
-def _zone(memory: WorkingSet, selection: Selection) -> tzinfo:
-    return timezone(timedelta(seconds=latest_offset(memory.index, selection)))
-
-
 def _redacted(core: Core, text: str, what: str = "query") -> str:
     return core.hooks.redacted_text(check_text(text, what, MAX_QUERY_CHARS))
 
@@ -208,8 +206,8 @@ def _query(view: View, text: str, history: Sequence[str], checked: Mapping[str, 
     scope = {key: checked[key] for key in ("tags", "metadata", "as_of") if key in checked}
     is_dated = view.zone is None and names_a_time(text)
     with core.users.read(view.owner, fresh=may_have_a_header(text) or is_dated) as memory:
-        names, selection = frozenset(memory.index.names), _selection(memory, scope)
-        zone = _zone(memory, selection) if is_dated else view.zone or UTC
+        names, selection = frozenset(memory.index.names), memory.selection(**scope)
+        zone = memory.latest_zone() if is_dated else view.zone or UTC
         if may_have_a_header(text):
             roles = memory.policy.user_roles
             usual = usual_words([*_latest(memory, selection, _USUAL_MESSAGES, roles), text])
@@ -220,7 +218,7 @@ def _query(view: View, text: str, history: Sequence[str], checked: Mapping[str, 
         with core.users.read(view.owner) as memory:
             since = selection.moment - to_micros(memory.policy.idle_after)
             recent = scope | {"since": since, "session_id": checked.get("session_id")}
-            said = _latest(memory, _selection(memory, recent), _EARLIER_MESSAGES)
+            said = _latest(memory, memory.selection(**recent), _EARLIER_MESSAGES)
         return [message for message in reversed(said) if message != text]
 
     return prepare(text, before, names, selection.moment, core, zone, usual)

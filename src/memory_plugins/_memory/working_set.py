@@ -3,7 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
+from datetime import timedelta, timezone, tzinfo
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from memory_plugins._memory.entries import EntryTables
 from memory_plugins._memory.timeline import Timeline
 from memory_plugins._recall import index
 from memory_plugins._recall.index import Index
+from memory_plugins._recall.selecting import latest_offset
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Version
 from memory_plugins._storage.settings import Settings
@@ -23,6 +26,7 @@ from memory_plugins._types.entry import (
     Tombstone,
     Vectors,
 )
+from memory_plugins._types.filters import Selection
 from memory_plugins._types.owners import is_user
 from memory_plugins._types.records import Record
 
@@ -130,6 +134,14 @@ class WorkingSet:
     def shown_with(self, id: str) -> list[Entry]:
         """Return the turns for which a model was shown a record."""
         return [self.entries[each] for each in self._tables.links.to("shown", id)]
+
+    def selection(self, **checked: Any) -> Selection:
+        """Return checked filters as they are judged in this call."""
+        return Selection(policy=self.policy, now=self.now, **checked)
+
+    def latest_zone(self) -> tzinfo:
+        """Return the offset that came with the user's latest turn, or else UTC."""
+        return timezone(timedelta(seconds=latest_offset(self.index, self.selection())))
 
     def record(self, entry: Entry) -> Record:
         return entry.to_record(self.user_id, self.policy)

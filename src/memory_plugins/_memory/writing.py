@@ -14,15 +14,14 @@ from memory_plugins._text.encoded import without_files
 from memory_plugins._text.redaction import redact_secrets
 from memory_plugins._types.entry import Change, Embedded, Entry, fingerprints, to_micros
 from memory_plugins._types.errors import ConflictError, InvalidInputError
-from memory_plugins._types.limits import (
-    MAX_RECORDS_PER_USER,
-    check_choice,
-    check_list,
-    check_time,
-)
-from memory_plugins._types.records import MEMORY_TYPES, MemoryType, Record, Turn
+from memory_plugins._types.limits import MAX_RECORDS_PER_USER, check_choice, check_list
+from memory_plugins._types.records import MemoryType, Record, Turn, check_field
 
 _BY_POLICY = -1.0
+_FULL = (
+    "A user can have {:,} records, and this would pass that. "
+    "Forget old ones, or set a lifetime in the policy and run maintain."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,10 +131,7 @@ def _check_room(core: Core, user_id: str, turns: Sequence[object]) -> None:
         named = {id for id in ids if isinstance(id, str)}
         new = ids.count(None) + len(named - memory.entries.keys() - memory.tombstones.keys())
     if new > room:
-        raise InvalidInputError(
-            f"A user can have {MAX_RECORDS_PER_USER:,} records, and this would pass that. "
-            "Forget old ones, or set a lifetime in the policy and run maintain."
-        )
+        raise InvalidInputError(_FULL.format(MAX_RECORDS_PER_USER))
 
 
 def _entry(turn: Turn, now: datetime, zone: tzinfo | None = None) -> Entry:
@@ -162,15 +158,14 @@ def _fact(fact: Fact, now: datetime) -> Entry:
     entry = _entry(Turn(role="fact", **shared), now)
     if fact.ttl is not None and not (isinstance(fact.ttl, timedelta) and fact.ttl > timedelta(0)):
         raise InvalidInputError(f"ttl must be a positive timedelta, not {fact.ttl!r}.")
+    valid_until = check_field("valid_until", fact.valid_until)
     return replace(
         entry,
         kind="fact",
         role=None,
-        memory_type=check_choice(fact.memory_type, "memory type", MEMORY_TYPES),
+        memory_type=check_field("memory_type", fact.memory_type),
         pinned=bool(fact.pinned),
-        valid_until=None
-        if fact.valid_until is None
-        else to_micros(check_time(fact.valid_until, "valid_until")),
+        valid_until=to_micros(valid_until) if valid_until else None,
         expires_at=None if fact.ttl is None else min(entry.at + to_micros(fact.ttl), 2**62),
     )
 
@@ -225,10 +220,7 @@ def _new(memory: WorkingSet, entries: Sequence[Entry], revive: bool) -> list[Ent
         elif revive or not memory.is_forgotten(entry.id) or _is_renewal(memory, entry):
             new[entry.id] = entry
     if new and memory.record_count + len(new) > MAX_RECORDS_PER_USER:
-        raise InvalidInputError(
-            f"A user can have {MAX_RECORDS_PER_USER:,} records, and this would pass that. "
-            "Forget old ones, or set a lifetime in the policy and run maintain."
-        )
+        raise InvalidInputError(_FULL.format(MAX_RECORDS_PER_USER))
     return list(new.values())
 
 

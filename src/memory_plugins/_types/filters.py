@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import date, datetime, time, tzinfo
 from functools import partial
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -165,7 +165,7 @@ def same_value(one: object, other: object) -> bool:
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
-def check_filters(filters: Filters, zone: Zone = lambda: UTC) -> dict[str, Any]:
+def check_filters(filters: Filters, zone: Zone, as_of: object = None) -> dict[str, Any]:
     """Return the `Selection` fields for the filters that are set."""
     for key in filters:
         check_choice(key, "filter", tuple(Filters.__annotations__))
@@ -175,6 +175,8 @@ def check_filters(filters: Filters, zone: Zone = lambda: UTC) -> dict[str, Any]:
     for key, time_of_day in (("since", time.min), ("until", time.max)):
         if key in checked:
             checked[key] = to_micros(_on_day(checked[key], time_of_day, zone))
+    if as_of is not None:
+        checked["as_of"] = to_micros(check_time(as_of, "as_of"))
     return checked
 
 
@@ -188,11 +190,6 @@ def _on_day(when: date, time_of_day: time, zone: Zone) -> datetime:
         return when
     # Where clocks go back at midnight, the day's last hour comes twice, and both belong to it.
     return datetime.combine(when, time_of_day.replace(fold=int(time_of_day == time.max)), zone())
-
-
-def check_as_of(as_of: object) -> dict[str, Any]:
-    """Return the `Selection` field for `as_of`, if it is set."""
-    return {} if as_of is None else {"as_of": to_micros(check_time(as_of, "as_of"))}
 
 
 def check_timezone(timezone: object) -> tzinfo | None:

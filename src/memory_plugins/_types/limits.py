@@ -98,6 +98,12 @@ def check_time(value: object, what: str) -> datetime:
         raise InvalidInputError(f"{what} must be between the years 1 and 9999 in UTC.") from None
 
 
+def check_zoned_time(value: object, what: str) -> datetime:
+    """Like `check_time`, but a time keeps its own zone, which may be the user's."""
+    utc = check_time(value, what)
+    return value if isinstance(value, datetime) and value.tzinfo else utc
+
+
 def check_metadata(value: object) -> dict[str, Any]:
     advice = "Put long text in the content."
     return {} if value is None else check_json(value, "metadata", MAX_METADATA_BYTES, advice)

@@ -10,11 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from memory_plugins._types.errors import Problem, problem_of
 from memory_plugins._types.limits import (
     MAX_CONTENT_CHARS,
+    check_choice,
     check_importance,
     check_metadata,
     check_tags,
     check_text,
-    check_time,
+    check_zoned_time,
 )
 from memory_plugins._types.notebook import as_html
 
@@ -22,6 +23,29 @@ Kind = Literal["turn", "summary", "fact"]
 MemoryType = Literal["working", "episodic", "semantic", "procedural"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
+
+
+def check_field(name: str, value: object) -> Any:
+    """Return what a caller gave for a field of a turn, a fact or an edit, or refuse it."""
+    match name:
+        case "content":
+            return check_text(value, name, MAX_CONTENT_CHARS)
+        case "memory_type":
+            return check_choice(value, "memory type", MEMORY_TYPES)
+        case "tags":
+            return check_tags(value)
+        case "metadata":
+            return check_metadata(value)
+        case "pinned":
+            return bool(value)
+        case _ if value is None and name != "role":  # The other fields are optional.
+            return None
+        case "importance":
+            return check_importance(value)
+        case "at" | "valid_until":
+            return check_zoned_time(value, name)
+        case _:
+            return check_text(value, name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,21 +63,7 @@ class Turn:
     id: str | None = None
 
     def __post_init__(self) -> None:
-        checked: dict[str, object] = {
-            "role": check_text(self.role, "role"),
-            "content": check_text(self.content, "content", MAX_CONTENT_CHARS),
-            "tags": check_tags(self.tags),
-            "metadata": check_metadata(self.metadata),
-        }
-        for label in ("session_id", "name", "id"):
-            if (value := getattr(self, label)) is not None:
-                checked[label] = check_text(value, label)
-        if self.importance is not None:
-            checked["importance"] = check_importance(self.importance)
-        if self.at is not None:
-            utc = check_time(self.at, "at")
-            checked["at"] = self.at if self.at.tzinfo else utc  # Its offset is the user's.
-        vars(self).update(checked)
+        vars(self).update({name: check_field(name, value) for name, value in vars(self).items()})
 
 
 class Frozen(BaseModel):
