@@ -42,6 +42,14 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_the_files_that_contributors_are_sent_to_exist():
+    files = [
+        path.as_posix() for top in ("src", "tests", "docs") for path in (ROOT / top).rglob("*.*")
+    ]
+    named = re.findall(r"`([\w/]+\.(?:py|md))`", (ROOT / "docs" / "architecture.md").read_text())
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
+
+
 @pytest.mark.parametrize("suffix", ["", ".testing", ".langchain", ".llama_index"])
 def test_every_public_name_has_a_docstring_for_the_reference(suffix):
     module = import_module(f"memory_plugins{suffix}")
