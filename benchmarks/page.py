@@ -18,8 +18,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from memory_plugins import MemoryStore, Policy, Turn
 from memory_plugins.testing import HashEmbedder, ScriptedLLM
-from memory_plugins.web import Access, Site, listen
-from memory_plugins.web._app import create_server
+from memory_plugins.web._server import Access, create_server, listen
 
 SIZES = {"200 records, 30 users": (200, 30), "10,000 records, 1,000 users": (10_000, 1000)}
 ROUNDS = 5
@@ -55,7 +54,7 @@ def serving(folder: Path, records: int, users: int) -> Iterator[str]:
         if not store.users():
             fill(store, records, users)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/inspect"
-        server = create_server(Site(store, None, Access(inspect=True)))
+        server = create_server(store, None, Access(inspect=True))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -50,7 +50,7 @@ def test_the_files_that_contributors_are_sent_to_exist():
     assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
 
 
-@pytest.mark.parametrize("suffix", ["", ".testing", ".langchain", ".llama_index"])
+@pytest.mark.parametrize("suffix", ["", ".testing", ".langchain", ".llama_index", ".web"])
 def test_every_public_name_has_a_docstring_for_the_reference(suffix):
     module = import_module(f"memory_plugins{suffix}")
     assert f"::: {module.__name__}\n" in (ROOT / "docs" / "api.md").read_text()

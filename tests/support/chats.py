@@ -7,8 +7,7 @@ from threading import Thread
 import httpx
 
 from memory_plugins.testing import ScriptedLLM
-from memory_plugins.web import Access, Site, listen
-from memory_plugins.web._app import create_server
+from memory_plugins.web._server import Access, create_server, listen
 
 
 def history(*texts):
@@ -50,7 +49,7 @@ def files_with(folder, text):
 @contextmanager
 def web_client(store, user_id):
     """Serve a store on loopback, and yield an operator's client of one user's JSON API."""
-    server = create_server(Site(store, None, Access(inspect=True)))
+    server = create_server(store, None, Access(inspect=True))
     with listen("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api/v1/"
         serving = Thread(target=server.run, args=([listener],))

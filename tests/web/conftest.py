@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import httpx
 import pytest
+import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from memory_plugins import MemoryStore, OpenAIChat
-from memory_plugins.web import Access, Site, listen
-from memory_plugins.web._app import create_server
+from memory_plugins.web._server import Access, create_server, listen
 from tests.support.openai_server import OpenAIServer
 from tests.web.support import ANN, SlowModel, support_agent
 
@@ -40,10 +40,11 @@ class Served:
     store: MemoryStore
     port: int
     stack: ExitStack
+    prefix: str = ""
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.port}/"
+        return f"http://127.0.0.1:{self.port}/{self.prefix}"
 
     def caller(self, visitor=ANN, **options):
         headers = {"X-Visitor-Id": visitor} if visitor else {}
@@ -57,8 +58,7 @@ class Served:
 
 
 @contextmanager
-def running(site, listener):
-    server = create_server(site)
+def running(server, listener):
     thread = threading.Thread(target=server.run, args=([listener],))
     thread.start()
     try:
@@ -87,10 +87,26 @@ def serve(open_store, llm_server):
             store = stack.enter_context(open_store(llm=llm, background=background))
             listener = stack.enter_context(listen("127.0.0.1", port))
             served = Served(store, listener.getsockname()[1], stack)
-            stack.enter_context(running(Site(store, llm, Access(**access), shared), listener))
+            stack.enter_context(
+                running(create_server(store, llm, Access(**access), shared), listener)
+            )
             return served
 
         yield serve
+
+
+@pytest.fixture
+def host():
+    """Serve an application of the test's own, which has mounted ours under `prefix`."""
+    with ExitStack() as stack:
+
+        def host(app, store, prefix="account/memory/"):
+            listener = stack.enter_context(listen("127.0.0.1", 0))
+            server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+            stack.enter_context(running(server, listener))
+            return Served(store, listener.getsockname()[1], stack, prefix)
+
+        yield host
 
 
 @pytest.fixture
@@ -134,7 +150,7 @@ def visit(browser, serve):
         def visit(site, path="", **options):
             profile = profiles.enter_context(browser.new_context(**options))
             profile.on("weberror", lambda error: problems.append(error.error))
-            profile.on("request", lambda r: r.url.startswith(site.url) or problems.append(r.url))
+            profile.on("request", lambda r: f":{site.port}/" in r.url or problems.append(r.url))
             page = profile.new_page()
             page.goto(site.url + path)
             return page

@@ -1,8 +1,8 @@
 import pytest
 
 from memory_plugins import InvalidInputError
-from memory_plugins.web import Access
 from memory_plugins.web._guards import MAX_BODY_BYTES
+from memory_plugins.web._server import Access
 from tests.web.support import ANN, BOB, ORDER, TOKEN
 
 FACT = {"content": "User keeps bees"}

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from memory_plugins._cli import main
-from memory_plugins.web import listen
+from memory_plugins.web._server import listen
 from tests.support.openai_server import Hang
 from tests.web.support import ANN, ORDER, REPLY
 

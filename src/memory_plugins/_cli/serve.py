@@ -64,7 +64,7 @@ def serve(
     if no_model and (model or base_url):
         raise BadParameter("--no-model cannot go with --model or --base-url.")
     with needs_extra("web"):
-        from memory_plugins.web import Access, Site, listen, run
+        from memory_plugins.web._server import Access, create_server, listen, run
 
     access = Access(host=host, names=allow_host or (), token=token, inspect=inspect)
     names = [check_text(name, "--shared") for name in dict.fromkeys(shared or ())]
@@ -81,7 +81,7 @@ def serve(
         if inspect:
             output.say(f"Operator's view: {url}inspect")
         output.say(f"Chat: {url} (Ctrl+C stops it)", "bold")
-        run(Site(memory, llm, access, names), listener)
+        run(create_server(memory, llm, access, names), listener)
 
 
 def mcp(

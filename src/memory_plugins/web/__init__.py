@@ -1,7 +1,8 @@
 """The chat page, the operator's view and the JSON API behind them."""
 
-from memory_plugins.web._app import listen, run
-from memory_plugins.web._callers import Site
-from memory_plugins.web._guards import Access
+from memory_plugins._types.errors import needs_extra
 
-__all__ = ["Access", "Site", "listen", "run"]
+with needs_extra("web"):
+    from memory_plugins.web._app import create_app
+
+__all__ = ["create_app"]

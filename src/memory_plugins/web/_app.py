@@ -1,23 +1,20 @@
-"""The application with its routes and pages, and the server that runs it."""
+"""The application, with its routes and pages."""
 
-import logging
 import mimetypes
-import socket
+from collections.abc import Callable, Collection, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
-import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
-from fastapi.dependencies.utils import get_flat_params
+from fastapi.dependencies.utils import get_dependant, get_flat_params
 from fastapi.exceptions import RequestValidationError
-from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.params import Query
 from fastapi.responses import FileResponse, Response
 from fastapi.staticfiles import StaticFiles
 
-from memory_plugins import InvalidInputError, MemoryPluginsError
-from memory_plugins._types.limits import quoted
+from memory_plugins import InvalidInputError, MemoryPluginsError, MemoryStore, OpenAIChat
+from memory_plugins._types.limits import check_list, check_text, quoted
 from memory_plugins.web import (
     _chat,
     _conversations,
@@ -27,30 +24,65 @@ from memory_plugins.web import (
     _records,
     _responses,
 )
-from memory_plugins.web._callers import Served, Site
-from memory_plugins.web._guards import MAX_BODY_BYTES, Guard, swagger_policy
+from memory_plugins.web._callers import Served, Site, admission, visitor
+from memory_plugins.web._guards import MAX_BODY_BYTES, SWAGGER_POLICY, Guard
 from memory_plugins.web._replies import Replies
 
 _STATIC = Path(__file__).with_name("static")
 _API = "/api/v1"
-_OPENAPI = f"{_API}/openapi.json"
-_TITLE = "memory_plugins API"
-_DESCRIPTION = (
+_FOR_VISITORS = (
     "Say whose memory a request is for with the header `X-Visitor-Id`, a secret of 16 or more "
-    "characters that you make up. With `--inspect`, `?user_id=` names any user instead, and the "
-    "operator's routes answer. If the server has a token, give it under Authorize."
+    "characters that you make up. If you leave it empty here, this browser's is sent. If the "
+    "server has a token, give it under Authorize."
 )
+_FOR_USERS = "A request is for the memory of the user who is signed in."
+_FOR_OPERATORS = "An operator can name any user with `?user_id=`, and use the operator's routes."
 # These say who is calling, so a client may send them with every request.
 _CALLER = ("user_id", "shared", "timezone")
 
 
-def create_app(site: Site) -> FastAPI:
+def create_app(
+    store: MemoryStore,
+    llm: OpenAIChat | None = None,
+    user_id: Callable[..., Any] | None = None,
+    *,
+    operator: Callable[..., Any] | None = None,
+    shared: Sequence[str] = (),
+) -> FastAPI:
+    """Return the page and its JSON API as an ASGI application, to mount under any path.
+
+    Args:
+        store: It stays yours to close.
+        llm: Writes the chat's replies. Without one, messages are only stored.
+        user_id: A FastAPI dependency that returns the id of the user who is signed in. For anyone
+            else it returns `None` or raises `HTTPException`. Without one, each browser is an
+            anonymous visitor, who cannot reach your users.
+        operator: A dependency that returns `True` for a caller who may reach every user and the
+            policy. Without one, nobody may.
+        shared: The names of the shared memories that every user recalls.
+    """
+    if not isinstance(store, MemoryStore):
+        raise InvalidInputError(f"store must be a MemoryStore, not {type(store).__name__}.")
+    if not isinstance(llm, OpenAIChat | None):
+        raise InvalidInputError(
+            f"llm must be an OpenAIChat, which can stream a reply, not {type(llm).__name__}."
+        )
+    names = [check_text(name, "A shared memory's name") for name in check_list(shared, "shared")]
+    site = Site(store, llm, list(dict.fromkeys(names)), has_sign_in=user_id is not None)
+    admit = admission(site, visitor if user_id is None else user_id, operator)
+    taken = get_flat_params(get_dependant(path="", call=admit))
+    for_sign_in = {field.alias for field in taken if isinstance(field.field_info, Query)}
+
+    async def check(request: Request, site: Served) -> None:
+        """This depends on `site`, so that a caller who is not admitted is told nothing."""
+        await _refuse_unknown(request, site, for_sign_in)
+
     app = FastAPI(
-        title=_TITLE,
-        description=_DESCRIPTION,
+        title="memory_plugins API",
+        description=f"{_FOR_USERS if user_id else _FOR_VISITORS} {_FOR_OPERATORS}",
         version=version("memory-plugins"),
-        openapi_url=_OPENAPI,
-        docs_url=None,  # This would load its scripts from a CDN, so `_swagger_ui` serves the page.
+        openapi_url=f"{_API}/openapi.json",
+        docs_url=None,  # This would load its scripts from a CDN, so `_pages` has the page.
         redoc_url=None,
         redirect_slashes=False,
         max_body_size=MAX_BODY_BYTES,
@@ -62,11 +94,16 @@ def create_app(site: Site) -> FastAPI:
             RequestValidationError: _problems.invalid,
         },
     )
-    app.state.site, app.state.replies = site, Replies()
-    app.add_middleware(Guard, access=site.access)
+    app.state.token, app.state.replies = None, Replies()
+    app.add_middleware(Guard)
     for module in (_overview, _records, _chat, _conversations, _operators):
-        app.include_router(module.router, prefix=_API, dependencies=[Depends(_refuse_unknown)])
-    app.include_router(_pages(site.access.inspect), include_in_schema=False)
+        app.include_router(
+            module.router, prefix=_API, dependencies=[Depends(admit), Depends(check)]
+        )
+    # A visitor's secret is sent by the page's script, so only a host can tell who opens a page.
+    pages = _pages(_is_operator if user_id else lambda: operator is not None)
+    admitted = [Depends(admit), Depends(_is_operator)] if user_id else []
+    app.include_router(pages, dependencies=admitted, include_in_schema=False)
     # Windows may map .js to text/plain, which browsers refuse for modules.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=_STATIC))
@@ -74,16 +111,13 @@ def create_app(site: Site) -> FastAPI:
     return app
 
 
-async def _refuse_unknown(request: Request, site: Served) -> None:
-    """Refuse a parameter or a body that the route would ignore.
-
-    This depends on `site`, so that a caller with no token is told nothing.
-    """
+async def _refuse_unknown(request: Request, site: Site, allowed: Collection[str]) -> None:
+    """Refuse a parameter or a body that the route would ignore."""
     route = request.scope["route"]
     fields = get_flat_params(route.dependant)
     known = {f.alias: f for f in fields if isinstance(f.field_info, Query)}
     for name in request.query_params:
-        if name not in known and name not in _CALLER:
+        if name not in known and name not in (*_CALLER, *allowed):
             takes = ", ".join(sorted({*known, *_CALLER}))
             raise HTTPException(
                 422, f"{quoted(name)} is not a query parameter of this route, which takes: {takes}."
@@ -92,14 +126,18 @@ async def _refuse_unknown(request: Request, site: Served) -> None:
         is_list = list in map(get_origin, (taken, *get_args(taken)))
         if len(set(request.query_params.getlist(name))) > 1 and not is_list:
             raise HTTPException(422, f"{name} is given more than once. Give it one value.")
-    if not site.access.inspect and request.query_params.keys() & {"user_id", "shared"}:
+    if not site.is_operator and request.query_params.keys() & {"user_id", "shared"}:
         return  # The route refuses this caller, and that is the fault to report.
     if route.body_field is None and (await request.body()).strip() not in (b"", b"{}", b"null"):
         raise HTTPException(422, "This route takes no body. Give its parameters in the query.")
 
 
-def _pages(inspect: bool) -> APIRouter:
-    """The pages' addresses are relative, so that a proxy can put them under a path."""
+def _is_operator(site: Served) -> bool:
+    return site.is_operator
+
+
+def _pages(may_inspect: Callable[..., bool]) -> APIRouter:
+    """The pages' addresses are relative, so that they work under any path."""
     pages = APIRouter()
 
     @pages.get("/")
@@ -107,50 +145,12 @@ def _pages(inspect: bool) -> APIRouter:
         return FileResponse(_STATIC / "index.html")
 
     @pages.get("/inspect")
-    def operators_view() -> Response:
-        return chat() if inspect else FileResponse(_STATIC / "no-inspect.html", 404)
+    def operators_view(allowed: Annotated[bool, Depends(may_inspect)]) -> Response:
+        return chat() if allowed else FileResponse(_STATIC / "no-inspect.html", 404)
 
-    pages.get("/docs")(_swagger_ui)
+    @pages.get("/docs")
+    def reference() -> Response:
+        headers = {"Content-Security-Policy": SWAGGER_POLICY}
+        return FileResponse(_STATIC / "docs.html", headers=headers)
+
     return pages
-
-
-def _swagger_ui() -> Response:
-    page = get_swagger_ui_html(
-        openapi_url=_OPENAPI.removeprefix("/"),
-        title=_TITLE,
-        swagger_js_url="swagger/swagger-ui-bundle.js",
-        swagger_css_url="swagger/swagger-ui.css",
-        swagger_favicon_url="static/icon.svg",
-    )
-    script = bytes(page.body).partition(b"<script>")[2].partition(b"</script>")[0]
-    page.headers["Content-Security-Policy"] = swagger_policy(script)
-    return page
-
-
-def listen(host: str, port: int) -> socket.socket:
-    """Bind apart from uvicorn, so that a busy port is refused before the store is opened."""
-    try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise InvalidInputError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Change --port or --host."
-        ) from None
-
-
-def create_server(site: Site) -> uvicorn.Server:
-    # An access log would hold user ids and searches.
-    return uvicorn.Server(
-        uvicorn.Config(
-            create_app(site), log_level="warning", access_log=False, timeout_graceful_shutdown=2
-        )
-    )
-
-
-def run(site: Site, listener: socket.socket) -> None:
-    """Serve until interrupted."""
-    server = create_server(site)
-    # Otherwise stopping prints a traceback for each reply that it cuts off.
-    logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
-    server.run([listener])

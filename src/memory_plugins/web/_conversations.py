@@ -27,7 +27,7 @@ async def end_session(user: User, session: _requests.SessionId) -> list[Record]:
 @router.post("/analyze")
 async def analyze(site: Served, user: User, session: _requests.SessionId) -> _responses.Analysis:
     """Write, store and return a conversation's structured summary. Needs a model."""
-    if site.llm is None:
+    if site.llm is None and not site.has_sign_in:  # A host's store may have a model of its own.
         raise HTTPException(
             502,
             "Analysis needs a model. Restart the server with GROQ_API_KEY or OPENAI_API_KEY set, "

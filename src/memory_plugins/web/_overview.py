@@ -25,7 +25,8 @@ def read_server(site: Served) -> _responses.Server:
     return _responses.Server(
         agent_id=site.store.agent_id,
         model=site.llm.model if site.llm else None,
-        inspect=site.access.inspect,
+        inspect=site.is_operator,
+        signed_in=site.user_id if site.has_sign_in else None,
         shared=list(site.shared),
         fading={
             "fact": _curve(policy, "semantic", policy.fact_importance),

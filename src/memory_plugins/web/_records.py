@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path, Query
 
 from memory_plugins import Context, Hit, NotFoundError, Record, Turn
 from memory_plugins.web import _detached, _requests, _responses
-from memory_plugins.web._callers import Memory, User
+from memory_plugins.web._callers import Memory, Served, User
 
 router = APIRouter(tags=["Memory"])
 
@@ -114,7 +114,9 @@ async def consolidate(memory: Memory) -> _responses.Count:
 
 
 @router.delete("/memory")
-def forget_all(memory: Memory, dry_run: DryRun = False) -> Deleted:
+def forget_all(site: Served, memory: Memory, dry_run: DryRun = False) -> Deleted:
     """Delete everything of this user's. A dry run lists it, as does one that leaves something."""
     gone = memory.forget_all(dry_run=dry_run)
+    if not site.is_operator:
+        gone.left = []  # These namespaces hold other users' ids.
     return _responses.Forgotten.of(gone) if dry_run or gone.left else _responses.Count(count=gone)

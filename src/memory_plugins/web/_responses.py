@@ -52,7 +52,8 @@ class Server(BaseModel):
 
     agent_id: str
     model: str | None
-    inspect: bool
+    inspect: bool = Field(description="Whether the caller is an operator.")
+    signed_in: str | None = Field(description="The user whom a host application has signed in.")
     shared: list[str]
     fading: dict[Kind, list[float]]
 

@@ -13,6 +13,7 @@ const REFUSALS = {
   413: "That is more than the server accepts at once. Shorten it.",
   500: "The server failed. Try again. Whoever runs it can see why in its terminal.",
 };
+const SIGNED_OUT = "You are no longer signed in. Reload the page to sign in again.";
 const UNREACHABLE = "The server cannot be reached. Check your connection, and that it is running.";
 
 function unreachable() {
@@ -23,6 +24,7 @@ function send(token, method, path, { query, body, signal } = {}) {
   return fetch(`api/v1/${path}?${new URLSearchParams({ ...query, ...ZONE })}`, {
     method,
     signal,
+    redirect: "manual", // The API has none, so a redirect leads to a host's sign-in page.
     headers: {
       "Content-Type": "application/json",
       ...(!operating && { "X-Visitor-Id": savedId("visitor") }),
@@ -37,9 +39,12 @@ export async function request(method, path, options) {
   const token = saved.get("token");
   const response = await send(token, method, path, options);
   if (response.ok) return response;
-  if (response.status === 401) {
+  if (response.headers.get("WWW-Authenticate")?.includes('realm="memory-plugins"')) {
     if (token === saved.get("token")) await (asking ??= askForToken(token));
     return request(method, path, options);
+  }
+  if (response.status === 401 || response.type === "opaqueredirect") {
+    throw Object.assign(new Error(SIGNED_OUT), { status: 401 });
   }
   const { detail = REFUSALS[response.status] } = await response.json().catch(() => ({}));
   if (!detail) unreachable(); // A proxy answered in the server's place.

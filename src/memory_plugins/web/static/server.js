@@ -14,7 +14,10 @@ export const refreshServer = view({
   report: (message) => say($("offline"), message),
   draw(loaded) {
     if (JSON.stringify(loaded) === JSON.stringify(server)) return;
+    // Someone else has signed in, and must not find what the last person typed or opened.
+    if (server.signed_in && server.signed_in !== loaded.signed_in) return location.reload();
     Object.assign(server, loaded);
+    document.body.classList.toggle("hosted", Boolean(server.signed_in));
     say($("model"), server.model ?? "No model");
     $("model").title = server.model ? `Replies and facts come from ${server.model}` : "";
     $("model").dataset.state = server.model ? "good" : "off";
