@@ -15,13 +15,21 @@ from memory_plugins._memory.asynchronous import async_version
 from memory_plugins._memory.core import Core
 from memory_plugins._memory.tracing import traced
 from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary
-from memory_plugins._types.browsing import Page, Session
 from memory_plugins._types.errors import checking_input
 from memory_plugins._types.filters import Filters, check_timezone, last_moment
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_list, check_text
 from memory_plugins._types.notebook import Listing
 from memory_plugins._types.owners import name_of
-from memory_plugins._types.records import Context, Forgotten, Hit, MemoryType, Record, Turn
+from memory_plugins._types.records import (
+    Context,
+    Forgotten,
+    Hit,
+    MemoryType,
+    Page,
+    Record,
+    Session,
+    Turn,
+)
 
 _MOST_SHARED = 32
 

@@ -19,7 +19,7 @@ from memory_plugins._cli import (
     transfer,
     upkeep,
 )
-from memory_plugins._cli.groups import with_groups
+from memory_plugins._cli.options import with_groups
 from memory_plugins._types.errors import MemoryPluginsError
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {

@@ -4,9 +4,10 @@ Heavy modules are imported inside the functions, so that `--help` answers at onc
 """
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, is_dataclass
+from functools import partial, wraps
+from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 from urllib.parse import urlsplit
 
@@ -189,3 +190,28 @@ class StoreAndEmbedder(StoreOptions):
             if embeds:
                 raise _needs(error.stored) from None
             return open_with(embedder=_Absent(error.stored))
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a group of options as a dataclass, whose fields Typer sees one by one."""
+    groups: dict[str, Any] = {}
+    flat: list[Parameter] = []
+    for name, parameter in signature(command).parameters.items():
+        if isinstance(group := parameter.annotation, type) and is_dataclass(group):
+            groups[name] = group
+            flat += signature(group).parameters.values()
+        else:
+            flat.append(parameter)
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        filled = {
+            name: group(**{field: given.pop(field) for field in signature(group).parameters})
+            for name, group in groups.items()
+        }
+        command(**given, **filled)
+
+    by_keyword = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in flat]
+    vars(run)["__signature__"] = signature(command).replace(parameters=by_keyword)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run

@@ -11,12 +11,11 @@ from memory_plugins._memory.core import Core
 from memory_plugins._memory.recalling import View
 from memory_plugins._recall.query import prepare
 from memory_plugins._recall.ranking import Search
-from memory_plugins._types.browsing import Page, Session
 from memory_plugins._types.entry import Entry, to_datetime, to_micros
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.filters import Filters, Selection, check_filters
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_count, check_text
-from memory_plugins._types.records import KINDS, Hit
+from memory_plugins._types.records import KINDS, Hit, Page, Session
 
 _MOST_RELATED = 150
 _OPENING_CHARS = 60

@@ -1,11 +1,12 @@
 """Keeping what was worked out for a thread's last request, since the next one extends it."""
 
-from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from itertools import compress, count
 from operator import ne
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
+
+from cachetools import FIFOCache
 
 from memory_plugins._memory.core import Core
 from memory_plugins._types.forking import fork_safe_lock
@@ -20,20 +21,16 @@ class Cache(Generic[Value]):
 
     def __init__(self, size: int = _THREADS) -> None:
         self._size = size
-        self._values: WeakKeyDictionary[Core, OrderedDict[Hashable, Value]] = WeakKeyDictionary()
+        self._values: WeakKeyDictionary[Core, FIFOCache[Hashable, Value]] = WeakKeyDictionary()
         self._lock = fork_safe_lock()
 
     def get(self, core: Core, key: Hashable) -> Value | None:
         with self._lock:
-            return self._values.get(core, OrderedDict()).get(key)
+            return self._values[core].get(key) if core in self._values else None
 
     def put(self, core: Core, key: Hashable, value: Value) -> None:
         with self._lock:
-            values = self._values.setdefault(core, OrderedDict())
-            values[key] = value
-            values.move_to_end(key)
-            if len(values) > self._size:
-                values.popitem(last=False)
+            self._values.setdefault(core, FIFOCache(self._size))[key] = value
 
 
 def common_start(old: Sequence[object], new: Sequence[object]) -> int:

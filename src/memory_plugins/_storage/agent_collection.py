@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from typing import Any, TypeVar, cast
 
 from memory_plugins._storage import catalog, settings
-from memory_plugins._storage.catalog import Catalog
 from memory_plugins._storage.collection import Collection, Row
 from memory_plugins._storage.connection import Connection
 from memory_plugins._storage.copying import Fence, Vectorizer, copy_with_new_vectors
@@ -36,14 +35,14 @@ class AgentCollection:
     def __init__(
         self, connection: Connection, agent_id: str, vectorizer: Vectorizer, *, create: bool
     ) -> None:
-        folder, self.name = connection.folder, catalog.name_for(agent_id)
-        self.locks = Locks(folder.path) if folder else None
-        self.catalog = Catalog(connection.database, connection.page, connection.batch, bool(folder))
+        self.connection, self.catalog = connection, connection.catalog
+        self.name = catalog.name_for(agent_id)
+        self.locks = Locks(connection.folder.path) if connection.folder else None
         self.settings = Settings.from_row(None)
         self._vectorizer = vectorizer
         found = self.catalog.find(self.name) or self.catalog.finish_move(self.name)
         if not found and not create:
-            place = connection.database.place
+            place = self.catalog.database.place
             raise NotFoundError(f"There is no agent {agent_id!r} in {place}. Check the agent's id.")
         self.current = found or self._create(self.name, vectorizer)
         self.read_state()
@@ -74,6 +73,10 @@ class AgentCollection:
 
     def lock(self, name: str) -> AbstractContextManager[None]:
         return self.locks.acquire(name) if self.locks else nullcontext()
+
+    def try_lock(self, name: str) -> AbstractContextManager[bool]:
+        """Yield whether a lock was free, and is now ours. On a server it never is."""
+        return self.locks.try_acquire(name) if self.locks else nullcontext(False)
 
     def check_embedder(self, name: str) -> None:
         if (stored := self.current.embedder) not in (name, name.partition(DETAIL)[0]):
@@ -169,11 +172,7 @@ class AgentCollection:
 
     def _clear_up_after_a_kill(self) -> None:
         """In a folder, remove the fence and the copy that a killed `reembed` has left behind."""
-        with (
-            self.locks.try_acquire(REBUILDING)
-            if self.locks
-            else nullcontext(False) as nothing_is_rebuilding
-        ):
+        with self.try_lock(REBUILDING) as nothing_is_rebuilding:
             if not nothing_is_rebuilding:
                 return
             self.read_state()

@@ -34,10 +34,10 @@ def back_up(source: Catalog, lock: Lock, folder: object) -> None:
         draft = Path(mkdtemp(prefix=f"{target.name}.partial-", dir=target.parent))
         try:
             with closing(connect(draft, create=True)) as new:
-                copies = Catalog(new.database, new.page, new.batch, in_folder=True)
                 for old in filter(None, map(source.finish_move, source.agent_names())):
                     format = old.metadata["format"]
-                    _copy(old, copies.create(old.name, old.embedder, old.dimensions, format), lock)
+                    copy = new.catalog.create(old.name, old.embedder, old.dimensions, format)
+                    _copy(old, copy, lock)
             if target.exists():
                 target.rmdir()
             draft.rename(target)

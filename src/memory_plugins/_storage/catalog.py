@@ -33,12 +33,18 @@ def agent_name(collection_name: str) -> str | None:
 
 @dataclass(frozen=True)
 class Catalog:
-    """Our collections in one database. `page` and `batch` are those of its `Connection`."""
+    """Our collections in one database.
+
+    Attributes:
+        database: For a folder it is a `FolderDatabase`, in this process or in another.
+        page: The most rows to read at once.
+        batch: The most rows to write at once.
+    """
 
     database: Database
     page: int
     batch: int
-    in_folder: bool
+    in_folder: bool = False
 
     def agent_names(self) -> list[str]:
         return sorted(set(filter(None, map(agent_name, self.database.names()))))

@@ -30,9 +30,8 @@ _UPDATE, _UPSERT = 1, 2
 
 def read_only_address(database: PurePath) -> str:
     """Open the database without locks, which do not work between Chroma's SQLite and Python's."""
-    path = (
-        database.as_posix()
-    )  # `as_uri` would make a UNC path's server a host, which SQLite refuses.
+    # `as_uri` would make a UNC path's server a host, which SQLite refuses.
+    path = database.as_posix()
     return f"file://{quote(path if path.startswith('/') else '/' + path, '/:')}?mode=ro&immutable=1"
 
 

@@ -121,17 +121,14 @@ def _item(
 
 
 def decode(items: Iterable[Item]) -> Change:
-    put, buried = [], []
+    put: list[Embedded] = []
+    buried: list[Tombstone] = []
     for item in items:
         if item[0].metadata["kind"] == TOMBSTONES:
-            buried += decode_tombstones(item)
+            buried += map(Tombstone.from_plain, _data(item))
         else:
             put.append(decode_entry(item))
     return Change(put, buried)
-
-
-def decode_tombstones(item: Item) -> list[Tombstone]:
-    return list(map(Tombstone.from_plain, _data(item)))
 
 
 def decode_entry(item: Item) -> Embedded:

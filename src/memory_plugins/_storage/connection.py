@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import chromadb
 import httpx
@@ -13,11 +12,12 @@ from chromadb.api import ClientAPI
 from chromadb.config import Settings
 
 from memory_plugins._storage import snapshots
+from memory_plugins._storage.catalog import Catalog
 from memory_plugins._storage.chroma_files import DATABASE
 from memory_plugins._storage.clients import DEFAULT_SCOPE, forwarding_database
 from memory_plugins._storage.database import Database
 from memory_plugins._storage.failures import using_chroma
-from memory_plugins._storage.locks import REBUILDING, Locks
+from memory_plugins._storage.locks import REBUILDING
 from memory_plugins._storage.sharing import SharedFolder
 from memory_plugins._types.errors import InvalidInputError, NotFoundError
 
@@ -30,19 +30,10 @@ _FOLDER_BATCH = 5000  # Chroma takes up to 5,461 rows, and flushes its index at 
 _SERVER = re.compile(r"https?://([^/]*@)?(?P<host>[^/?#@]+)(/[^?#]*)?")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Connection:
-    """A database, and what was opened to reach it.
+class Connection(NamedTuple):
+    """Our collections in a location, and what was opened to reach them."""
 
-    Attributes:
-        database: For a folder it is a `FolderDatabase`, in this process or in another.
-        page: The most rows to read at once.
-        batch: The most rows to write at once.
-    """
-
-    database: Database
-    page: int
-    batch: int
+    catalog: Catalog
     close: Callable[[], None]
     folder: SharedFolder | None = None
 
@@ -53,18 +44,12 @@ def connect(location: Location, *, create: bool) -> Connection:
         _prepare(path, create)
         folder = SharedFolder.open(path, client)
         scope = (client.tenant, client.database) if client else DEFAULT_SCOPE
-        return Connection(
-            database=forwarding_database(path, folder.call, scope),
-            page=_OWN_PAGE,
-            batch=_FOLDER_BATCH,
-            close=folder.release,
-            folder=folder,
-        )
+        database = forwarding_database(path, folder.call, scope)
+        catalog = Catalog(database, _OWN_PAGE, _FOLDER_BATCH, in_folder=True)
+        return Connection(catalog, folder.release, folder)
     if client:
-        database = Database(_with_timeout(client), "the Chroma client")
-        return Connection(
-            database=database, page=CLOUD_BATCH, batch=CLOUD_BATCH, close=lambda: None
-        )
+        lent = Database(_with_timeout(client), "the Chroma client")
+        return Connection(Catalog(lent, CLOUD_BATCH, CLOUD_BATCH), close=lambda: None)
     return _connect_to_server(str(location))
 
 
@@ -86,7 +71,7 @@ def compact(folder: str | os.PathLike[str]) -> None:
     _prepare(path, create=False)
     shared = SharedFolder.open(path)
     try:
-        with Locks(path).acquire(REBUILDING):
+        with shared.locks.acquire(REBUILDING):
             shared.call(DEFAULT_SCOPE, "compact")
             with using_chroma(str(path)):
                 snapshots.remove_all(path)
@@ -136,7 +121,7 @@ def _connect_to_server(location: str) -> Connection:
             raise NotFoundError(f"Something else answers for {place}. Check the URL.")
         client: Any = chromadb.HttpClient(base, settings=Settings(anonymized_telemetry=False))
     database = Database(_with_timeout(client), place)
-    return Connection(database=database, page=_OWN_PAGE, batch=CLOUD_BATCH, close=client.close)
+    return Connection(Catalog(database, _OWN_PAGE, CLOUD_BATCH), client.close)
 
 
 def _with_timeout(client: ClientAPI) -> ClientAPI:

@@ -9,12 +9,10 @@ from uuid import uuid4
 from memory_plugins._storage import codec, heads
 from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.collection import Collection, Row, rows_of
-from memory_plugins._storage.connection import Connection
 from memory_plugins._storage.database import Write
 from memory_plugins._storage.failures import StaleVersionError, using_chroma
 from memory_plugins._storage.folder_database import FolderDatabase
 from memory_plugins._storage.heads import Head
-from memory_plugins._storage.locks import Locks
 from memory_plugins._storage.repository import Commit, Repository, Update, Version
 from memory_plugins._storage.snapshots import Snapshot, UserFiles
 from memory_plugins._types.entry import Change, digest
@@ -24,11 +22,10 @@ class FolderRepository(Repository):
     refuses_stale_commits = True
     _seconds_to_finish_a_write = 0
 
-    def __init__(self, connection: Connection, agent: AgentCollection, layout: str) -> None:
-        super().__init__(connection, agent)
-        self._database = cast(FolderDatabase, connection.database)
+    def __init__(self, agent: AgentCollection, layout: str) -> None:
+        super().__init__(agent)
+        self._database = cast(FolderDatabase, agent.catalog.database)
         self._folder = Path(self._database.place)
-        self._locks = Locks(self._folder)
         self._layout = layout
 
     def read(self, user_id: str) -> Update:
@@ -57,7 +54,7 @@ class FolderRepository(Repository):
         return (head for head in found if not owing or head.owes.intersection(owing))
 
     def lease(self, *work: str, costly: bool) -> AbstractContextManager[bool]:
-        return self._locks.try_acquire(digest(self.agent.name, *work))
+        return self.agent.try_lock(digest(self.agent.name, *work))
 
     def _changes(self, user_id: str, since: Version, until: Version) -> Change | None:
         files = self._files(user_id, until)

@@ -19,6 +19,4 @@ def open_repository(
         on_failure.callback(connection.close)
         agent = AgentCollection(connection, agent_id, vectorizer, create=create)
         on_failure.pop_all()
-    if connection.folder:
-        return FolderRepository(connection, agent, layout)
-    return ServerRepository(connection, agent)
+    return FolderRepository(agent, layout) if connection.folder else ServerRepository(agent)

@@ -10,7 +10,6 @@ from uuid import uuid4
 from memory_plugins._storage import codec, heads
 from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.collection import Collection, Row
-from memory_plugins._storage.connection import Connection
 from memory_plugins._storage.database import Write
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.snapshots import Snapshot
@@ -69,15 +68,15 @@ class Repository(ABC):
     refuses_stale_commits: ClassVar[bool]
     _seconds_to_finish_a_write: ClassVar[int]
 
-    def __init__(self, connection: Connection, agent: AgentCollection) -> None:
+    def __init__(self, agent: AgentCollection) -> None:
         self.agent = agent
-        self.close = connection.close
-        self._connection = connection
+        self.close = agent.connection.close
 
     @property
     def closed(self) -> bool:
         """Whether the folder was deleted, and so closed under this repository."""
-        return bool(self._connection.folder and self._connection.folder.closed)
+        folder = self.agent.connection.folder
+        return bool(folder and folder.closed)
 
     def lock(self, user_id: str) -> AbstractContextManager[None]:
         """Keep other processes from committing to a user, where that is possible."""
@@ -124,8 +123,8 @@ class Repository(ABC):
 
     def erase(self) -> None:
         """Take forgotten text out of a folder's files, if any is there."""
-        if self._connection.folder:
-            self._connection.folder.erase()
+        if folder := self.agent.connection.folder:
+            folder.erase()
 
     def keep_snapshot(  # noqa: B027 (only a folder has a place for snapshots)
         self, user_id: str, version: Version, take: Callable[[], Snapshot], *, replace: bool

@@ -14,7 +14,6 @@ from uuid import uuid4
 from memory_plugins._storage import codec, heads
 from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.collection import Row
-from memory_plugins._storage.connection import Connection
 from memory_plugins._storage.database import Write
 from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Commit, Repository, Update, Version
@@ -29,8 +28,8 @@ class ServerRepository(Repository):
     refuses_stale_commits = False
     _seconds_to_finish_a_write = 3600
 
-    def __init__(self, connection: Connection, agent: AgentCollection) -> None:
-        super().__init__(connection, agent)
+    def __init__(self, agent: AgentCollection) -> None:
+        super().__init__(agent)
         self._id = uuid4().hex
 
     def read(self, user_id: str) -> Update:

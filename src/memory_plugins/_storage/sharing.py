@@ -37,6 +37,7 @@ class SharedFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.locks = Locks(path)
         self.closed = False
         self._users = 0
         self._joining = threading.Lock()
@@ -75,7 +76,7 @@ class SharedFolder:
         try:
             with suppress(StorageError, OSError):  # It stays due, and `maintain` reports why.
                 if self._users == 1 and erasure.is_due(self.path) and erasure.is_quick(self.path):
-                    with Locks(self.path).try_acquire(REBUILDING) as nothing_is_rebuilding:
+                    with self.locks.try_acquire(REBUILDING) as nothing_is_rebuilding:
                         if nothing_is_rebuilding:
                             self.call(DEFAULT_SCOPE, "compact")
         finally:
@@ -87,7 +88,7 @@ class SharedFolder:
     def erase(self) -> None:
         """Rewrite the folder if its files hold forgotten text."""
         if erasure.is_due(self.path):
-            with Locks(self.path).acquire(REBUILDING):
+            with self.locks.acquire(REBUILDING):
                 if erasure.is_due(self.path):  # Another process may have been first.
                     self.call(DEFAULT_SCOPE, "compact")
 
@@ -192,8 +193,8 @@ if hasattr(os, "register_at_fork"):
 
 if __name__ == "__main__":
     # A helper. It holds the folder for a forked process that cannot run Chroma, until that ends.
-    held = SharedFolder.open(Path(sys.argv[1]))
-    if held._holder:
+    shared = SharedFolder.open(Path(sys.argv[1]))
+    if shared._holder:
         with suppress(KeyboardInterrupt):
             sys.stdin.read()
-    held.release()
+    shared.release()

@@ -55,10 +55,8 @@ class UserFiles:
     def append(self, before: str, after: str, change: Change) -> None:
         """Note a commit before it is made. If it never lands, no version leads through it."""
         plain, vectors = change.to_plain()
-        data, versions = (
-            b"".join(packing.pack(plain, {"": vectors})),
-            (before.encode(), after.encode()),
-        )
+        data = b"".join(packing.pack(plain, {"": vectors}))
+        versions = before.encode(), after.encode()
         trailer = _TRAILER.pack(len(data), *versions, self._checksum(data, *versions))
         with suppress(OSError):
             self._journal.parent.mkdir(0o700, exist_ok=True)

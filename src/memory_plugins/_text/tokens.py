@@ -2,7 +2,6 @@
 
 import math
 import re
-from bisect import bisect
 from contextlib import suppress
 from functools import lru_cache
 
@@ -25,22 +24,25 @@ _WELL_KNOWN = word_set(
 # By a word's length. Up to seven letters, nearly every English word is one token.
 _ENGLISH_COSTS = (0, 1, 1, 1, 1, 1.02, 1.1, 1.2, 1.4, 1.6, 1.9, 2.3, 2.7, 3.2, *[6] * 7)
 _OTHER_COSTS = tuple(max(0.42 * length + 0.3, 1) for length in range(21))
-# The tokens for each character, from a code point up to the next. With 0, each byte takes one.
-_STARTS, _COSTS = zip(
-    *[(0x80, 0), (0xC0, 1), (0x100, 0), (0x3AC, 1.2), (0x3CF, 0), (0x410, 1.2), (0x430, 0.62)],
-    *[
-        (0x450, 0),
-        (0x5D0, 1.35),
-        (0x5EB, 0),
-        (0x621, 1.05),
-        (0x64B, 0),
-        (0x900, 1.45),
-        (0x980, 1.7),
-    ],
-    *[(0xA00, 2.1), (0xE00, 1.2), (0xE80, 0), (0x1EA0, 2), (0x1F00, 0), (0x2013, 1), (0x2015, 0)],
-    *[(0x2018, 1), (0x201E, 0), (0x2026, 1), (0x2027, 0), (0x3001, 1), (0x3003, 0), (0x3041, 1.15)],
-    *[(0x3100, 0), (0xFF01, 1), (0xFF20, 0)],
-    strict=True,
+# The first and last code point of a range, and the tokens for each of its characters.
+_RANGES = (
+    (0xC0, 0xFF, 1),  # Latin with accents
+    (0x3AC, 0x3CE, 1.2),  # Greek
+    (0x410, 0x42F, 1.2),  # Cyrillic capitals
+    (0x430, 0x44F, 0.62),  # Cyrillic
+    (0x5D0, 0x5EA, 1.35),  # Hebrew
+    (0x621, 0x64A, 1.05),  # Arabic
+    (0x900, 0x97F, 1.45),  # Devanagari
+    (0x980, 0x9FF, 1.7),  # Bengali
+    (0xA00, 0xDFF, 2.1),  # Other Indic scripts
+    (0xE00, 0xE7F, 1.2),  # Thai
+    (0x1EA0, 0x1EFF, 2),  # Vietnamese
+    (0x2013, 0x2014, 1),  # Dashes
+    (0x2018, 0x201D, 1),  # Quotation marks
+    (0x2026, 0x2026, 1),  # The ellipsis
+    (0x3001, 0x3002, 1),  # The Chinese comma and full stop
+    (0x3041, 0x30FF, 1.15),  # Kana
+    (0xFF01, 0xFF1F, 1),  # Full-width punctuation and digits
 )
 # Each national standard lists its everyday characters first. Tokenizers know those, and no others.
 _EVERYDAY = (
@@ -79,8 +81,9 @@ _cached = lru_cache(maxsize=4096)(_estimate)
 
 @lru_cache(maxsize=8192)
 def _cost(character: str) -> float:
-    if cost := _COSTS[bisect(_STARTS, ord(character)) - 1]:
-        return float(cost)
+    for low, high, cost in _RANGES:
+        if low <= ord(character) <= high:
+            return cost
     for encoding, first, end, cost in _EVERYDAY:
         with suppress(UnicodeEncodeError):
             if first <= character.encode(encoding) < end:

@@ -169,6 +169,27 @@ class Context(Frozen):
         return as_html(self.hits)
 
 
+class Page(Frozen):
+    """One page of `UserMemory.browse`.
+
+    Attributes:
+        hits: The page's records. `score` and `why` are set only for those related to a query.
+        counts: How many records of each kind there are on all the pages.
+    """
+
+    hits: list[Hit]
+    counts: dict[Kind, int]
+
+
+class Session(Frozen):
+    """A conversation, dated by its last turn and shown by the start of its first."""
+
+    session_id: str
+    at: datetime
+    turns: int
+    opening: str
+
+
 class Forgotten(int):
     """How many records a call deleted or, in a dry run, would delete.
 
