@@ -1,6 +1,6 @@
 """The options of a conversation. Each is declared here, and the adapters inherit it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import tzinfo
 from typing import Annotated, Any, Literal
 
@@ -31,9 +31,14 @@ def _zone(given: Any) -> Any:
     return given
 
 
-Id = Annotated[str, BeforeValidator(lambda given: check_text(given, "The id"))]
-_Count = Annotated[int, BeforeValidator(lambda given: check_count(given, "The value"))]
-_Importance = Annotated[float, BeforeValidator(lambda given: check_importance(given, "The value"))]
+def _checked_by(check: Callable[[object, str], object]) -> BeforeValidator:
+    """Make a validator whose errors name the option."""
+    return BeforeValidator(lambda given, info: check(given, info.field_name))
+
+
+Id = Annotated[str, _checked_by(check_text)]
+_Count = Annotated[int, _checked_by(check_count)]
+_Importance = Annotated[float, _checked_by(check_importance)]
 _Tags = Annotated[Sequence[str] | None, BeforeValidator(lambda tags: [*check_tags(tags)] or None)]
 _Names = Annotated[Sequence[str], BeforeValidator(_names)]
 
