@@ -10,6 +10,8 @@ from tests.adapters.scripted import LangChainModel, Script, turns
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
+UNRELATED = "What is the capital of Peru?"
+
 
 def talk(memory, *exchanges):
     for question, reply in exchanges:
@@ -47,7 +49,7 @@ def test_recent_turns_come_word_for_word_whatever_min_importance_is(store):
 def test_recent_turns_can_be_turned_off(store):
     memory = LongTermMemory(store=store, user_id="jane", recent_turns=0)
     talk(memory, ("Book the ferry", "Done."))
-    assert history(memory, "zebra") == ""
+    assert history(memory, UNRELATED) == ""
 
 
 def test_recent_turns_come_from_this_session_only_and_map_other_roles(store, jane):
@@ -55,16 +57,16 @@ def test_recent_turns_come_from_this_session_only_and_map_other_roles(store, jan
         jane.add_turn(role, f"From {role}", session_id="s1")
     jane.add_turn("user", "Elsewhere", session_id="s2")
     memory = LongTermMemory(store=store, user_id="jane", session_id="s1")
-    assert history(memory, "zebra") == "Human: From Client\nAI: From attorney"
-    assert history(LongTermMemory(store=store, user_id="jane"), "zebra") == ""
+    assert history(memory, UNRELATED) == "Human: From Client\nAI: From attorney"
+    assert history(LongTermMemory(store=store, user_id="jane"), UNRELATED) == ""
 
 
 def test_the_automatic_session_outlives_the_object_and_ends_with_quiet(store, clock):
     talk(LongTermMemory(store=store, user_id="jane"), ("Book the ferry", "Done."))
     memory = LongTermMemory(store=store, user_id="jane")
-    assert history(memory, "zebra") == "Human: Book the ferry\nAI: Done."
+    assert history(memory, UNRELATED) == "Human: Book the ferry\nAI: Done."
     clock.advance(days=1)
-    assert history(memory, "zebra") == ""
+    assert history(memory, UNRELATED) == ""
     assert "Book the ferry" in history(memory, "Did I book the ferry?")
 
 
