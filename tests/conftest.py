@@ -1,9 +1,14 @@
+import gc
 from pathlib import Path
 
 import pytest
 
 import memory_plugins
 from memory_plugins.testing import FakeClock, HashEmbedder
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection scans every framework that was imported.
 
 
 @pytest.fixture
@@ -22,7 +27,7 @@ def location(folder):
 
 
 @pytest.fixture
-def open_store(location, clock):
+def open_store(location, folder, clock):
     """Open stores that close with the test. Learning waits for `flush` unless `background=True`."""
     opened = []
 
@@ -32,6 +37,7 @@ def open_store(location, clock):
         return opened[-1]
 
     yield open_store
+    (folder / "erasure.due").unlink(missing_ok=True)  # The folder is thrown away in any case.
     for store in opened:
         store.close()
 

@@ -102,7 +102,9 @@ def test_a_users_items_are_recalled_and_forgotten_with_the_rest(items, store, ja
 
 
 @pytest.mark.parametrize("namespace", [DOCS, ("jane",), ("memories",), ("docs", "jane")])
-def test_other_items_reach_no_user_and_outlive_the_policy(items, store, jane, clock, namespace):
+def test_other_items_reach_no_user_and_outlive_the_policy(open_store, clock, namespace):
+    store = open_store()  # In the shared folder, maintain would rewrite every test's agent.
+    items, jane = LangGraphStore(store), store.user("jane")
     store.set_policy(Policy(lifetime={"semantic": timedelta(days=1)}, retention=timedelta(days=2)))
     items.put(namespace, "a", {"text": "The ferry leaves at nine."})
     items.put(namespace, "b", {"text": "The ferry leaves at nine."})
@@ -166,7 +168,6 @@ def test_an_overwritten_or_deleted_value_is_gone_from_the_disk(open_store, folde
     items.batch([PutOp(namespace, "k", then)])
     assert "quetzal" not in repr(items.search((), query="quetzalcoatl"))
     store.close()
-    compact(folder)
     stored = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
     assert b"harbourmaster" in stored
     assert b"quetzalcoatl" not in stored
@@ -209,7 +210,8 @@ def test_an_ordering_filter_passes_over_what_it_cannot_compare(items):
 
 @anywhere
 @pytest.mark.parametrize("index", [None, False])
-def test_an_item_expires_unless_a_read_refreshes_it(items, store, clock, namespace, index):
+def test_an_item_expires_unless_a_read_refreshes_it(open_store, clock, namespace, index):
+    items = LangGraphStore(store := open_store())
     for key in ("got", "searched", "peeked", "renewed"):
         items.put(namespace, key, {"name": key}, index=index, ttl=10)
     clock.advance(minutes=6)
@@ -369,7 +371,9 @@ def test_two_stores_on_a_chroma_client_see_each_others_changes(open_store, clock
     assert one.list_namespaces() == []
 
 
-def test_a_user_with_only_an_unindexed_item_has_no_records_to_show(items, store, jane):
+def test_a_user_with_only_an_unindexed_item_has_no_records_to_show(open_store):
+    store = open_store()
+    items, jane = LangGraphStore(store), store.user("jane")
     items.put(JANE, "k", {"text": "ferry"}, index=False)
     assert store.flush().failed == store.maintain().failed == []
     assert jane.records(include_superseded=True) == store.search("ferry") == []

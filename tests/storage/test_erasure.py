@@ -97,15 +97,14 @@ def forget_a_secret(store):
     jane.forget(jane.add_turn("user", "marker-Q7X").id)
 
 
-@pytest.mark.parametrize(("by", "value"), [("maintain", {"a": 1}), ("close", {}), ("close", None)])
-def test_an_overwritten_or_deleted_langgraph_value_is_erased(store, files_holding, by, value):
+def test_maintain_erases_an_overwritten_langgraph_value(store, files_holding):
     graph, namespaces = LangGraphStore(store), [("memories", "jane"), ("files",)]
     for namespace in namespaces:
         graph.put(namespace, "k", {"a": "marker-Q7X"}, index=False)
     assert files_holding(b"marker-Q7X")
     for namespace in namespaces:
-        graph.put(namespace, "k", value, index=False)
-    getattr(store, by)()
+        graph.put(namespace, "k", {"a": 1}, index=False)
+    store.maintain()
     assert files_holding(b"marker-Q7X") == []
 
 
