@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta, tzinfo
-from functools import partial
 from types import EllipsisType
 from typing import Any, Literal, Self, Unpack, overload
 
@@ -13,7 +12,6 @@ from memory_plugins._learning.engine import Engine
 from memory_plugins._memory import browsing, editing, forgetting, listing, recalling, writing
 from memory_plugins._memory.asynchronous import async_version
 from memory_plugins._memory.core import Core
-from memory_plugins._memory.tracing import traced
 from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary
 from memory_plugins._types.errors import checking_input
 from memory_plugins._types.filters import Filters, check_timezone, last_moment
@@ -384,25 +382,19 @@ class UserMemory:
         given: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
         if valid_until is not ...:
             given["valid_until"] = valid_until
-        edit = partial(editing.update, self._core, self._owner, id, given, bool(replies), dry_run)
-        return edit()[1] if dry_run else self._edited("update", lambda: edit()[0])
+        edit = editing.dry_run_update if dry_run else editing.update
+        return edit(self._core, self._owner, id, given, replies=bool(replies))
 
     def restore(self, id: str) -> Record:
         """Undo a supersession or an edit, given an id from `versions`. Returns the live record.
 
         What had replaced it becomes its earlier version.
         """
-        return self._edited("restore", lambda: editing.restore(self._core, self._owner, id))
+        return editing.restore(self._core, self._owner, id)
 
     def feedback(self, id: str, useful: bool) -> Record:
         """Raise or lower a record's importance by 0.1, and return the record."""
-        step = partial(editing.feedback, id=id, useful=useful)
-        return self._edited("feedback", lambda: self._core.users.write(self._owner, step))
-
-    def _edited(self, call: str, edit: Callable[[], Record]) -> Record:
-        with traced(self._core, self._owner, "update_memory", call) as step:
-            step.records([record := edit()])
-        return record
+        return editing.feedback(self._core, self._owner, id, useful)
 
     def current_session(self) -> str | None:
         """Return the id of the automatic session, or `None` if it has gone quiet or never began."""
@@ -476,7 +468,7 @@ class UserMemory:
         if until is not None:
             until = last_moment(until, self._view().find_zone)
         selector = forgetting.Selector.checked(ids, session_id, tags, until, replies)
-        return self._forget(partial(forgetting.forget, selector=selector), dry_run)
+        return forgetting.forget(self._core, self._owner, selector, dry_run)
 
     def forget_all(self, *, dry_run: bool = False) -> Forgotten:
         """Delete all of this user's records, and return how many went or would go.
@@ -484,13 +476,7 @@ class UserMemory:
         LangGraph items go too if their namespace has the user's id as a part. Those whose
         namespace also names another user stay, and the result's `left` lists them.
         """
-        return self._forget(forgetting.forget_all, dry_run)
-
-    def _forget(self, forget: Callable[..., Forgotten], dry_run: bool) -> Forgotten:
-        with traced(self._core, self._owner, "delete_memory", "forget") as step:
-            gone = forget(self._core, self._owner, dry_run=dry_run)
-            step.count(0 if dry_run else int(gone))  # Forgotten text is never put in a span.
-        return gone
+        return forgetting.forget(self._core, self._owner, forgetting.Selector(), dry_run)
 
     aadd_turn = async_version(add_turn)
     aadd_turns = async_version(add_turns)

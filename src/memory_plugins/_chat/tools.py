@@ -10,7 +10,6 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from memory_plugins._chat.messages import mended
 from memory_plugins._chat.thread import Thread
 from memory_plugins._memory import editing, forgetting, listing, recalling, writing
-from memory_plugins._memory.tracing import traced
 from memory_plugins._types.errors import InvalidInputError, NotFoundError
 from memory_plugins._types.limits import check_text
 from memory_plugins._types.records import Record
@@ -138,9 +137,8 @@ def _update(thread: Thread, id: str, fact: str) -> str:
             f"this is a {what}, and only facts can be updated. Call save_memory with what is "
             "true now, and forget_memory if the user wants the old one gone."
         )
-    view, fields = thread.view(), {"content": _stated(fact)}
-    with traced(view.core, view.owner, "update_memory", "update") as step:
-        step.records([editing.update(view.core, view.owner, record.id, fields, False, False)[0]])
+    view = thread.view()
+    editing.update(view.core, view.owner, record.id, {"content": _stated(fact)})
     return "Updated."
 
 
@@ -154,10 +152,8 @@ def _forget(thread: Thread, ids: list[str]) -> str:
             has_tags = entry and set(thread.options.tags or ()) <= set(entry.tags)
             if not (has_tags if entry else id.strip() in memory.tombstones):
                 raise _unknown(id)
-    selector = forgetting.Selector.checked([id.strip() for id in ids], None, None, None, True)
-    with traced(view.core, view.owner, "delete_memory", "forget") as step:
-        gone = forgetting.forget(view.core, view.owner, selector=selector, dry_run=False)
-        step.count(int(gone))
+    selector = forgetting.Selector.checked([id.strip() for id in ids])
+    gone = forgetting.forget(view.core, view.owner, selector, dry_run=False)
     return f"Forgot {gone} {'memory' if gone == 1 else 'memories'}."
 
 

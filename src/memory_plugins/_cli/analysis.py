@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import BadParameter, Option
 
 from memory_plugins._cli import output
-from memory_plugins._cli.options import (
-    BaseUrl,
-    Json,
-    Model,
-    StoreAndEmbedder,
-    chat_model,
-)
+from memory_plugins._cli.options import BaseUrl, Json, Model, StoreAndEmbedder, chat_model
 from memory_plugins._types.errors import LLMError, NotFoundError
 
 if TYPE_CHECKING:

@@ -9,12 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option, confirm
 
 from memory_plugins._cli import output, values
-from memory_plugins._cli.options import (
-    DryRun,
-    Json,
-    StoreAndEmbedder,
-    StoreOptions,
-)
+from memory_plugins._cli.options import DryRun, Json, StoreAndEmbedder, StoreOptions
 from memory_plugins._cli.selecting import (
     Filters,
     Session,

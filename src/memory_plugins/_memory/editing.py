@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -10,6 +9,7 @@ from uuid import uuid4
 from memory_plugins._memory import applying, echoes, lineage, trimming
 from memory_plugins._memory.core import Core
 from memory_plugins._memory.listing import existing
+from memory_plugins._memory.tracing import traced
 from memory_plugins._memory.trimming import Trimming
 from memory_plugins._memory.users import Users
 from memory_plugins._memory.working_set import WorkingSet
@@ -26,15 +26,20 @@ _MAX_STRENGTH = 10
 
 
 def update(
-    core: Core, user_id: str, id: str, given: Mapping[str, Any], replies: bool, dry_run: bool
-) -> tuple[Record, Forgotten]:
-    """Return the record as it is after the edit, and all that the edit deletes and changes."""
-    fields = {name: _checked(core, name, value) for name, value in given.items()}
-    if not fields:
-        raise InvalidInputError("Nothing to update. Pass content, or another field.")
-    if "valid_until" in fields:
-        fields["end_by_hand"] = True
-    return _store_edit(core, user_id, id, fields, replies, dry_run)
+    core: Core, user_id: str, id: str, given: Mapping[str, Any], *, replies: bool = False
+) -> Record:
+    """Replace the given fields, and return the record as it is afterwards."""
+    with traced(core, user_id, "update_memory", "update") as step:
+        record, _ = _store_edit(core, user_id, id, _checked(core, given), replies, dry_run=False)
+        step.records([record])
+    return record
+
+
+def dry_run_update(
+    core: Core, user_id: str, id: str, given: Mapping[str, Any], *, replies: bool
+) -> Forgotten:
+    """Return all that `update` would delete and change."""
+    return _store_edit(core, user_id, id, _checked(core, given), replies, dry_run=True)[1]
 
 
 def _store_edit(
@@ -50,14 +55,19 @@ def _store_edit(
     return next(record for record in (*done.changed, *before) if record.id == id), done
 
 
-def _checked(core: Core, field: str, value: object) -> object:
-    checked = check_field(field, value)
-    match field:
-        case "content":
-            return core.hooks.redacted_text(checked)
-        case "metadata":
-            return core.hooks.redacted_json(checked) or None
-    return to_micros(checked) if isinstance(checked, datetime) else checked
+def _checked(core: Core, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a caller's fields as an entry holds them."""
+    if not given:
+        raise InvalidInputError("Nothing to update. Pass content, or another field.")
+    fields = {name: check_field(name, value) for name, value in given.items()}
+    if "content" in fields:
+        fields["content"] = core.hooks.redacted_text(fields["content"])
+    if "metadata" in fields:
+        fields["metadata"] = core.hooks.redacted_json(fields["metadata"]) or None
+    if "valid_until" in fields:
+        end = fields["valid_until"]
+        fields.update(valid_until=to_micros(end) if end else None, end_by_hand=True)
+    return fields
 
 
 def _edit(
@@ -144,11 +154,14 @@ def _irreplaceable(memory: WorkingSet) -> set[str]:
 
 def restore(core: Core, user_id: str, id: str) -> Record:
     """Make a version the live one. What had replaced it becomes its earlier version."""
-    live, version = core.users.write(user_id, partial(_make_live, id=id))
-    fields: dict[str, Any] = {"content": version.content}
-    if version.kind == "fact":
-        fields |= {"valid_until": version.valid_until, "end_by_hand": version.end_by_hand}
-    return _store_edit(core, user_id, live, fields, replies=False, dry_run=False)[0]
+    with traced(core, user_id, "update_memory", "restore") as step:
+        live, version = core.users.write(user_id, partial(_make_live, id=id))
+        fields: dict[str, Any] = {"content": version.content}
+        if version.kind == "fact":
+            fields |= {"valid_until": version.valid_until, "end_by_hand": version.end_by_hand}
+        record, _ = _store_edit(core, user_id, live, fields, replies=False, dry_run=False)
+        step.records([record])
+    return record
 
 
 def _make_live(memory: WorkingSet, id: str) -> tuple[str, Entry]:
@@ -176,7 +189,14 @@ def _make_live(memory: WorkingSet, id: str) -> tuple[str, Entry]:
     return record.id, version
 
 
-def feedback(memory: WorkingSet, id: str, useful: bool) -> Record:
+def feedback(core: Core, user_id: str, id: str, useful: bool) -> Record:
+    with traced(core, user_id, "update_memory", "feedback") as step:
+        record = core.users.write(user_id, partial(_move_importance, id=id, useful=useful))
+        step.records([record])
+    return record
+
+
+def _move_importance(memory: WorkingSet, id: str, useful: bool) -> Record:
     if not isinstance(useful, bool):
         raise InvalidInputError(f"useful must be True or False, not {useful!r}.")
     entry = existing(memory, id)

@@ -9,6 +9,7 @@ from typing import Self
 
 from memory_plugins._memory import applying, echoes, lineage
 from memory_plugins._memory.core import Core
+from memory_plugins._memory.tracing import traced
 from memory_plugins._memory.trimming import Trimming
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._types.entry import Change, Entry, Reason, to_micros
@@ -16,7 +17,7 @@ from memory_plugins._types.errors import InvalidInputError, NotFoundError
 from memory_plugins._types.limits import check_tags, check_text, check_time
 from memory_plugins._types.owners import LANGGRAPH, is_user, name_in
 from memory_plugins._types.policy import Policy
-from memory_plugins._types.records import Forgotten
+from memory_plugins._types.records import Forgotten, Record
 
 log = logging.getLogger("memory_plugins")
 
@@ -37,10 +38,10 @@ class Selector:
     def checked(
         cls,
         ids: Sequence[str],
-        session_id: str | None,
-        tags: Sequence[str] | None,
-        until: datetime | None,
-        replies: bool,
+        session_id: str | None = None,
+        tags: Sequence[str] | None = None,
+        until: datetime | None = None,
+        replies: bool = True,
     ) -> Self:
         selector = cls(
             frozenset(check_text(id, "An id") for id in ids),
@@ -65,7 +66,14 @@ class Selector:
 
 
 def forget(core: Core, user_id: str, selector: Selector, dry_run: bool) -> Forgotten:
-    return applying.carry_out(core, user_id, partial(_forgetting, selector=selector), dry_run)
+    """Delete what a selector matches. An empty one also reaches the user's LangGraph items."""
+    with traced(core, user_id, "delete_memory", "forget") as step:
+        gone = applying.carry_out(core, user_id, partial(_forgetting, selector=selector), dry_run)
+        if selector == Selector():
+            items = _forget_items(core, user_id, dry_run)
+            gone = Forgotten([*gone.records, *items.records], left=items.left)
+        step.count(0 if dry_run else int(gone))  # Forgotten text is never put in a span.
+    return gone
 
 
 def _forgetting(memory: WorkingSet, selector: Selector) -> Change:
@@ -118,9 +126,9 @@ def _chosen(memory: WorkingSet, selector: Selector) -> tuple[dict[str, Reason], 
     return {id: "dropped" if id in along else "forgotten" for id in ids | along}, ids & selector.ids
 
 
-def forget_all(core: Core, user_id: str, dry_run: bool) -> Forgotten:
-    """Delete a user's entries, and the LangGraph items in namespaces that name them."""
-    records = forget(core, user_id, Selector(), dry_run).records
+def _forget_items(core: Core, user_id: str, dry_run: bool) -> Forgotten:
+    """Delete the LangGraph items in namespaces that name a user."""
+    records: list[Record] = []
     left: set[tuple[str, ...]] = set()
     owners = core.owners() if is_user(user_id) else []
     others = set(filter(is_user, owners)) - {user_id}

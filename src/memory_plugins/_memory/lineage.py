@@ -113,14 +113,15 @@ def live_version(memory: WorkingSet, entry: Entry) -> Entry:
 
 
 def earlier_versions(memory: WorkingSet, ids: Iterable[str]) -> set[str]:
-    return _reachable(ids, memory.predecessors)
+    return reachable(ids, lambda id: (entry.id for entry in memory.predecessors(id)))
 
 
-def _reachable(starts: Iterable[str], neighbours: Callable[[str], list[Entry]]) -> set[str]:
+def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    """Return the ids that one or more steps lead to."""
     found: set[str] = set()
     stack = list(starts)
     while stack:
-        new = {entry.id for entry in neighbours(stack.pop())} - found
+        new = set(neighbours(stack.pop())) - found
         found |= new
         stack += new
     return found
@@ -154,7 +155,7 @@ def removal(
     reread = {g for id in going if going[id] == "dropped" for g in memory.entries[id].grounds}
     reread |= going.keys()
     marks = [note.id for id in reread for note in memory.citing(id) if note.kind == "mark"]
-    copies = _reachable(going, lambda id: edit_copies(memory, memory.entries[id]))
+    copies = reachable(going, lambda id: (e.id for e in edit_copies(memory, memory.entries[id])))
     for id in (*marks, *copies):
         going.setdefault(id, "dropped")
     for entry in (memory.entries[id] for id in going if going[id] == "dropped"):

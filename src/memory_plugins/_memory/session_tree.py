@@ -218,13 +218,7 @@ class Tree:
         return [child for child in self.children.get(id, []) if child not in self.turns]
 
     def descendants(self, ids: Iterable[str]) -> set[str]:
-        found: set[str] = set()
-        stack = list(ids)
-        while stack:
-            new = set(self.children.get(stack.pop(), ())) - found
-            found |= new
-            stack += new
-        return found
+        return lineage.reachable(ids, lambda id: self.children.get(id, ()))
 
     def later(self, turn: Entry) -> list[str]:
         """Return a named session's live turns after this one."""

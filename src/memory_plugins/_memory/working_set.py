@@ -19,13 +19,7 @@ from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Version
 from memory_plugins._storage.settings import Settings
 from memory_plugins._storage.snapshots import Snapshot
-from memory_plugins._types.entry import (
-    Change,
-    Embedded,
-    Entry,
-    Tombstone,
-    Vectors,
-)
+from memory_plugins._types.entry import Change, Embedded, Entry, Tombstone, Vectors
 from memory_plugins._types.filters import Selection
 from memory_plugins._types.owners import is_user
 from memory_plugins._types.records import Record

@@ -9,14 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memory_plugins._text.passages import Span, sentence_spans
-from memory_plugins._text.words import (
-    _UNSPACED,
-    STOP_WORDS,
-    fold,
-    foreign_stop_terms,
-    stem,
-    terms,
-)
+from memory_plugins._text.words import _UNSPACED, STOP_WORDS, fold, foreign_stop_terms, stem, terms
 
 MARK = "[…]"
 """Stands where words were taken out."""
