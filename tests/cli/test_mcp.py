@@ -1,16 +1,21 @@
 """The official client drives the installed command."""
 
+import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
+import httpx2
 import pytest
 from langchain.agents import create_agent
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 from memory_plugins.langchain import LongTermMemoryMiddleware
 from tests.adapters.scripted import LangChainModel, Script
+from tests.support.waiting import eventually
 
 
 def launched(folder, *flags, **options):
@@ -74,6 +79,56 @@ async def test_the_server_describes_its_tools_and_gives_the_profile(folder):
         assert "Jane keeps bees 🐝." in await text(client, "get_profile")
         with pytest.raises(MCPError, match="memory://profile"):
             await client.read_resource("memory://profile/bob")
+        assert (await client.list_resource_templates()).resource_templates == []
+        assert all(tool.output_schema["required"] == ["text", "ids"] for tool in tools)
+
+
+def on_disk(folder, word):
+    try:
+        return any(word in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    except FileNotFoundError:  # The folder is being rewritten.
+        return True
+
+
+@pytest.fixture
+def over_http(folder):
+    command = ["mcp", "--store", folder, "--user", "jane", "--http", "--port", "0"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "memory_plugins", *command], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            token, url = (server.stdout.readline().split()[1] for _ in range(2))
+            yield url, {"Authorization": f"Bearer {token}"}
+        finally:
+            server.terminate()
+
+
+async def test_over_http_only_the_token_gets_in_and_forgotten_text_leaves_the_disk(
+    folder, over_http
+):
+    url, token = over_http
+    assert url.startswith("http://127.0.0.1:")
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    async with httpx2.AsyncClient(timeout=60) as http:
+        for headers, status in [
+            ({}, 401),
+            ({"Authorization": "Bearer not-the-right-token"}, 401),
+            (token | {"Origin": "https://example.com"}, 403),
+        ]:
+            assert (await http.post(url, json=ping, headers=headers)).status_code == status
+        http.headers.update(token)
+        async with Client(streamable_http_client(url, http_client=http)) as client:
+            ids = []
+            for fact in "Jane keeps axolotls.", "Jane feeds her axolotls worms.":
+                saved = await client.call_tool("save_memory", {"fact": fact})
+                ids += saved.structured_content["ids"]
+            found = await client.call_tool("search_memory", {"query": "axolotls"})
+            assert found.structured_content["text"] == found.content[0].text
+            assert sorted(found.structured_content["ids"]) == sorted(ids)
+            assert on_disk(folder, b"axolotls")
+            assert await text(client, "forget_memory", ids=json.dumps(ids)) == "Forgot 2 memories."
+            eventually(lambda: not on_disk(folder, b"axolotls"))
+            assert "Nothing is known" in await text(client, "get_profile")
 
 
 async def test_a_read_only_server_reads_shared_memory_and_writes_nothing(
@@ -91,7 +146,13 @@ async def test_a_read_only_server_reads_shared_memory_and_writes_nothing(
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [([], "--user"), (["--user", " "], "empty"), (["--user", "j", "--timezone", "Oz"], "Oz")],
+    [
+        ([], "--user"),
+        (["--user", " "], "empty"),
+        (["--user", "j", "--timezone", "Oz"], "Oz"),
+        (["--user", "j", "--port", "0"], "need --http"),
+        (["--user", "j", "--http", "--token", "short"], "at least 16"),
+    ],
 )
 def test_a_bad_launch_says_why_and_keeps_standard_output_clear(run, flags, cause):
     result = run("mcp", *flags)

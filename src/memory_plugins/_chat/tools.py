@@ -1,6 +1,8 @@
 """The tools that a model gets, in any framework or over MCP. None has an argument for a user."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -12,7 +14,7 @@ from memory_plugins._chat.thread import Thread
 from memory_plugins._memory import editing, forgetting, listing, recalling, writing
 from memory_plugins._types.errors import InvalidInputError, NotFoundError
 from memory_plugins._types.limits import check_text
-from memory_plugins._types.records import Record
+from memory_plugins._types.records import Context, Record
 
 _MOST_IDS = 100
 _PROFILE_TOKENS = 300
@@ -36,15 +38,29 @@ class UpdateMemory(BaseModel):
     fact: str = Field(description="The whole corrected fact, as one sentence.")
 
 
+def _as_list(given: object) -> object:
+    """Some clients send a list as JSON text, and models often give one id without the list."""
+    if not isinstance(given, str):
+        return given
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(given), list):
+            return parsed
+    return [given]
+
+
 class ForgetMemory(BaseModel):
-    # Models often give a single id without the list around it.
-    ids: Annotated[
-        list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)
-    ] = Field(description="The memories' ids, as search_memory shows them.")
+    ids: Annotated[list[str], BeforeValidator(_as_list)] = Field(
+        description="The memories' ids, as search_memory shows them."
+    )
 
 
 class GetProfile(BaseModel):
     pass
+
+
+class Result(BaseModel):
+    text: str = Field(description="What was found or done, written for a model.")
+    ids: list[str] = Field(description="The user's records that were shown, changed or forgotten.")
 
 
 @dataclass(frozen=True)
@@ -52,18 +68,18 @@ class Tool:
     """One tool, for an adapter to translate.
 
     Attributes:
-        rule: Takes the user's memory and the arguments, and returns the text for the model.
+        rule: Takes the user's memory and the arguments, and returns the result.
         failure: Starts the message of a call that did nothing.
     """
 
     name: str
     description: str
     arguments: type[BaseModel]
-    rule: Callable[..., str]
+    rule: Callable[..., Result]
     effect: Literal["reads", "adds", "destroys"]
     failure: str
 
-    def run(self, thread: Thread, positional: Sequence[object], named: Mapping[str, Any]) -> str:
+    def run(self, thread: Thread, positional: Sequence[object], named: Mapping[str, Any]) -> Result:
         """Return the result. A failure of the store is raised or not, as `on_error` says.
 
         Raises:
@@ -90,7 +106,7 @@ class Tool:
         return f"{self.failure}: {'; '.join(problems)}. The arguments are: {names}."
 
 
-def _search(thread: Thread, query: str, ids: bool = False) -> str:
+def _search(thread: Thread, query: str, ids: bool = False) -> Result:
     if not query.strip():
         return _profile(thread, ids)
     options = thread.options
@@ -103,10 +119,10 @@ def _search(thread: Thread, query: str, ids: bool = False) -> str:
         history=(),
         filters=options.filters,
     )
-    return context.text or "Nothing was found in memory."
+    return _shown(context, "Nothing was found in memory.")
 
 
-def _profile(thread: Thread, ids: bool = False) -> str:
+def _profile(thread: Thread, ids: bool = False) -> Result:
     profile = recalling.context(
         thread.view(),
         None,
@@ -116,17 +132,22 @@ def _profile(thread: Thread, ids: bool = False) -> str:
         history=(),
         filters=thread.options.filters,
     )
-    return profile.text or "Nothing is known about this user yet."
+    return _shown(profile, "Nothing is known about this user yet.")
 
 
-def _save(thread: Thread, fact: str, ids: bool = False) -> str:
+def _shown(context: Context, if_empty: str) -> Result:
+    own = (hit.record.id for hit in context.hits if not hit.record.shared)
+    return Result(text=context.text or if_empty, ids=list(dict.fromkeys(own)))
+
+
+def _save(thread: Thread, fact: str, ids: bool = False) -> Result:
     view, options = thread.view(), thread.options
     given = writing.Fact(content=_stated(fact), tags=options.tags, session_id=options.session_id)
     record = writing.save_fact(view.core, view.owner, given)
-    return f"Saved, with the id {record.id}." if ids else "Saved."
+    return Result(text=f"Saved, with the id {record.id}." if ids else "Saved.", ids=[record.id])
 
 
-def _update(thread: Thread, id: str, fact: str) -> str:
+def _update(thread: Thread, id: str, fact: str) -> Result:
     record = _own(thread, id)
     if record.superseded_by:
         raise InvalidInputError(f"this memory has been replaced by a newer one. {_FIND_IDS}")
@@ -139,10 +160,10 @@ def _update(thread: Thread, id: str, fact: str) -> str:
         )
     view = thread.view()
     editing.update(view.core, view.owner, record.id, {"content": _stated(fact)})
-    return "Updated."
+    return Result(text="Updated.", ids=[record.id])
 
 
-def _forget(thread: Thread, ids: list[str]) -> str:
+def _forget(thread: Thread, ids: list[str]) -> Result:
     if not 1 <= len(ids) <= _MOST_IDS:
         raise InvalidInputError(f"give from 1 to {_MOST_IDS} ids. {_FIND_IDS}")
     view = thread.view()
@@ -154,7 +175,8 @@ def _forget(thread: Thread, ids: list[str]) -> str:
                 raise _unknown(id)
     selector = forgetting.Selector.checked([id.strip() for id in ids])
     gone = forgetting.forget(view.core, view.owner, selector, dry_run=False)
-    return f"Forgot {gone} {'memory' if gone == 1 else 'memories'}."
+    text = f"Forgot {gone} {'memory' if gone == 1 else 'memories'}."
+    return Result(text=text, ids=[record.id for record in gone.records])
 
 
 def _own(thread: Thread, id: str) -> Record:

@@ -1,5 +1,9 @@
 """The commands that serve memory: to a browser and HTTP clients, and to an MCP client."""
 
+import re
+import secrets
+import socket
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from typer import BadParameter, Option
@@ -98,15 +102,43 @@ def mcp(
     redact: Annotated[
         bool, Option("--redact", help="Turn the policy's redact_secrets back on, if it is off.")
     ] = False,
+    http: Annotated[
+        bool, _server("--http", "Serve over HTTP, and not on standard input and output.")
+    ] = False,
+    host: Annotated[
+        str | None, _server("--host", "By default 127.0.0.1.", metavar="ADDRESS")
+    ] = None,
+    port: Annotated[
+        int | None,
+        _server("--port", "By default 8766. 0 takes any free port.", metavar="N", min=0, max=65535),
+    ] = None,
+    token: Annotated[
+        str | None,
+        _server(
+            "--token",
+            "What HTTP clients must give. By default a new one, which is printed.",
+            metavar="TEXT",
+            envvar="MEMORY_PLUGINS_TOKEN",
+        ),
+    ] = None,
     *,
     store: StoreAndEmbedder,
 ) -> None:
-    """Serve one user's memory to an MCP client, on standard input and output."""
+    """Serve one user's memory to an MCP client."""
+    if not http and (host or port is not None):
+        raise BadParameter("--host and --port need --http.")
+    if http and token is not None and not re.fullmatch(r"[!-~]{16,}", token):
+        raise BadParameter("--token needs at least 16 ASCII characters, and no spaces.")
     with needs_extra("mcp"):
-        from memory_plugins._mcp import serve
+        from memory_plugins._mcp import serve, serve_http
     from memory_plugins._api.adapters import AdapterOptions
 
-    with store.open(create=not read_only) as memory:
+    address = (host := host or "127.0.0.1", 8766 if port is None else port)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with (
+        socket.create_server(address, family=family) if http else nullcontext() as listener,
+        store.open(create=not read_only, background=not read_only) as memory,
+    ):
         if redact and not memory.policy.redact_secrets:
             memory.set_policy(mp.Policy(redact_secrets=True))
         options = {
@@ -115,4 +147,11 @@ def mcp(
             "timezone": timezone,
             "read_only": read_only,
         }
-        serve(AdapterOptions.checked(memory, user, None, options))
+        checked = AdapterOptions.checked(memory, user, None, options)
+        if not listener:
+            return serve(checked)
+        if token is None:
+            output.say(f"Token: {(token := secrets.token_urlsafe())}")
+        name = f"[{host}]" if ":" in host else host
+        output.say(f"MCP: http://{name}:{listener.getsockname()[1]}/mcp (Ctrl+C stops it)", "bold")
+        return serve_http(checked, listener, token)

@@ -1,6 +1,7 @@
 """The tools and the profile, translated for the official MCP SDK."""
 
 import asyncio
+import logging
 from importlib.metadata import version
 from typing import Any
 
@@ -10,7 +11,11 @@ from mcp.server.stdio import stdio_server
 
 from memory_plugins._api.adapters import AdapterOptions
 from memory_plugins._chat import tools
+from memory_plugins._memory.asynchronous import in_new_thread
+from memory_plugins._memory.core import Core
 from memory_plugins._types.errors import MemoryPluginsError
+
+_log = logging.getLogger("memory_plugins")
 
 _PROFILE = types.Resource(
     uri="memory://profile",
@@ -46,14 +51,23 @@ def build(options: AdapterOptions) -> Server[Any]:
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         if not (tool := offered.get(call.name)):
-            return _result(f"There is no such tool. Choose from: {', '.join(offered)}.", True)
+            return _refusal(f"There is no such tool. Choose from: {', '.join(offered)}.")
         try:
-            return _result(await asyncio.to_thread(tool.run, thread, (), call.arguments or {}))
+            result = await asyncio.to_thread(tool.run, thread, (), call.arguments or {})
         except (tools.ToolError, MemoryPluginsError) as error:
-            return _result(str(error), True)
+            return _refusal(str(error))
+        if tool.effect == "destroys":
+            in_new_thread(_erase, thread.view().core)
+        # Some clients show a model only the structured result, so that holds the text too.
+        return types.CallToolResult(
+            content=[types.TextContent(text=result.text)], structured_content=result.model_dump()
+        )
 
     async def list_resources(*_: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(resources=[_PROFILE])
+
+    async def list_templates(*_: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
 
     async def read_resource(
         _: object, read: types.ReadResourceRequestParams
@@ -61,7 +75,7 @@ def build(options: AdapterOptions) -> Server[Any]:
         if read.uri != _PROFILE.uri:
             raise MCPError(types.INVALID_PARAMS, f"The only resource is {_PROFILE.uri}.")
         try:
-            text = await asyncio.to_thread(tools.PROFILE.run, thread, (), {})
+            text = (await asyncio.to_thread(tools.PROFILE.run, thread, (), {})).text
         except MemoryPluginsError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
         contents = types.TextResourceContents(uri=read.uri, mime_type=_PROFILE.mime_type, text=text)
@@ -74,6 +88,7 @@ def build(options: AdapterOptions) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
         on_read_resource=read_resource,
     )
 
@@ -84,6 +99,7 @@ def _described(tool: tools.Tool) -> types.Tool:
         title=tool.name.replace("_", " ").capitalize(),
         description=tool.description,
         input_schema=tool.arguments.model_json_schema(),
+        output_schema=tools.Result.model_json_schema(),
         annotations=types.ToolAnnotations(
             read_only_hint=tool.effect == "reads",
             destructive_hint=tool.effect == "destroys",
@@ -93,5 +109,15 @@ def _described(tool: tools.Tool) -> types.Tool:
     )
 
 
-def _result(text: str, is_error: bool = False) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+def _refusal(text: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+
+
+def _erase(core: Core) -> None:
+    """The tool has promised to delete for good, and the next maintenance may be hours away."""
+    try:
+        with core.users.using():
+            core.repository.erase()
+    except MemoryPluginsError as error:
+        if not core.users.closed:
+            _log.warning("Forgotten text stays in the folder's files for now. %s", error)

@@ -51,7 +51,7 @@ def _translated(tool: tools.Tool, options: AdapterOptions) -> BaseTool:
         else:
             of_run = options_of_run(options, config=config)
         try:
-            return tool.run(of_run.thread(), positional, named)
+            return tool.run(of_run.thread(), positional, named).text
         except tools.ToolError as error:
             raise ToolException(str(error)) from None
 

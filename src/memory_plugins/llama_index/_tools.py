@@ -35,7 +35,7 @@ def memory_tools(
 def _translated(tool: tools.Tool, thread: Thread) -> FunctionTool:
     def run(*positional: object, **named: object) -> str:
         try:
-            return tool.run(thread, positional, named)
+            return tool.run(thread, positional, named).text
         except tools.ToolError as error:
             return str(error)
 
