@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime, tzinfo
 from functools import partial
 from typing import Any, Literal, Self, Unpack
@@ -106,9 +107,8 @@ class MemoryStore:
         if (process := os.getpid()) not in self._engines:
             if self._closed or not self._after_a_fork:
                 return next(iter(self._engines.values()))  # Its calls say what is wrong.
-            core = self._open_core(
-                self._after_a_fork, embedder=self._embedder, policy=None, create=False
-            )
+            embedder = replace(self._embedder, gives_way=True)  # The agent may have moved since.
+            core = self._open_core(self._after_a_fork, embedder=embedder, policy=None, create=False)
             engine = self._start(core, owner=self)
             if self._engines.setdefault(process, engine) is not engine:
                 engine.close()
@@ -225,7 +225,8 @@ class MemoryStore:
     def reembed(self, embedder: Any, *, progress: bool = True) -> None:
         """Move this agent to another embedder. Until it is done, writes are refused.
 
-        If it is interrupted, the agent is whole on one embedder or the other.
+        If it is interrupted, the agent is whole on one embedder or the other. Other processes
+        change over by themselves, if they can load it.
         """
         checked = as_embedder(embedder)
         self._core.reembed(checked, progress)

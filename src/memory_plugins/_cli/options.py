@@ -123,9 +123,10 @@ class _Absent:
     """Stands in for a store's embedder, under its name, in commands that embed nothing."""
 
     name: str
+    source: str
 
     def embed(self, texts: Sequence[str]) -> NoReturn:
-        raise _needs(self.name)
+        raise _needs(self.source)
 
 
 def _needs(stored: str) -> EmbedderError:
@@ -188,8 +189,8 @@ class StoreAndEmbedder(StoreOptions):
             return open_with(embedder=embedding_model(self.embedder, self.embedder_url))
         except OtherEmbedderError as error:
             if embeds:
-                raise _needs(error.stored) from None
-            return open_with(embedder=_Absent(error.stored))
+                raise _needs(error.source) from None
+            return open_with(embedder=_Absent(error.stored, error.source))
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

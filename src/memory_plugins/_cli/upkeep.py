@@ -46,7 +46,7 @@ def status(store: StoreOptions, json: Json = False) -> None:
         rows = [tally(memory.user(user_id)) for user_id in memory.users()]
         state = {
             "agent_id": memory.agent_id,
-            "embedder": memory._core.embedder.name,
+            "embedder": memory._core.repository.agent.current.source,
             "users": len(rows),
             **{kind: sum(row[kind] for row in rows) for kind in ("turns", "summaries", "facts")},
             "pending": memory.maintain(dry_run=True).learned,
@@ -81,7 +81,7 @@ def reembed(store: StoreAndEmbedder) -> None:
     target = embedding_model(store.embedder, store.embedder_url)
     with StoreOptions(store.store, store.agent).open() as memory:
         memory.reembed(target)
-    output.say(f"The agent {store.agent!r} now uses {target.name}.")
+    output.say(f"The agent {store.agent!r} now uses {store.embedder or target.name}.")
 
 
 def backup(

@@ -8,12 +8,14 @@ from memory_plugins._memory.core import Core
 from memory_plugins._memory.timeline import ORDER
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._types.entry import Change, Embedded, Entry
+from memory_plugins._types.errors import again_after_a_move
 from memory_plugins._types.records import Forgotten
 
 Plan = Callable[[WorkingSet], Change]
 """Works out a change, in which a reworded entry still has its old vectors."""
 
 
+@again_after_a_move
 def carry_out(core: Core, user_id: str, plan: Plan, dry_run: bool) -> Forgotten:
     """Make the change as one commit. No user is locked while new content is embedded."""
     ready: dict[tuple[str, str], Embedded] = {}

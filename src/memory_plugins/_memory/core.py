@@ -57,6 +57,7 @@ class Core:
             location, agent_id, self.embedder, create=create, layout=LAYOUT
         )
         self.users = Users(self.repository, self.embedder.name, hooks.now, cache_bytes)
+        self.users.on_move = self._follow_move
         self._agent = self.repository.agent
         self.hooks = replace(hooks, hides_secrets=partial(_hides_secrets, self.users, self._agent))
         self._settings_lock = threading.Lock()
@@ -168,6 +169,16 @@ class Core:
 
         with self.users.using():
             self._agent.reembed(new, progress, changing_over())
+
+    def _follow_move(self) -> None:
+        """Change over once no call holds vectors of the old embedder."""
+        moved = self._agent.current
+        if successor := self.embedder.successor(moved.embedder, moved.source):
+            with self.users.gate.alone():
+                if self.embedder.name != successor.name == self._agent.current.embedder:
+                    self.embedder.take(successor)
+                    self.users.embedder_name = successor.name
+                    _log.info("The agent has moved to the embedder %s.", successor.source)
 
     def _check_redactor(self) -> None:
         """A function cannot be stored, so a process that lacks the store's can only be told."""

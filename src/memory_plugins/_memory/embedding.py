@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from memory_plugins._models.embedders import CheckedEmbedder
+from memory_plugins._models.embedders import CheckedEmbedder, as_embedder
 from memory_plugins._models.local_embedder import DEFAULT_MODEL, on_all_cores
 from memory_plugins._models.reader import EncoderReader, Reader, Reading, WordReader
 from memory_plugins._recall import statements
@@ -39,9 +39,25 @@ class EntryEmbedder:
     def name(self) -> str:
         return self._embedder.name
 
-    def follow(self, stored: str) -> None:
+    @property
+    def source(self) -> str:
+        return self._embedder.source
+
+    def follow(self, stored: str, source: str) -> None:
         """Take on the embedder that a store was made with, unless the caller asked for another."""
-        self._embedder = self._embedder.following(stored)
+        if self._embedder.gives_way and (successor := self.successor(stored, source)):
+            self.take(successor)
+
+    def successor(self, stored: str, source: str) -> CheckedEmbedder | None:
+        """Return a store's embedder, if it is another and this process can load it."""
+        if stored == self.name:
+            return None
+        if stored == DEFAULT_MODEL and isinstance(self.reader, EncoderReader):
+            return as_embedder(self.reader._model)  # It may be a folder, where there is no network.
+        return self._embedder.successor(stored, source)
+
+    def take(self, embedder: CheckedEmbedder) -> None:
+        self._embedder, self._scale = embedder, None
 
     def dimensions(self) -> int:
         return int(self.documents(["memory"]).shape[1])

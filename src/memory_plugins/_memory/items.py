@@ -22,7 +22,7 @@ from memory_plugins._recall.features import code_of
 from memory_plugins._recall.query import Query, prepare
 from memory_plugins._recall.ranking import SHORTLIST, Search
 from memory_plugins._types.entry import Change, Embedded, Entry, Reason, digest
-from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.errors import InvalidInputError, again_after_a_move
 from memory_plugins._types.filters import Selection
 from memory_plugins._types.items import Item
 from memory_plugins._types.limits import MAX_RECORDS_PER_USER
@@ -80,6 +80,7 @@ def get(core: Core, owner: str, path: Path, key: str) -> Entry | None:
         )
 
 
+@again_after_a_move
 def write(core: Core, puts: Sequence[Put]) -> None:
     """Store each owner's changes as one commit. All that can refuse them comes before the first."""
     by_owner: dict[str, list[tuple[Put, Embedded]]] = {}

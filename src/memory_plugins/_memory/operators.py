@@ -11,6 +11,7 @@ from memory_plugins._memory.core import Core
 from memory_plugins._storage.across_users import AcrossUsers, Owned
 from memory_plugins._types.analysis import ConversationSummary, to_summary
 from memory_plugins._types.entry import Vectors
+from memory_plugins._types.errors import again_after_a_move
 from memory_plugins._types.filters import Filters, Selection, check_filters
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_count, check_text
 from memory_plugins._types.records import Hit
@@ -19,6 +20,7 @@ _QUERY_CHARS = 2000
 _AT_ONCE = 3000
 
 
+@again_after_a_move
 def search(
     core: Core, text: str, top_k: int, filters: Filters, *, zone: tzinfo | None = None
 ) -> list[Hit]:
@@ -83,6 +85,7 @@ class AnalysisFilter:
         )
 
 
+@again_after_a_move
 def analyses(
     core: Core, text: str | None, wanted: AnalysisFilter, top_k: int | None
 ) -> list[ConversationSummary]:

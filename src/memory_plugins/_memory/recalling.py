@@ -24,7 +24,7 @@ from memory_plugins._recall.shared import behind_own
 from memory_plugins._text.boilerplate import may_have_a_header, usual_words
 from memory_plugins._text.dates import names_a_time
 from memory_plugins._types.entry import to_micros
-from memory_plugins._types.errors import EmbedderError, StorageError
+from memory_plugins._types.errors import EmbedderError, StorageError, again_after_a_move
 from memory_plugins._types.filters import Filters, Selection, check_filters
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_count, check_list, check_text
 from memory_plugins._types.owners import SHARED, hidden_owner
@@ -59,6 +59,7 @@ class View:
             return memory.latest_zone()
 
 
+@again_after_a_move
 def recall(
     view: View,
     text: str,
@@ -97,6 +98,7 @@ def recall(
     return _noted(view, hits)
 
 
+@again_after_a_move
 def context(
     view: View,
     text: str | None,

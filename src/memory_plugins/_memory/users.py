@@ -18,7 +18,7 @@ from memory_plugins._storage.failures import StaleVersionError
 from memory_plugins._storage.gate import Gate
 from memory_plugins._storage.repository import Commit, Repository, Update
 from memory_plugins._types.entry import Change, Entry
-from memory_plugins._types.errors import StorageError
+from memory_plugins._types.errors import OtherEmbedderError, StorageError, again_after_a_move
 from memory_plugins._types.owners import is_user
 
 log = logging.getLogger("memory_plugins")
@@ -31,6 +31,7 @@ class Users:
 
     Attributes:
         on_change: Called with a user's id after this store has changed that user.
+        on_move: Called before a call, if the agent is known to have another embedder by now.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Users:
     ) -> None:
         self.embedder_name = embedder_name
         self.on_change: Callable[[str], None] = lambda user_id: None
+        self.on_move: Callable[[], None] = lambda: None
         self.gate = Gate()
         self._repository = repository
         self._now = now
@@ -73,20 +75,30 @@ class Users:
     def using(self) -> Iterator[None]:
         """Keep the store from being closed, or from changing embedder, for a few steps."""
         self.check_open()
-        with self.gate:
+        with self.gate as is_outermost:
+            if is_outermost and self._repository.agent.current.embedder != self.embedder_name:
+                self.on_move()
             self.check_open()
             yield
 
     @contextmanager
     def read(self, user_id: str, *, fresh: bool = True) -> Iterator[WorkingSet]:
         """Yield a user's working set. `fresh=False` may leave out other processes' changes."""
-        with self.using(), self._user_lock(user_id):
-            memory = self._current(user_id, fresh)
-            try:
-                yield memory
-            finally:
-                self._return_to_cache(memory)
+        for is_last_try in False, True:
+            with self.using(), self._user_lock(user_id):
+                try:
+                    memory = self._current(user_id, fresh)
+                except OtherEmbedderError:
+                    if is_last_try:
+                        raise
+                    continue
+                try:
+                    yield memory
+                finally:
+                    self._return_to_cache(memory)
+                return
 
+    @again_after_a_move
     def write(self, user_id: str, step: Callable[[WorkingSet], Result]) -> Result:
         """Run a step on a user's working set, and store what it changes as one commit.
 

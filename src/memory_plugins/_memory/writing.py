@@ -13,7 +13,7 @@ from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._text.encoded import without_files
 from memory_plugins._text.redaction import redact_secrets
 from memory_plugins._types.entry import Change, Embedded, Entry, fingerprints, to_micros
-from memory_plugins._types.errors import ConflictError, InvalidInputError
+from memory_plugins._types.errors import ConflictError, InvalidInputError, again_after_a_move
 from memory_plugins._types.limits import MAX_RECORDS_PER_USER, check_choice, check_list
 from memory_plugins._types.records import MemoryType, Record, Turn, check_field
 
@@ -170,6 +170,7 @@ def _fact(fact: Fact, now: datetime) -> Entry:
     )
 
 
+@again_after_a_move
 def _add(
     core: Core,
     user_id: str,

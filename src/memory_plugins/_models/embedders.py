@@ -1,6 +1,7 @@
 """Any embedder, behind one interface that checks what it returns."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from typing import Any, Protocol
@@ -10,9 +11,9 @@ from numpy.typing import NDArray
 
 from memory_plugins._models.chat import field, is_a
 from memory_plugins._models.failures import calling_embedder
-from memory_plugins._models.local_embedder import MINILM, LocalEmbedder
+from memory_plugins._models.local_embedder import DEFAULT_MODEL, MINILM, LocalEmbedder
 from memory_plugins._types.entry import DETAIL, Vectors
-from memory_plugins._types.errors import EmbedderError, InvalidInputError
+from memory_plugins._types.errors import EmbedderError, InvalidInputError, MemoryPluginsError
 from memory_plugins._types.limits import check_text
 
 _Embed = Callable[[list[str]], Any]
@@ -34,17 +35,39 @@ class Embedder(Protocol):
 
 @dataclass(frozen=True)
 class CheckedEmbedder:
-    """Gives one finite, unit-length float32 row for each text, or raises `EmbedderError`."""
+    """Gives one finite, unit-length float32 row for each text, or raises `EmbedderError`.
+
+    Attributes:
+        gives_way: A store that was made with another embedder opens with that one.
+    """
 
     name: str
     _documents: _Embed
     _queries: _Embed
-    _is_unspecified: bool = False
+    _model: Any = None
+    gives_way: bool = False
 
-    def following(self, stored: str) -> "CheckedEmbedder":
-        """A caller who names no model gets the default that their store was made with."""
-        is_earlier_default = self._is_unspecified and stored == MINILM
-        return as_embedder(LocalEmbedder(MINILM)) if is_earlier_default else self
+    @property
+    def source(self) -> str:
+        """What a person knows it by: its repository, its folder, or its name and server."""
+        is_ours = isinstance(self._model, LocalEmbedder) or _is_openai(self._model)
+        is_known = self.name in (DEFAULT_MODEL, MINILM)
+        return str(self._model._source) if is_ours and not is_known else self.name
+
+    def successor(self, name: str, source: str) -> "CheckedEmbedder | None":
+        """Return the embedder that a store records, if this process can load it."""
+        with suppress(MemoryPluginsError, OSError):
+            if name.startswith("openai:"):
+                from memory_plugins._models.openai_embedder import OpenAIEmbedder
+
+                # Text goes only to a server that this process was given, whatever the store says.
+                server = self._model if _is_openai(self._model) else OpenAIEmbedder()
+                found = as_embedder(server._with_model(name.removeprefix("openai:")))
+                return found if found.source == source else None
+            if source != name or name in (DEFAULT_MODEL, MINILM):
+                found = as_embedder(LocalEmbedder(source))
+                return found if found.name == name else None
+        return None
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         return self._checked(self._documents, texts)
@@ -87,7 +110,11 @@ def as_embedder(embedder: object | None) -> CheckedEmbedder:
     name = check_text(getattr(model, "name", None), "The embedder's name")
     is_unspecified = isinstance(model, LocalEmbedder) and model._is_unspecified
     queries = getattr(model, "embed_queries", model.embed)
-    return CheckedEmbedder(name, model.embed, queries, is_unspecified)
+    return CheckedEmbedder(name, model.embed, queries, model, is_unspecified)
+
+
+def _is_openai(model: object) -> bool:
+    return is_a(model, "memory_plugins._models.openai_embedder", "OpenAIEmbedder")
 
 
 def _from_framework(model: Any, documents: _Embed, query: Callable[[str], Any]) -> CheckedEmbedder:

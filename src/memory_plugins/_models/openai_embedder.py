@@ -1,6 +1,7 @@
 """An embedding model on any OpenAI-compatible server."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,16 @@ class OpenAIEmbedder:
         self._model = check_text(model, "model")
         self._client = connect(base_url, api_key, timeout, retries=2)
         self.name = f"openai:{model}"
+
+    @property
+    def _source(self) -> str:
+        """The address has no path or user's name, since either can hold a key."""
+        return f"{self.name} at {self._client.base_url.netloc.decode()}"
+
+    def _with_model(self, model: str) -> "OpenAIEmbedder":
+        other = copy(self)
+        other._model, other.name = model, f"openai:{model}"
+        return other
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return one row for each text."""

@@ -15,7 +15,12 @@ from memory_plugins._storage.folder_database import FolderDatabase
 from memory_plugins._storage.locks import REBUILDING, Locks
 from memory_plugins._storage.settings import Settings
 from memory_plugins._types.entry import DETAIL
-from memory_plugins._types.errors import NotFoundError, OtherEmbedderError, StorageError
+from memory_plugins._types.errors import (
+    NotFoundError,
+    OtherEmbedderError,
+    StorageError,
+    again_after_a_move,
+)
 from memory_plugins._types.policy import Policy
 
 log = logging.getLogger("memory_plugins")
@@ -47,7 +52,7 @@ class AgentCollection:
         self.current = found or self._create(self.name, vectorizer)
         self.read_state()
         self._clear_up_after_a_kill()
-        vectorizer.follow(self.current.embedder)
+        vectorizer.follow(self.current.embedder, self.current.source)
         self.check_embedder(vectorizer.name)
         self.check_index(only_if_touched=True)
         if self.current.metadata["format"] != catalog.FORMAT:
@@ -81,9 +86,11 @@ class AgentCollection:
     def check_embedder(self, name: str) -> None:
         if (stored := self.current.embedder) not in (name, name.partition(DETAIL)[0]):
             raise OtherEmbedderError(
-                f"This agent's memory is stored with the embedder {stored!r}, not {name!r}. Open "
-                "it with that one; to change it, then call store.reembed(new_embedder).",
+                f"This agent's memory is stored with the embedder {self.current.source!r}, and "
+                "this process has another. Start it with that one.",
                 stored,
+                self.current.source,
+                in_python="To change the embedder, then call store.reembed(new_embedder).",
             )
 
     def check_index(self, *, only_if_touched: bool = False) -> None:
@@ -98,9 +105,11 @@ class AgentCollection:
         if self.settings.fenced:
             raise StorageError(
                 "The agent is being moved to another embedder, and takes no writes meanwhile. "
-                "Repeat the call when that is done."
+                "Repeat the call when that is done.",
+                code="reembedded",
             )
 
+    @again_after_a_move
     def read_state(self, head_id: str | None = None) -> Row | None:
         """Read the settings and, in the same request, a user's head."""
         ids = [settings.ID, head_id] if head_id else [settings.ID]
@@ -192,4 +201,6 @@ class AgentCollection:
     def _create(
         self, name: str, vectorizer: Vectorizer, format: int = catalog.FORMAT
     ) -> Collection:
-        return self.catalog.create(name, vectorizer.name, vectorizer.dimensions(), format)
+        return self.catalog.create(
+            name, vectorizer.name, vectorizer.source, vectorizer.dimensions(), format
+        )

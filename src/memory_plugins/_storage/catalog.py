@@ -59,10 +59,13 @@ class Catalog:
             )
         return self._collection(listed)
 
-    def create(self, name: str, embedder: str, dimensions: int, format: int = FORMAT) -> Collection:
+    def create(
+        self, name: str, embedder: str, source: str, dimensions: int, format: int = FORMAT
+    ) -> Collection:
         metadata = {
             "format": format,
             "embedder": embedder,
+            "embedder_source": source,
             "dimensions": dimensions,
             "hnsw:space": "cosine",  # Unlike `configuration`, this also suits Cloud's own index.
             **(_FOLDER_INDEX if self.in_folder else {}),

@@ -44,6 +44,7 @@ class Collection:
     def __init__(self, database: Database, listed: Listed, *, page: int, batch: int) -> None:
         self.id, self.name, self.metadata = listed["id"], listed["name"], listed["metadata"]
         self.embedder = str(self.metadata["embedder"])
+        self.source = str(self.metadata.get("embedder_source", self.embedder))
         self.dimensions = int(self.metadata["dimensions"])
         self.batch = batch
         self._database = database

@@ -25,7 +25,10 @@ class Vectorizer(Protocol):
     @property
     def name(self) -> str: ...
 
-    def follow(self, stored: str) -> None:
+    @property
+    def source(self) -> str: ...
+
+    def follow(self, stored: str, source: str) -> None:
         """Use the embedder that the collection was made with, unless another was asked for."""
 
     def dimensions(self) -> int: ...

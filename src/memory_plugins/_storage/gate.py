@@ -15,12 +15,13 @@ class Gate:
         self._inside: dict[int, int] = {}
         self._shut = False
 
-    def __enter__(self) -> None:
-        """A thread that is inside already may enter again, even while the gate is shutting."""
+    def __enter__(self) -> bool:
+        """Return whether the thread was outside. If not, it enters even while the gate shuts."""
         me = threading.get_ident()
         with self._changed:
             self._changed.wait_for(lambda: me in self._inside or not self._shut)
             self._inside[me] = self._inside.get(me, 0) + 1
+            return self._inside[me] == 1
 
     def __exit__(self, *exception: object) -> None:
         me = threading.get_ident()

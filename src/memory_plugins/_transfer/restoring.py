@@ -12,6 +12,7 @@ from memory_plugins._transfer import costs
 from memory_plugins._transfer.formats import native
 from memory_plugins._transfer.run import BATCH, FORGOTTEN, ImportRun
 from memory_plugins._types.entry import Change, Entry, Tombstone
+from memory_plugins._types.errors import again_after_a_move
 from memory_plugins._types.limits import check_tags
 from memory_plugins._types.owners import name_of
 from memory_plugins._types.policy import Policy
@@ -122,9 +123,15 @@ class Restorer:
         # Turns go last, so that a worker never finds one without what was learned from it.
         entries.sort(key=lambda entry: entry.kind == "turn")
         for start in range(0, len(entries), BATCH):
-            embedded = self._run.core.embed(entries[start : start + BATCH])
-            self._run.core.users.write(self._user_id, methodcaller("change", Change(put=embedded)))
-            self._run.wrote(len(embedded))
+            self._write_batch(entries[start : start + BATCH])
+
+    @again_after_a_move
+    def _write_batch(self, entries: list[Entry]) -> None:
+        core = self._run.core
+        with core.users.using():
+            embedded = core.embed(entries)
+            core.users.write(self._user_id, methodcaller("change", Change(put=embedded)))
+        self._run.wrote(len(embedded))
 
     def _cost(self, wanted: list[Entry], everything: Iterable[Entry]) -> int:
         done = {(entry.kind, source) for entry in everything for source in entry.sources}

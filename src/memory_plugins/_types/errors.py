@@ -1,16 +1,21 @@
 """The errors that the package raises."""
 
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import Literal, NamedTuple, ParamSpec, TypeVar
 
 from pydantic import ValidationError
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 Code = Literal[
     "other",
     "store",
     "embedder",
+    "reembedded",
     "bad_key",
     "no_quota",
     "denied",
@@ -78,9 +83,13 @@ class EmbedderError(MemoryPluginsError):
 class OtherEmbedderError(EmbedderError):
     """Carries the stored name, with which a tool can open a store that it will not embed for."""
 
-    def __init__(self, message: str, stored: str = "") -> None:
-        super().__init__(message)
-        self.stored = stored
+    _code = "reembedded"
+
+    def __init__(
+        self, message: str, stored: str = "", source: str = "", in_python: str = ""
+    ) -> None:
+        super().__init__(message, in_python=in_python)
+        self.stored, self.source = stored, source
 
 
 class LLMError(MemoryPluginsError):
@@ -117,6 +126,18 @@ def checking_input() -> Iterator[None]:
             for item in error.errors()[:3]
         )
         raise InvalidInputError("; ".join(problems)) from None
+
+
+def again_after_a_move(call: Callable[P, R]) -> Callable[P, R]:
+    """Repeat a call that finds the agent moved to another embedder, which it then starts with."""
+
+    @wraps(call)
+    def repeating(*args: P.args, **kwargs: P.kwargs) -> R:
+        with suppress(OtherEmbedderError):
+            return call(*args, **kwargs)
+        return call(*args, **kwargs)
+
+    return repeating
 
 
 def quoting(error: MemoryPluginsError, words: str) -> MemoryPluginsError:

@@ -31,7 +31,7 @@ from memory_plugins._api.store import MemoryStore
 from memory_plugins._memory import items
 from memory_plugins._text.encoded import without_files
 from memory_plugins._types.entry import Entry, to_datetime
-from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.errors import InvalidInputError, again_after_a_move
 from memory_plugins._types.items import MAX_VALUE_BYTES
 from memory_plugins._types.limits import (
     MAX_QUERY_CHARS,
@@ -183,6 +183,7 @@ class LangGraphStore(BaseStore):
             return self._list_namespaces(op)
         return None
 
+    @again_after_a_move
     def _search(self, op: SearchOp) -> list[_Found]:
         core, prefix, end = self._store._core, op.namespace_prefix, op.offset + op.limit
         conditions = conditions_of(op.filter or {})

@@ -81,6 +81,8 @@ def explain(error: errors.MemoryPluginsError) -> str:
     if isinstance(error, tuple(_STATUS)):
         return problem.text
     _log.error("%s", error)
+    if problem.code == "reembedded":
+        return explain_failure(problem)
     return _WORDING.get(problem.code, _WORDING["store"])
 
 
