@@ -81,7 +81,8 @@ def reembed(store: StoreAndEmbedder) -> None:
     target = embedding_model(store.embedder, store.embedder_url)
     with StoreOptions(store.store, store.agent).open() as memory:
         memory.reembed(target)
-    output.say(f"The agent {store.agent!r} now uses {store.embedder or target.name}.")
+        source = memory._core.embedder.source
+    output.say(f"The agent {store.agent!r} now uses {source}.")
 
 
 def backup(

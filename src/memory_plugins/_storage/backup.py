@@ -36,7 +36,9 @@ def back_up(source: Catalog, lock: Lock, folder: object) -> None:
             with closing(connect(draft, create=True)) as new:
                 for old in filter(None, map(source.finish_move, source.agent_names())):
                     format = old.metadata["format"]
-                    copy = new.catalog.create(old.name, old.embedder, old.dimensions, format)
+                    copy = new.catalog.create(
+                        old.name, old.embedder, old.source, old.dimensions, format
+                    )
                     _copy(old, copy, lock)
             if target.exists():
                 target.rmdir()

@@ -77,7 +77,7 @@ class StoreLockedError(StorageError):
 class EmbedderError(MemoryPluginsError):
     """The embedder failed, or is not the one that the store was written with."""
 
-    _code = "embedder"
+    _code: Code = "embedder"
 
 
 class OtherEmbedderError(EmbedderError):
