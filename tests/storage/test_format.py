@@ -45,7 +45,7 @@ def test_a_format_1_store_opens_whole(open_old):
 def test_learning_in_a_format_1_store_goes_on_where_it_stopped(open_old, clock):
     clock.advance(hours=1)
     llm = ScriptedLLM()
-    assert open_old(llm=llm).maintain().learned == 1
+    assert open_old(llm=llm).maintain().learned == 3  # One summary, and two users to read.
     [call] = llm.calls
     assert "Not summarised yet." in call.user
 
