@@ -1,6 +1,7 @@
 """Every way to give a bot memory, behind one interface, for the suite that they all must pass."""
 
 import asyncio
+import json
 
 from langchain.agents import create_agent
 from langchain_classic.agents import AgentExecutor, create_tool_calling_agent
@@ -201,7 +202,8 @@ class Sdk(Bot):
                 "message": message,
                 "finish_reason": "length" if isinstance(step, Cut) else "stop",
             }
-        call = {"id": f"call-{len(messages)}", "function": {"name": step.name, "arguments": "{}"}}
+        function = {"name": step.name, "arguments": json.dumps(step.args)}
+        call = {"id": f"call-{len(messages)}", "function": function}
         messages.append({"role": "assistant", "content": "One moment.", "tool_calls": [call]})
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": look_up("")})
         return None

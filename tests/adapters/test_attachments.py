@@ -97,4 +97,4 @@ def test_a_recorded_tools_picture_leaves_its_mark(jane):
     said = [("user", "Look."), ("assistant", [call]), ("user", [result])]
     chat = jane.conversation(record_tools=["screenshot"])
     chat.prepare([{"role": role, "content": content} for role, content in said])
-    assert turns(jane)[-1] == ("tool", '[image "b.jpg"]')
+    assert turns(jane)[-1][1].endswith('Result: [image "b.jpg"]')

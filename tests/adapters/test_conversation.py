@@ -125,7 +125,7 @@ def test_the_responses_apis_items_pass_through(jane):
         {"type": "function_call_output", "call_id": "1", "output": "dry"},
     ]
     assert jane.conversation("s", record_tools=["weather"]).prepare(items) == items
-    assert turns(jane) == [("user", "Rain?"), ("tool", "dry")]
+    assert turns(jane) == [("user", "Rain?"), ("tool", "weather({})\nResult: dry")]
 
 
 def test_a_request_that_is_kept_as_the_history_holds_each_block_once(jane, chat):
@@ -205,7 +205,7 @@ def test_a_tool_result_is_discarded_with_its_reply(jane):
         tool = {"role": "tool", "tool_call_id": result, "content": result}
         chat.prepare([*messages("Will it rain?"), call, tool])
         chat.record(f"It is {result}.")
-    assert said(jane) == ["Will it rain?", "wet", "It is wet."]
+    assert said(jane) == ["Will it rain?", "weather({})\nResult: wet", "It is wet."]
 
 
 def test_a_fact_that_is_replaced_elsewhere_is_not_left_without_its_correction(open_store):

@@ -342,7 +342,8 @@ def test_the_named_tools_results_are_stored_as_tool_turns(store, jane, make, nam
     bot.say("Look.", Call(), "Found.")
     bot.say("Thanks.")
     bot.settle()
-    result = [("tool", TOOL_RESULT)] * (named == "look_up")
+    run = f'look_up({{"what": "RAW-TOOL-ARGUMENT"}})\nResult: {TOOL_RESULT}'
+    result = [("tool", run)] * (named == "look_up")
     assert turns(jane) == [bot.history[0], *result, *bot.history[1:]]
     assert [turn.name for turn in jane.records() if turn.role == "tool"] == [named] * len(result)
 

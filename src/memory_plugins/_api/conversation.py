@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
+from uuid import uuid4
 
 from memory_plugins._chat import sdks
-from memory_plugins._chat.messages import Message
+from memory_plugins._chat.messages import Message, ToolCall, ToolResult
+from memory_plugins._chat.runs import Ran
 from memory_plugins._chat.thread import Thread
 from memory_plugins._memory.asynchronous import async_version
-from memory_plugins._types.records import Hit, Record
+from memory_plugins._types.errors import InvalidInputError
+from memory_plugins._types.limits import check_text, quoted
+from memory_plugins._types.records import Context, Hit, Record
 
 _RECENT_TURNS = 10  # They stand for the request, where another object prepared it.
 
@@ -85,5 +89,35 @@ class Conversation:
             self._messages, said, id=id, metadata=metadata, is_regenerated=bool(self._replaces)
         )
 
+    def record_tool(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | str | None,
+        result: str,
+        *,
+        failed: bool | None = None,
+        id: str | None = None,
+    ) -> Context:
+        """Store one run of a tool, for a caller who has no history to give to `prepare`.
+
+        Args:
+            name: The tool's. It need not be in `record_tools`.
+            arguments: Those of the call, as a mapping or as JSON.
+            result: What the tool returned, or its error.
+            failed: Without it, a result counts as failed if it has the form of an error.
+            id: The call's id. The same run with the same id is stored once.
+
+        Returns:
+            The lessons for its error, to show to the model. It is empty if there are none.
+        """
+        if not isinstance(result, str):
+            raise InvalidInputError(f"result must be a string, not {type(result).__name__}.")
+        if not isinstance(failed, bool | None):
+            raise InvalidInputError(f"failed must be True, False or None, not {quoted(failed)}.")
+        call_id = uuid4().hex if id is None else check_text(id, "id")
+        call = ToolCall(check_text(name, "name"), arguments)
+        return self._thread.store_run(Ran(call, ToolResult(call_id, result, is_error=failed)))
+
     aprepare = async_version(prepare)
     arecord = async_version(record)
+    arecord_tool = async_version(record_tool)

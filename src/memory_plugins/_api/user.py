@@ -9,7 +9,15 @@ from memory_plugins._api.conversation import Conversation
 from memory_plugins._chat.options import ConversationOptions, ThreadOptions, check_names
 from memory_plugins._chat.thread import Thread
 from memory_plugins._learning.engine import Engine
-from memory_plugins._memory import browsing, editing, forgetting, listing, recalling, writing
+from memory_plugins._memory import (
+    browsing,
+    editing,
+    forgetting,
+    lessons,
+    listing,
+    recalling,
+    writing,
+)
 from memory_plugins._memory.asynchronous import async_version
 from memory_plugins._memory.core import Core
 from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary
@@ -17,7 +25,7 @@ from memory_plugins._types.errors import checking_input
 from memory_plugins._types.filters import Filters, check_timezone, last_moment
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_list, check_text
 from memory_plugins._types.notebook import Listing
-from memory_plugins._types.owners import name_of
+from memory_plugins._types.owners import SHARED, hidden_owner, name_of
 from memory_plugins._types.records import (
     Context,
     Forgotten,
@@ -396,6 +404,14 @@ class UserMemory:
         """Raise or lower a record's importance by 0.1, and return the record."""
         return editing.feedback(self._core, self._owner, id, useful)
 
+    def share(self, id: str, name: str) -> Record:
+        """Copy a lesson to the shared memory with this name, and return the copy.
+
+        The copy holds the arguments of its calls, and stays when this user's lesson is forgotten.
+        """
+        target = hidden_owner(SHARED, check_text(name, "A shared memory's name"))
+        return lessons.share(self._core, self._owner, id, target)
+
     def current_session(self) -> str | None:
         """Return the id of the automatic session, or `None` if it has gone quiet or never began."""
         with self._core.users.read(self._owner) as memory:
@@ -492,6 +508,7 @@ class UserMemory:
     aupdate = async_version(update)
     arestore = async_version(restore)
     afeedback = async_version(feedback)
+    ashare = async_version(share)
     acurrent_session = async_version(current_session)
     aend_session = async_version(end_session, slow=True)
     aconsolidate = async_version(consolidate, slow=True)

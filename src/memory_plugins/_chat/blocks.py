@@ -37,6 +37,7 @@ class Additions:
     Attributes:
         blocks: The memory for each of the user's messages that has some.
         apart: The messages whose block is a message of its own, before them.
+        lessons: What goes after each tool's error that has some.
         system: The memory for the system prompt.
         unsigned: The replies whose signed reasoning must be dropped.
         hits: All the memories in the request, those of the newest block first.
@@ -44,6 +45,7 @@ class Additions:
 
     blocks: dict[int, str] = field(default_factory=dict)
     apart: set[int] = field(default_factory=set)
+    lessons: dict[int, str] = field(default_factory=dict)
     system: str = ""
     unsigned: set[int] = field(default_factory=set)
     hits: list[Hit] = field(default_factory=list)
@@ -191,7 +193,9 @@ class Request:
         if written and tokens + self._core.hooks.count(context.text) > self._options.thread_tokens:
             return next(iter(written))
         records = [(place, hit.record) for place, each in written.items() for hit in each.hits]
-        if not (replaced := [(place, old) for place, old in records if old.superseded_by]):
+        # A lesson that is learned again, or put in other words, is still true.
+        replaced = [(n, old) for n, old in records if old.superseded_by and old.kind != "lesson"]
+        if not replaced:
             return None
         known = {hit.record.id for hit in context.hits} | {record.id for _, record in records}
         present = set(self._stored.turns.values())

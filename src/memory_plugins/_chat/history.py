@@ -6,18 +6,18 @@ from itertools import count, pairwise
 from typing import Any
 from uuid import uuid4
 
-from memory_plugins._chat.messages import Message, mended
+from memory_plugins._chat.messages import Message
 from memory_plugins._chat.options import ThreadOptions
+from memory_plugins._chat.runs import ToolTurns
 from memory_plugins._chat.transcript import Forms, Transcript, wording_of
 from memory_plugins._memory import branching, listing, writing
 from memory_plugins._memory.branching import Locator, Position
 from memory_plugins._memory.recalling import View
 from memory_plugins._memory.session_tree import Tree
 from memory_plugins._memory.working_set import WorkingSet
-from memory_plugins._text.encoded import without_files
+from memory_plugins._recall.features import is_by_a_person
 from memory_plugins._types.entry import digest
 from memory_plugins._types.errors import InvalidInputError
-from memory_plugins._types.limits import MAX_CONTENT_CHARS, MAX_MESSAGE_CHARS
 from memory_plugins._types.records import Record, Turn
 
 
@@ -36,12 +36,20 @@ class Stored:
     discarded: frozenset[str] = frozenset()
 
 
+def latest_question(memory: WorkingSet, options: ThreadOptions) -> str | None:
+    """Return the id of the last turn that a person has in a thread."""
+    turns = memory.timeline.sessions.get(options.session_id or listing.current_session(memory), [])
+    tags = set(options.tags or ())
+    return next((t.id for t in reversed(turns) if is_by_a_person(t) and set(t.tags) == tags), None)
+
+
 class History:
     """A client's messages, to be compared with the session and added to it."""
 
     def __init__(self, view: View, options: ThreadOptions, messages: Sequence[Message]) -> None:
         self._view, self._options, self._messages = view, options, messages
         self._core, self._owner = view.core, view.owner
+        self._tools = ToolTurns(view, options)
         self._scope = digest(options.session_id, sorted(options.tags or ()))
         self._transcript = transcript = Transcript.of(view, self._scope, messages)
         self._places, self._said = transcript.places, transcript.said
@@ -69,19 +77,20 @@ class History:
             role = self._user_role(memory)
             for n, id in new.items():
                 position.turns[n] = id
-            tools = self._tool_turns(memory, self._question(position), self._rounds)
+            question = self._question(memory, position)
+            self._tools.gather(memory, question, self._rounds, only_latest=True)
         turns = [
             self._turn(role, self._transcript.wordings[n].to_store, id) for n, id in new.items()
         ]
 
         def connect(memory: WorkingSet) -> None:
             self._link(memory, position)
-            for tool in tools:
-                if (entry := memory.entries.get(str(tool.id))) and not entry.follows:
-                    branching.amend(memory, entry.id, follows=self._question(position))
+            for tool in self._tools.ids:
+                if (entry := memory.entries.get(tool)) and not entry.follows:
+                    branching.amend(memory, tool, follows=question)
             branching.follow(memory, tree, self._path(position), replaced)
 
-        self._add([*turns, *tools], connect)
+        self._add([*turns, *self._tools.turns()], connect)
         with self._core.users.read(self._owner, fresh=False) as memory:
             return self._stored(memory, tree, position)
 
@@ -118,7 +127,7 @@ class History:
             own = id or known or self._reply_id(memory, forms, said.message_id, parent)
             if id is None and memory.is_forgotten(own):
                 return None
-            tools = self._tool_turns(memory, self._question(position), self._rounds)
+            used = self._tools.gather(memory, self._question(memory, position), self._rounds)
             is_stored = known or (id is None and own in memory.entries)
         turns = [] if is_stored else [self._turn("assistant", reply, own, metadata)]
         takes_over = parent and (is_regenerated or tree.is_resent(parent, self._said[-1]))
@@ -128,7 +137,6 @@ class History:
             branching.amend(memory, own, cut_off=reply.cut_off)
             if parent and not known:
                 branching.amend(memory, own, follows=parent)
-            used = [str(tool.id) for tool in tools]
             now = self._tree(memory) if parent else tree
             rivals = []
             if parent and takes_over:
@@ -139,7 +147,7 @@ class History:
             now = self._tree(memory) if used or replaced else now
             branching.follow(memory, now, [*self._path(position), own], replaced)
 
-        self._add([*tools, *turns], connect, revive=id is not None)
+        self._add([*self._tools.turns(), *turns], connect, revive=id is not None)
         with self._core.users.read(self._owner, fresh=False) as memory:
             return listing.get(memory, own)
 
@@ -147,7 +155,7 @@ class History:
         """Store a stretch of history. Given ids, those that are stored already are left alone."""
         path = ids or [uuid4().hex for _ in self._places]
         said = [wording.to_store for wording in self._transcript.wordings]
-        turns: list[Turn] = []
+        new: list[tuple[list[str], Turn]] = []
         used: dict[str, str] = {}
         with self._core.users.read(self._owner) as memory:
             role = self._user_role(memory)
@@ -155,10 +163,11 @@ class History:
                 pairwise([-1, *self._places]), said, path, strict=True
             ):
                 if id not in memory.entries and not memory.is_forgotten(id):
-                    tools = self._tool_turns(memory, id, self._messages[before + 1 : place])
-                    used |= {str(tool.id): id for tool in tools}
+                    tools = self._tools.gather(memory, id, self._messages[before + 1 : place])
+                    used |= dict.fromkeys(tools, id)
                     speaker = role if message.role == "user" else "assistant"
-                    turns += [*tools, self._turn(speaker, message, id)]
+                    new.append((tools, self._turn(speaker, message, id)))
+        turns = [turn for tools, said in new for turn in (*self._tools.turns(tools), said)]
 
         def connect(memory: WorkingSet) -> None:
             for tool, id in used.items():
@@ -186,10 +195,14 @@ class History:
         self, turns: Sequence[Turn], then: Callable[[WorkingSet], None], *, revive: bool = False
     ) -> None:
         core, owner, zone = self._core, self._owner, self._view.zone
-        with core.users.read(owner, fresh=False) as memory:
-            # A tool's result that is stored already may have been redacted by other rules.
-            turns = [turn for turn in turns if turn.role != "tool" or turn.id not in memory.entries]
-        writing.add_turns(core, owner, turns, learn=True, revive=revive, zone=zone, then=then)
+
+        def finish(memory: WorkingSet) -> None:
+            self._tools.note(memory)
+            then(memory)
+
+        writing.add_turns(core, owner, turns, learn=True, revive=revive, zone=zone, then=finish)
+        self._tools.learn()
+        self._tools = ToolTurns(self._view, self._options)
 
     def _tree(self, memory: WorkingSet) -> Tree:
         options = self._options
@@ -285,28 +298,6 @@ class History:
             return uuid4().hex
         return self._core.id_from_text(memory, *(digest(parent, text) for text in forms))
 
-    def _tool_turns(
-        self, memory: WorkingSet, question: str | None, rounds: Sequence[Message]
-    ) -> list[Turn]:
-        """Return the results of the tools that are recorded."""
-        if not (self._options.record_tools and question):
-            return []
-        names = {id: name for m in rounds for id, name in (m.calls or {}).items()}
-        turns = []
-        for result in (result for message in rounds for result in message.results):
-            name = names.get(str(result.call_id)) or result.name
-            if name in self._options.record_tools and result.text.strip():
-                whole = mended(result.text[:MAX_MESSAGE_CHARS])
-                text = without_files(whole)[:MAX_CONTENT_CHARS]
-                forms = self._core.hooks.wordings(text, rewrite=False).forms
-                digests = (
-                    digest(question, result.call_id, name, form)
-                    for form in (*forms, whole[:MAX_CONTENT_CHARS])
-                )
-                id = self._core.id_from_text(memory, *digests)
-                turns.append(self._turn("tool", Message("other", text, name), id))
-        return turns
-
     def _turn(
         self, role: str, message: Message, id: str, metadata: Mapping[str, Any] | None = None
     ) -> Turn:
@@ -332,9 +323,11 @@ class History:
         roles = memory.policy.user_roles
         return roles[0] if roles and "user" not in roles else "user"
 
-    @staticmethod
-    def _question(position: Position) -> str | None:
-        return position.turns[position.asked[-1]] if position.asked else None
+    def _question(self, memory: WorkingSet, position: Position) -> str | None:
+        """In a long run, a framework may have put a summary in the question's place."""
+        if position.asked:
+            return position.turns[position.asked[-1]]
+        return latest_question(memory, self._options) if self._options.record_tools else None
 
     @staticmethod
     def _path(position: Position) -> list[str]:

@@ -8,7 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 from memory_plugins._models.chat import field
 from memory_plugins._models.responses import split_reasoning, text_of_part
+from memory_plugins._recall.lines import CLOSE, LESSONS, OPEN
 from memory_plugins._text.encoded import without_files
+from memory_plugins._text.runs import reads_as_an_error
 from memory_plugins._types.entry import digest
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.limits import MAX_MESSAGE_CHARS
@@ -23,10 +25,22 @@ _JOINED_BLOCK = re.compile(rf"\A{_BLOCK}\n\n(?=.)", re.DOTALL)
 _SYSTEM_BLOCK = re.compile(rf"(?:\A|\n\n){_BLOCK}\Z", re.DOTALL)
 
 
+class ToolCall(NamedTuple):
+    name: str
+    arguments: object = None
+
+
 class ToolResult(NamedTuple):
+    """What a tool returned. `is_error` is `None` where the framework or the client does not say."""
+
     call_id: str | None
     text: str
     name: str | None = None
+    is_error: bool | None = None
+
+    @property
+    def failed(self) -> bool:
+        return reads_as_an_error(self.text) if self.is_error is None else bool(self.is_error)
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,7 @@ class Message:
             in the place of encoded files.
         with_files: The same without those marks, which is how earlier releases stored it.
         spoken: False for a summary or a notice that a framework wrote, and for a tool call.
-        calls: The names of the tools that it calls, by the ids of the calls.
+        calls: The calls that it makes to tools, by their ids.
         reasoning: A digest of its signed reasoning, if it has any.
         attachments: A mark with the kind and name of each picture or file that came with it.
     """
@@ -50,7 +64,7 @@ class Message:
     id: str | None = None
     spoken: bool = True
     cut_off: bool = False
-    calls: Mapping[str, str] | None = None
+    calls: Mapping[str, ToolCall] | None = None
     results: Sequence[ToolResult] = ()
     reasoning: str | None = None
     with_files: str = ""
@@ -124,6 +138,18 @@ def as_written(content: Content, *, system: bool = False) -> Content:
                 part = whole if isinstance(part, str) else part | {"text": whole}
         parts.append(part)
     return parts
+
+
+def without_lessons(content: Any) -> Any:
+    """Take out the lessons that an earlier request was given after a tool's result."""
+    if isinstance(content, list) and content:
+        is_ours = (text_of_part(content[-1]) or "").startswith(f"{OPEN}\n{LESSONS}")
+        return content[:-1] if is_ours else content
+    if isinstance(content, str) and content.endswith(CLOSE):
+        result, start, _ = content.rpartition(f"{OPEN}\n{LESSONS}")
+        if start and (not result or result.endswith("\n\n")):
+            return result[:-2]
+    return content
 
 
 def with_block(content: Content, block: str, *, system: bool = False) -> Content:

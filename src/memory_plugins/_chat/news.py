@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from memory_plugins._recall.lines import Line
 
 # These were chosen on LoCoMo with benchmarks/caching.py. Smaller blocks soon lose evidence.
-_MOST_NEW = {"said": 5, "fact": 5, "statement": 2}
+_MOST_NEW = {"said": 5, "fact": 5, "statement": 2, "lesson": 3}
 _ALWAYS_WORTH_IT, _SHARE_OF_BEST = 2, 0.85
 
 
@@ -36,7 +36,7 @@ def _sort(line: Line) -> str:
     """Scores can be compared only within these."""
     if "statement" in line.found.match.why:
         return "statement"
-    return "fact" if line.kind == "fact" else "said"
+    return line.kind if line.kind in ("fact", "lesson") else "said"
 
 
 def arrival(line: Line) -> int:

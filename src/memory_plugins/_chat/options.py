@@ -81,7 +81,7 @@ class RecordingOptions(ToolOptions):
     """The options of everything that stores a chat.
 
     Attributes:
-        record_tools: The names of the tools whose results are stored, as tool turns.
+        record_tools: The names of the tools whose runs are stored and learned from, or "*" for all.
     """
 
     record_tools: _Names | None = None

@@ -12,10 +12,12 @@ from memory_plugins._chat.attachments import attachments_in, described
 from memory_plugins._chat.blocks import Additions
 from memory_plugins._chat.messages import (
     Message,
+    ToolCall,
     ToolResult,
     as_written,
     reasoning_in,
     with_block,
+    without_lessons,
     without_signed,
 )
 from memory_plugins._memory.caching import Cache
@@ -101,6 +103,10 @@ def _used_server_tools(message: object) -> bool:
 def _without_memory(message: object, where: str) -> Any:
     """Check a message and take the memory out of it. Return `None` if it held nothing else."""
     role, content = _checked(message, where)
+    if key := _result_key(message):
+        own = without_lessons(result := field(message, key))
+        # That request lacked the flag, but only an error is given lessons.
+        return message if own is result else _changed(message, is_error=True, **{key: own})
     if role not in ("user", *roles.SYSTEM):
         return message
     own = as_written(content, system=role != "user")
@@ -111,6 +117,8 @@ def _without_memory(message: object, where: str) -> Any:
 
 def _to_keep(message: object, said: Message) -> tuple[object, Message] | None:
     """Copy a message, since its owner may change it. A long one, as with a picture, is not kept."""
+    if any(len(result.text) > _LONGEST_KEPT for result in said.results):
+        return None
     try:
         return (deepcopy(message), said) if len(repr(message)) <= _LONGEST_KEPT else None
     except (TypeError, RecursionError):  # It holds something that cannot be copied.
@@ -140,17 +148,23 @@ def _read_output(output: list[object]) -> Message:
     """Read the items of the Responses API as one reply, with the calls that wait for the caller."""
     items = [read_reply(item) if _is_message(item) else _read(item) for item in output]
     answered = {result.call_id for item in items for result in item.results}
-    calls = {id: name for item in items for id, name in (item.calls or {}).items()}
+    calls = {id: call for item in items for id, call in (item.calls or {}).items()}
     return Message(
         "assistant",
         "\n".join(item.text for item in _without_preambles(output, items) if item.is_said),
-        calls={id: name for id, name in calls.items() if id not in answered},
+        calls={id: call for id, call in calls.items() if id not in answered},
     )
 
 
 def write_request(messages: Sequence[Any], additions: Additions) -> list[Any]:
     request = []
     for n, message in enumerate(messages):
+        if n in additions.lessons and (_is_message(message) or _result_key(message)):
+            key = _result_key(message) or "content"
+            advised = with_block(
+                _listed(field(message, key) or ""), additions.lessons[n], system=True
+            )
+            message = _changed(message, **{key: advised})
         if n in additions.blocks:
             content = _listed(field(message, "content"))
             message = _changed(message, content=with_block(content, additions.blocks[n]))
@@ -165,6 +179,7 @@ def write_request(messages: Sequence[Any], additions: Additions) -> list[Any]:
             message = {**message}
             if "id" in message and not _has_providers_id(message):
                 del message["id"]
+            message.pop("is_error", None)  # OpenAI has no such flag, so it is ours.
         request.append(message)
     if additions.system:
         if not (_is_message(request[0]) and field(request[0], "role") in roles.SYSTEM):
@@ -242,12 +257,12 @@ def _read_item(item: object) -> Message:
     """Whatever the tool, a call and its output share a `call_id`."""
     kind, id = field(item, "type"), field(item, "call_id")
     if kind.endswith("_output"):
-        result = ToolResult(id or field(item, "id"), described(field(item, "output")))
-        return Message("other", results=[result])
+        return Message("other", results=[_result(item, "output")])
     if kind == "mcp_approval_request":
         id = field(item, "id")
-    name = field(item, "name") or kind.removesuffix("_call")
-    return Message("other", calls={str(id): name} if id else {})
+    name, arguments = tool_call(item)
+    call = ToolCall(name or kind.removesuffix("_call"), arguments or field(item, "action"))
+    return Message("other", calls={str(id): call} if id else {})
 
 
 def _read(message: object) -> Message:
@@ -255,15 +270,9 @@ def _read(message: object) -> Message:
         return _read_item(message)
     role, content = field(message, "role"), _listed(field(message, "content"))
     parts = content if isinstance(content, list) else []
-    results = [
-        ToolResult(field(part, "tool_use_id"), described(field(part, "content")))
-        for part in parts
-        if field(part, "type") == "tool_result" and not field(part, "is_error")
-    ]
-    if role in ("tool", "function"):
-        results = [
-            ToolResult(field(message, "tool_call_id"), described(content), field(message, "name"))
-        ]
+    results = [_result(part, "content") for part in parts if field(part, "type") == "tool_result"]
+    if key := _result_key(message):
+        results = [_result(message, key)]
     calls = _calls(message)
     only_results = bool(parts) and all(field(part, "type") == "tool_result" for part in parts)
     if role not in ("user", "assistant") or only_results:
@@ -282,7 +291,22 @@ def _read(message: object) -> Message:
     )
 
 
-def _calls(message: object) -> dict[str, str]:
+def _result_key(message: object) -> str | None:
+    """Return the field that holds a tool's result, if the message is one of OpenAI's for that."""
+    if field(message, "role") in ("tool", "function"):
+        return "content"
+    takes_text = field(message, "type") in ("function_call_output", "custom_tool_call_output")
+    return "output" if takes_text else None
+
+
+def _result(holder: object, key: str) -> ToolResult:
+    ids = (field(holder, name) for name in ("tool_call_id", "tool_use_id", "call_id", "id"))
+    id = next(filter(None, ids), None)
+    text = described(field(holder, key))
+    return ToolResult(id and str(id), text, field(holder, "name"), field(holder, "is_error"))
+
+
+def _calls(message: object) -> dict[str, ToolCall]:
     content = _listed(field(message, "content"))
     calls = [
         *(field(message, "tool_calls") or ()),
@@ -290,12 +314,12 @@ def _calls(message: object) -> dict[str, str]:
     ]
     if isinstance(content, list):
         calls += [part for part in content if field(part, "type") == "tool_use"]
-    return {
-        str(field(call, "id")): field(
-            field(call, "function") or field(call, "custom") or call, "name"
-        )
-        for call in calls
-    }
+    return {str(field(call, "id")): tool_call(call) for call in calls}
+
+
+def tool_call(call: object) -> ToolCall:
+    call = field(call, "function") or field(call, "custom") or call
+    return ToolCall(field(call, "name"), field(call, "arguments") or field(call, "input"))
 
 
 def field(holder: object, name: str) -> Any:

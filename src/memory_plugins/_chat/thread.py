@@ -6,17 +6,20 @@ from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any
 
+from memory_plugins._chat.advice import Advice, lessons_for
 from memory_plugins._chat.blocks import Additions, Request
-from memory_plugins._chat.history import History, Stored
+from memory_plugins._chat.history import History, Stored, latest_question
 from memory_plugins._chat.messages import Message, mended
 from memory_plugins._chat.options import ThreadOptions
+from memory_plugins._chat.runs import Ran, ToolTurns
 from memory_plugins._chat.window import Window
 from memory_plugins._memory import listing, recalling
+from memory_plugins._memory.backlog import is_spoken
 from memory_plugins._memory.recalling import View
 from memory_plugins._text import roles
 from memory_plugins._types.errors import MemoryPluginsError
 from memory_plugins._types.filters import Filters
-from memory_plugins._types.records import Hit, Record
+from memory_plugins._types.records import Context, Hit, Record
 
 _log = logging.getLogger("memory_plugins")
 
@@ -71,8 +74,31 @@ class Thread:
         with self.guarded():
             stored = stored or self._history(messages[:-1] if pending else messages).find()
             request = Request(self.view(), self.options, messages, stored)
-            return request.additions(is_under_way=is_under_way, apart=pending)
+            additions = request.additions(is_under_way=is_under_way, apart=pending)
+            Advice(self.view(), self.options, messages, stored).add_to(additions)
+            return additions
         return Additions()
+
+    def advise(self, messages: Sequence[Message]) -> Additions:
+        """Store the latest runs of tools, and return only the lessons for the request's errors."""
+        additions, stored = Additions(), self.store_question(messages)
+        with self.guarded():
+            stored = stored or self._history(messages).find()
+            Advice(self.view(), self.options, messages, stored).add_to(additions)
+        return additions
+
+    def store_run(self, ran: Ran) -> Context:
+        """Store a run that no history holds, and return the lessons for its error."""
+        with self.guarded():
+            view, tools = self.view(), ToolTurns(self.view(), self.options)
+            if not self.options.read_only:
+                with view.core.users.read(view.owner) as memory:
+                    question = latest_question(memory, self.options) or str(self.options.session_id)
+                    tools.add(memory, ran.id(view.core, memory, question), ran)
+                tools.store()
+            if ran.result.failed:
+                return lessons_for(view, self.options, [ran])
+        return Context(text="", hits=[])
 
     def keep_blocks(self, messages: Sequence[Message]) -> None:
         """Store the block that `show` gave a pending message, now that the message is stored."""
@@ -132,13 +158,15 @@ class Thread:
                 view = self.view()
                 filters = Filters(session_id=session_id, kinds=["turn"], tags=self.options.tags)
                 with view.core.users.read(view.owner) as memory:
-                    turns = listing.records(memory, count, False, filters)
+                    session = memory.timeline.sessions.get(session_id, [])
+                    machines = sum(not is_spoken(turn) for turn in session)
+                    turns = listing.records(memory, count + machines, False, filters)
                 people = ("user", *memory.policy.user_roles)
                 return [
                     Message("user" if role in people else "assistant", turn.content)
                     for turn in turns
                     if (role := str(turn.role).casefold()) not in roles.MACHINES
-                ]
+                ][-count:]
         return []
 
     def context(self, query: str, history: Sequence[str] = ()) -> str:

@@ -65,7 +65,7 @@ def _groups(memory: WorkingSet, now: int) -> list[list[Entry]]:
     groups = defaultdict(list)
     for entry in memory.notes.values():
         exempt = entry.kept or entry.origin == "overview" or entry.expired(memory.policy, now)
-        if entry.recallable and not exempt:
+        if entry.recallable and not exempt and entry.kind != "lesson":
             metadata = json.dumps(entry.metadata, sort_keys=True)
             ends = entry.expires_at, entry.valid_until
             labels = entry.kind, entry.memory_type, entry.name, frozenset(entry.tags), metadata

@@ -87,7 +87,7 @@ def _edit(
     if derived and not retagged:
         spared |= _irreplaceable(memory) | _still_said(memory, old, new)
     going: dict[str, Reason] = dict.fromkeys(derived - spared, "dropped")
-    if replies and reworded and old.kind != "summary":
+    if replies and reworded and old.kind in ("turn", "fact"):
         going |= dict.fromkeys(_repeating(memory, old, new) - spared, "forgotten")
     change = lineage.removal(memory, going, spared=spared, cause="edit") if going else Change()
     # Tags keep cases apart, so a fact that stays follows the one turn that said it.

@@ -27,6 +27,7 @@ class EntryTables:
     Attributes:
         notes: The entries that are not on the timeline, which is all but the live turns.
         facts: The notes that are facts, with their earlier versions.
+        lessons: The notes that are lessons, without their earlier versions.
         hidden_vectors: The vectors of the entries that are not records, which the index lacks.
     """
 
@@ -36,6 +37,7 @@ class EntryTables:
         self.entries: dict[str, Entry] = {}
         self.notes: dict[str, Entry] = {}
         self.facts: dict[str, Entry] = {}
+        self.lessons: dict[str, Entry] = {}
         self.tombstones = latest_tombstones(tombstones)
         self.hidden_vectors: dict[str, Vectors] = {}
         self.timeline = Timeline()
@@ -108,6 +110,8 @@ class EntryTables:
             self.notes[entry.id] = entry
         if entry.kind == "fact":
             self.facts[entry.id] = entry
+        if entry.kind == "lesson" and entry.recallable:
+            self.lessons[entry.id] = entry
         if self._backlog:
             self._backlog.add(entry)
         if self._links:
@@ -123,6 +127,7 @@ class EntryTables:
             self.timeline.remove(entry)
         self.notes.pop(entry.id, None)
         self.facts.pop(entry.id, None)
+        self.lessons.pop(entry.id, None)
         if self._backlog:
             self._backlog.remove(entry)
         if self._links:

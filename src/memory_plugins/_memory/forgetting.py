@@ -189,7 +189,7 @@ def expire(memory: WorkingSet, unlearned: set[str], dry_run: bool) -> tuple[int,
         faded = {
             turn.id
             for turn in memory.timeline.turns
-            if turn.id in covered
+            if (turn.id in covered or turn.role == "tool")
             and not (turn.pinned or turn.id in unlearned)
             and turn.importance_at(policy, now) < policy.prune_below
         }

@@ -178,10 +178,12 @@ def removal(
 def withdrawal(memory: WorkingSet, turn_ids: Iterable[str]) -> Change:
     """Return the change that drops what was learned from turns which stay, but no longer count.
 
-    Their marks go too, so that they are read again if they count once more.
+    Their marks go too, so that they are read again if they count once more. A lesson stays,
+    because a tool behaves the same on every branch.
     """
     learned = derived_from(memory, turn_ids)
-    spared = {id for id in learned if is_by_hand(owner(memory, memory.entries[id]))}
+    records = {id: owner(memory, memory.entries[id]) for id in learned}
+    spared = {id for id, record in records.items() if is_by_hand(record) or record.kind == "lesson"}
     return removal(memory, dict.fromkeys(learned - spared, "dropped"), (), spared, "branch")
 
 

@@ -13,6 +13,7 @@ from memory_plugins._memory import catching_up
 from memory_plugins._memory.core import Core
 from memory_plugins._memory.tracing import traced
 from memory_plugins._memory.working_set import WorkingSet
+from memory_plugins._recall import lessons
 from memory_plugins._recall.choosing import Chooser, Offer
 from memory_plugins._recall.context import Page, most_lines, profile_share
 from memory_plugins._recall.lines import Found, Line, block
@@ -23,6 +24,7 @@ from memory_plugins._recall.selecting import latest_turns
 from memory_plugins._recall.shared import behind_own
 from memory_plugins._text.boilerplate import may_have_a_header, usual_words
 from memory_plugins._text.dates import names_a_time
+from memory_plugins._text.runs import Run
 from memory_plugins._types.entry import to_micros
 from memory_plugins._types.errors import EmbedderError, StorageError, again_after_a_move
 from memory_plugins._types.filters import Filters, Selection, check_filters
@@ -166,6 +168,26 @@ def context(
         hits=hits if text is None else _noted(view, hits),
         omitted=page.omitted,
     )
+
+
+def lessons_after(
+    view: View, failures: Sequence[Run], max_tokens: int, filters: Filters, shown: Collection[str]
+) -> Context:
+    """Write the lessons for some errors, without those that have been `shown` for earlier ones."""
+    core, found = view.core, list[list[Found]]([] for _ in failures)
+    checked = check_filters(filters, None)
+    for name, owner in reversed(view.sources.items()):
+        with core.users.read(owner) as memory:
+            selection = _selection(memory, checked)
+            zone = view.zone or _zone(memory, selection)
+            for run, some in zip(failures, found, strict=True):
+                matches = lessons.for_error(memory.index, selection, run)
+                some += (each._replace(shared=name) for each in matches)
+    best = [each for some in found for each in lessons.closest(some)]
+    page = Page(core.hooks.count, zone, hide=core.hooks.without_secrets)
+    page.fill([each for each in best if each.match.entry.id not in shown], max_tokens)
+    hits = _hits(view, memory.policy, _one_for_each_record(page.lines))
+    return Context(text=block(page.lines), hits=_noted(view, hits))
 
 
 @contextmanager

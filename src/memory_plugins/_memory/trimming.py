@@ -54,9 +54,9 @@ class Trimming:
         return Subject(versions, said_in, summaries, self._names | keys(record.name or ""))
 
     def _summaries_of(self, id: str) -> list[str]:
-        """Return the ids of the summaries and analyses that were made from it, expired or not."""
+        """Return the ids of the summaries, analyses and lessons made from it, expired or not."""
         made: list[Entry | Tombstone] = [*self._memory.citing(id), *self._memory.expired_citing(id)]
-        return [each.id for each in made if each.kind in ("summary", "analysis")]
+        return [each.id for each in made if each.kind in ("summary", "analysis", "lesson")]
 
     def _saved_from(self, fact: Entry) -> list[Entry]:
         """Return the user's turn just before a given fact, if it says it, as with `save_memory`."""
@@ -159,7 +159,7 @@ class Trimming:
         self._found[echo.reply.id].add(echo.wording)
 
     def take_from_summaries(self) -> set[str]:
-        """Trim the summaries of the trimmed turns. Return the analyses that repeat their words."""
+        """Trim the summaries of the trimmed turns. Return what else repeats their words."""
         stack, analyses = list(self._found), set()
         while stack:
             source = stack.pop()

@@ -85,6 +85,10 @@ class WorkingSet:
         return self._tables.facts
 
     @property
+    def lessons(self) -> dict[str, Entry]:
+        return self._tables.lessons
+
+    @property
     def tombstones(self) -> dict[str, Tombstone]:
         return self._tables.tombstones
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from memory_plugins._recall import lessons
 from memory_plugins._recall.corrections import Corrections, unranked
 from memory_plugins._recall.features import code_of
 from memory_plugins._recall.index import Index
@@ -44,6 +45,8 @@ class Offer:
         statements: What the user stated that bears on the query.
         background: Their other statements, for a message that anything about them may shape.
         said: Related turns and summaries.
+        lessons: Those that were learned on tasks like the query.
+        runs: The few tool turns that match it best.
         related: How many records are related, be they offered or not.
         wants_all: The query counts or lists, so it needs every match and little of each.
     """
@@ -56,6 +59,8 @@ class Offer:
     statements: list[Found] = field(default_factory=list)
     background: list[Found] = field(default_factory=list)
     said: list[Found] = field(default_factory=list)
+    lessons: list[Found] = field(default_factory=list)
+    runs: list[Found] = field(default_factory=list)
     related: int = 0
     wants_all: bool = False
 
@@ -67,6 +72,7 @@ class Offer:
             return found._replace(shared=name, request=False, needs=needs)
 
         self.pinned += map(labelled, other.pinned)
+        self.lessons += map(labelled, other.lessons)
         own = [found for found in self.facts if found.shared is None and found.match.related]
         self.facts += behind_own((labelled(f) for f in other.facts if f.match.related), own)
         self.said += behind_own(map(labelled, other.said), own)
@@ -102,6 +108,9 @@ class Chooser:
             self.admitted &= ~((in_prompt == index["content"]) & self._is_turn)
         if hidden:
             self.admitted[index.rows_of(hidden)] = False
+        # What tools did is chosen apart, so that it never takes the place of what was said.
+        self._runs = self.admitted & (index["role"] == code_of("tool"))
+        self._is_work = self._runs | (index["kind"] == lessons.LESSON)
         self._current = self.admitted & (index["valid_until"] > selection.moment)
         self._of_user, self._played = of_user(index, selection), played(index, selection)
         self._search = query and Search(index, query, selection, among=self.admitted)
@@ -122,6 +131,8 @@ class Chooser:
             offer.core += stated.of_profile(IDENTITY, in_profile)
         if search:
             self._offer_matches(offer, search, most, most // 3 + 4)
+            offer.lessons = lessons.for_task(index, self._selection, self._passing, search.query)
+            offer.runs = lessons.runs_like(search, self._runs)
             is_answered = any(each.match.score > _ANSWERED for each in offer.said[:1])
             is_open_ended = search.query.asks("personal") and (offer.wants_all or not is_answered)
             offer.statements, offer.background = stated.closest(
@@ -172,7 +183,8 @@ class Chooser:
         facts = (self.admitted if query.about_past else self._current) & self._is_fact
         rows = [search.shortlist(most_facts, facts)]
         if not query.asks("pleasantry"):
-            rows.append(search.shortlist(max(most, SHORTLIST), self.admitted & ~self._is_fact))
+            said = self.admitted & ~self._is_fact & ~self._is_work
+            rows.append(search.shortlist(max(most, SHORTLIST), said))
         ranking = search.rank(np.concatenate(rows))
         is_fact, is_ended = self._is_fact[ranking.rows], ~self._current[ranking.rows]
         wanted = is_fact & (ranking.related | ~is_ended)

@@ -102,6 +102,7 @@ class Page:
         """Facts and statements leave room for turns, and take what those leave."""
         related = [found for found in offer.facts if found.match.related]
         said, statements = offer.said, offer.statements
+        self.fill(offer.lessons, (self.used + limit) // 2, clip=False)
         self.fill(related, (self.used + limit) // 2 if said or statements else limit)
         places = len(self.lines) + top_k if top_k else None
         taken = self.fill(said if offer.wants_all else said[:2], limit, places=places)
@@ -111,6 +112,7 @@ class Page:
         self.fill(related, limit, clip=False)
         core = [found for found in offer.core if found.match.entry.kind == "fact"]
         self.fill(core, limit, clip=False)
+        self.fill(offer.runs, limit, places=places, clip=not said)
         self.fill(offer.facts, limit, clip=False)
         self.fill(offer.background, int(limit * _BACKGROUND_SHARE), places=places, clip=False)
 

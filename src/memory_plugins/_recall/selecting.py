@@ -177,8 +177,9 @@ def importance(index: Index, rows: Rows | slice, selection: Selection) -> NDArra
 
 
 def latest_turns(index: Index, since: int | None, until: int | None, count: int) -> list[int]:
-    """Return the rows of the last turns, newest first."""
+    """Return the rows of the last turns that are no tool's, newest first."""
     is_live_turn = (index["kind"] == KINDS.index("turn")) & (index["successor"] == 0)
+    is_live_turn &= index["role"] != code_of("tool")
     is_live_turn &= index["at"] >= (-NEVER if since is None else since)
     rows = (is_live_turn & (index["at"] <= (NEVER if until is None else until))).nonzero()[0]
     if len(rows) > count:

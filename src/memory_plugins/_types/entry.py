@@ -115,10 +115,13 @@ class Entry:
         utc_offset: In seconds, that of the time which came with a turn.
         shown: The ids of the memories that the model was shown with a user's turn.
         cut_off: True for a reply that stopped before its end.
+        failed: True for a tool's turn whose call failed.
+        symptom: The hashes of the words of a lesson's error.
+        remedy: The hashes of what a lesson's working call had, and its failed call lacked.
         merged: True for a record that consolidation superseded as a duplicate.
         item: The LangGraph item that it stands for.
         follows: The turn that came before it in the client's history, where that is known.
-        message_id: A digest of the id that the client gave the message.
+        message_id: A digest of the id that the client gave the message, or of a tool's round.
         block: How to write the memories in `shown` again. It holds none of their text.
         removed: The length and fingerprint of each stretch that forgetting took out of a turn.
         former: The fingerprints of the whole turn before that, since a client may send it again.
@@ -157,6 +160,9 @@ class Entry:
     utc_offset: int | None = None
     shown: tuple[str, ...] = ()
     cut_off: bool = False
+    failed: bool = False
+    symptom: tuple[int, ...] = ()
+    remedy: tuple[int, ...] = ()
     merged: bool = False
     item: Item | None = None
     follows: str | None = None
@@ -257,6 +263,7 @@ class Entry:
             valid_until=None if self.valid_until is None else to_datetime(self.valid_until),
             shown=list(self.shown),
             cut_off=self.cut_off,
+            failed=self.failed,
             grounds=list(self.grounds),
             replaced_at=to_datetime(self.seq) if self.origin == "edit" else None,
         )

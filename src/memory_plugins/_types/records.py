@@ -19,7 +19,7 @@ from memory_plugins._types.limits import (
 )
 from memory_plugins._types.notebook import as_html
 
-Kind = Literal["turn", "summary", "fact"]
+Kind = Literal["turn", "summary", "fact", "lesson"]
 MemoryType = Literal["working", "episodic", "semantic", "procedural"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
@@ -71,7 +71,7 @@ class Frozen(BaseModel):
 
 
 class Record(Frozen):
-    """A stored turn, summary or fact.
+    """A stored turn, summary, fact or lesson.
 
     Attributes:
         importance: As stored, before decay.
@@ -83,6 +83,7 @@ class Record(Frozen):
         valid_until: When a fact stopped, or will stop, being true of the present.
         shown: The ids of the memories that the model was shown with a user's turn.
         cut_off: Whether it is a reply that stopped before its end.
+        failed: Whether it is a tool's turn whose call failed.
         shared: The name of the shared memory that it belongs to, if it is not a user's.
     """
 
@@ -105,6 +106,7 @@ class Record(Frozen):
     valid_until: datetime | None = None
     shown: list[str] = Field(default_factory=list)
     cut_off: bool = False
+    failed: bool = False
     shared: str | None = None
     grounds: list[str] = Field(default_factory=list)
     replaced_at: datetime | None = None

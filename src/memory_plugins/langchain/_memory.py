@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from itertools import dropwhile
+from itertools import dropwhile, groupby
 from typing import Any
 from weakref import ref
 
@@ -21,7 +21,7 @@ from pydantic import ConfigDict, Field
 
 from memory_plugins._api.adapters import AdapterOptions, Store
 from memory_plugins._api.store import MemoryStore
-from memory_plugins._chat.messages import Message, ToolResult
+from memory_plugins._chat.messages import Message, ToolCall, ToolResult
 from memory_plugins._chat.options import (
     ConversationOptions,
     Id,
@@ -200,12 +200,17 @@ def _reply(output: object) -> Message:
 
 
 def _tool_rounds(outputs: Mapping[str, Any]) -> list[Message]:
+    """The calls that a model made side by side have the same message, and share a round."""
     steps = (step for step in outputs.get("intermediate_steps") or () if isinstance(step, tuple))
-    results = [
-        ToolResult(str(n), text_of(step[-1]), getattr(step[0], "tool", None))
-        for n, step in enumerate(steps)
-    ]
-    return [Message("other", results=results)]
+    rounds = []
+    for _, group in groupby(enumerate(steps), lambda s: getattr(s[1][0], "message_log", s[0])):
+        calls, results = {}, []
+        for n, (action, *_, observation) in group:
+            arguments = getattr(action, "tool_input", None)
+            calls[str(n)] = ToolCall(getattr(action, "tool", ""), arguments)
+            results.append(ToolResult(str(n), text_of(observation)))
+        rounds.append(Message("other", calls=calls, results=results))
+    return rounds
 
 
 def _pick(values: Mapping[str, Any], key: str | None, usual: Sequence[str], setting: str) -> Any:

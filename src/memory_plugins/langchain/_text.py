@@ -17,10 +17,12 @@ from memory_plugins._chat.attachments import attachments_in, described
 from memory_plugins._chat.blocks import Additions
 from memory_plugins._chat.messages import (
     Message,
+    ToolCall,
     ToolResult,
     as_written,
     reasoning_in,
     with_block,
+    without_lessons,
     without_signed,
 )
 from memory_plugins._models.responses import TEXT_PARTS, is_cut_off, is_paused, words, words_beside
@@ -68,13 +70,18 @@ def read(message: BaseMessage) -> Message:
             id,
             spoken and not is_paused(message.response_metadata),
             cut_off=is_cut_off(message.response_metadata),
-            calls={str(call["id"]): str(call["name"]) for call in calls},
+            calls={str(call["id"]): ToolCall(str(call["name"]), call["args"]) for call in calls},
             reasoning=reasoning_in(message.content),
             attachments=attached,
         )
-    if isinstance(message, ToolMessage) and message.status == "success":
-        result = ToolResult(message.tool_call_id, described(message.content), name)
-        return Message("other", results=[result])
+    if isinstance(message, ToolMessage):
+        # "success" is only the default. A shell of deepagents gives its exit code apart.
+        exit_code = (
+            message.artifact.get("exit_code") if isinstance(message.artifact, dict) else None
+        )
+        is_error = True if message.status == "error" or exit_code else None
+        text = described(without_lessons(message.content))
+        return Message("other", results=[ToolResult(message.tool_call_id, text, name, is_error)])
     if role == "assistant":
         return Message("assistant", text, name, id, spoken, attachments=attached)
     return Message("other")
@@ -90,7 +97,11 @@ def write(messages: Sequence[BaseMessage], additions: Additions) -> list[Any]:
                 content = without_signed(content)
                 if not (content or message.tool_calls):
                     continue
-        elif not isinstance(message, ToolMessage):
+        elif isinstance(message, ToolMessage):
+            content = without_lessons(content)
+            if lessons := additions.lessons.get(n):
+                content = with_block(content, lessons, system=True)
+        else:
             content = as_written(content, system=isinstance(message, SystemMessage))
         if block := additions.blocks.get(n):
             content = with_block(content, block)

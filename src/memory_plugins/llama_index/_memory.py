@@ -24,8 +24,15 @@ from memory_plugins._chat.thread import Thread
 from memory_plugins._types.errors import checking_input
 from memory_plugins._types.limits import check_text
 from memory_plugins.llama_index._block import LongTermMemoryBlock
-from memory_plugins.llama_index._events import in_a_tool
-from memory_plugins.llama_index._text import as_written, read, without_signed
+from memory_plugins.llama_index._events import in_a_tool, run_between_rounds
+from memory_plugins.llama_index._text import (
+    FAILED,
+    as_written,
+    marked,
+    read,
+    with_lessons,
+    without_signed,
+)
 
 _OPTIONS = tuple(ConversationOptions.model_fields)
 
@@ -118,7 +125,7 @@ class AgentMemory(Memory):
 
     async def aput_messages(self, messages: list[ChatMessage]) -> None:
         """Add messages to both memories."""
-        messages = list(map(as_written, messages))
+        messages = [marked(as_written(message)) for message in messages]
         earlier = await self.aget_all(MessageStatus.ACTIVE)
         if in_a_tool():  # A sub-agent that shares this memory leaves its brief in the history.
             self._briefs.update(said.text for said in read(messages) if said.is_said)
@@ -142,7 +149,10 @@ class AgentMemory(Memory):
     ) -> list[ChatMessage]:
         """Return the short-term history, with each message's memory where it was first shown."""
         self._block.in_system_prompt = self.insert_method == InsertMethod.SYSTEM
+        await self._advise_the_run()
         request = await super().aget(input, **block_kwargs)
+        for message in request:
+            message.additional_kwargs.pop(FAILED, None)
         if self._block.in_system_prompt:
             return request
         history = await self.aget_all(MessageStatus.ACTIVE)
@@ -168,6 +178,8 @@ class AgentMemory(Memory):
         for n, message in enumerate(request, len(history) - len(request)):
             if n in additions.unsigned:
                 message = without_signed(message)
+            if lessons := additions.lessons.get(n):
+                message = with_lessons(message, lessons)
             if text := additions.blocks.get(n):
                 if n in additions.apart:
                     written.append(ChatMessage(role="user", blocks=self._framed(text)))
@@ -178,6 +190,22 @@ class AgentMemory(Memory):
         if text := additions.blocks.get(len(history)):
             written.append(ChatMessage(role="user", blocks=self._framed(text)))
         return written
+
+    async def _advise_the_run(self) -> None:
+        """Store the latest tool round, and put lessons after its errors.
+
+        An agent keeps its rounds in its context, and gives them to its memory only at the end.
+        """
+        run = run_between_rounds() if self._block.record_tools else None
+        if run is None or not (rounds := await run.store.get("scratchpad", default=None)):
+            return
+        history = await self.aget_all(MessageStatus.ACTIVE)
+        said = self._read([*history, *rounds])
+        additions = await asyncio.to_thread(self._conversation().advise, said)
+        for place, lessons in additions.lessons.items():
+            if (n := place - len(history)) >= 0:
+                rounds[n] = with_lessons(rounds[n], lessons)
+        await run.store.set("scratchpad", rounds)
 
     def _estimate_token_count(self, message_or_blocks: Any) -> int:
         """The stock count leaves out the arguments of tool calls, which the model is sent too."""

@@ -7,11 +7,15 @@ from dataclasses import replace
 from llama_index.core.base.llms.types import ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
 from memory_plugins._chat.attachments import attachments_in
-from memory_plugins._chat.messages import Message, ToolResult, mended
+from memory_plugins._chat.messages import Message, ToolCall, ToolResult, mended, without_lessons
+from memory_plugins._chat.sdks import tool_call
 from memory_plugins._models.chat import field
 from memory_plugins._models.responses import is_cut_off
 from memory_plugins._types.entry import digest
-from memory_plugins.llama_index._events import was_cut_off
+from memory_plugins.llama_index._events import has_failed, was_cut_off
+
+FAILED = "is_error"
+"""The key that marks an error in the short-term history. No model is sent it."""
 
 # An application may hand back, as history, what `Memory.get` gave it.
 _INJECTED = re.compile(r"\s*<memory>\n.*?<recalled_memory>\n.*</memory>\s*", re.DOTALL)
@@ -48,7 +52,9 @@ def read(messages: Sequence[ChatMessage]) -> list[Message]:
             )
         elif message.role in ("tool", "function"):
             text = "\n".join(filter(None, [text, *attached]))
-            result = ToolResult(extras.get("tool_call_id"), text, extras.get("name"))
+            id = extras.get("tool_call_id")
+            is_error = extras.get(FAILED) or has_failed(id, text) or None
+            result = ToolResult(id, text, extras.get("name"), is_error)
             found.append(Message("other", results=[result]))
         else:
             found.append(Message("other"))
@@ -62,7 +68,22 @@ def as_written(message: ChatMessage) -> ChatMessage:
         for block in message.blocks
         if not (isinstance(block, TextBlock) and _INJECTED.fullmatch(block.text))
     ]
+    if message.role == "tool" and isinstance(last := next(reversed(blocks), None), TextBlock):
+        blocks = blocks[:-1] if last.text and not without_lessons(last.text) else blocks
     return message if blocks == message.blocks else message.model_copy(update={"blocks": blocks})
+
+
+def marked(message: ChatMessage) -> ChatMessage:
+    """Keep with a tool's message that it is an error, which this process alone has seen."""
+    extras = message.additional_kwargs
+    if message.role != "tool" or not has_failed(extras.get("tool_call_id"), message.content or ""):
+        return message
+    return message.model_copy(update={"additional_kwargs": extras | {FAILED: True}})
+
+
+def with_lessons(message: ChatMessage, lessons: str) -> ChatMessage:
+    blocks = [*as_written(message).blocks, TextBlock(text=lessons)]
+    return message.model_copy(update={"blocks": blocks})
 
 
 def without_signed(message: ChatMessage) -> ChatMessage:
@@ -70,11 +91,11 @@ def without_signed(message: ChatMessage) -> ChatMessage:
     return message.model_copy(update={"blocks": blocks})
 
 
-def _calls(message: ChatMessage) -> dict[str, str]:
+def _calls(message: ChatMessage) -> dict[str, ToolCall]:
     older = message.additional_kwargs.get("tool_calls") or ()
-    calls = {str(field(c, "id")): field(field(c, "function") or c, "name") for c in older}
+    calls = {str(field(c, "id")): tool_call(c) for c in older}
     blocks = (block for block in message.blocks if isinstance(block, ToolCallBlock))
-    return calls | {str(block.tool_call_id): block.tool_name for block in blocks}
+    return calls | {str(b.tool_call_id): ToolCall(b.tool_name, b.tool_kwargs) for b in blocks}
 
 
 def _without_react_trace(text: str) -> str:

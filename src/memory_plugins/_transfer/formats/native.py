@@ -125,6 +125,9 @@ class Line(Owned):
     utc_offset: Annotated[int, Field(gt=-86_400, lt=86_400)] | None = None
     shown: tuple[_Label, ...] = ()
     cut_off: bool = False
+    failed: bool = False
+    symptom: tuple[int, ...] = ()
+    remedy: tuple[int, ...] = ()
     merged: bool = False
     item: Item | None = None
     follows: _Label | None = None

@@ -1,0 +1,3 @@
+from tests.adapters.conftest import embedder, open_folder, store
+
+__all__ = ["embedder", "open_folder", "store"]
