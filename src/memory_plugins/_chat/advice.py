@@ -5,10 +5,9 @@ from itertools import groupby
 
 from memory_plugins._chat.blocks import Additions
 from memory_plugins._chat.history import Stored, latest_question
-from memory_plugins._chat.layout import lay_out, source_of
 from memory_plugins._chat.messages import Message
 from memory_plugins._chat.options import ThreadOptions
-from memory_plugins._chat.replay import Block, Replay, Shown, checksum
+from memory_plugins._chat.replay import Block, Replay, Shown
 from memory_plugins._chat.runs import Ran, is_recorded, runs_in
 from memory_plugins._memory import branching, recalling
 from memory_plugins._memory.caching import Cache
@@ -95,13 +94,10 @@ class Advice:
     def _new_block(self, id: str, place: int, context: Context) -> Shown:
         """The reasoning that follows its place was signed without it, and is left out from now."""
         core, owner = self._view.core, self._view.owner
-        source = source_of(hit.record for hit in context.hits)
-        block = Block(
+        block = Block.of(
+            self._view,
+            context,
             before=digest(self._scope, id),
-            checksum=checksum(context.text, source),
-            ids=[hit.record.id for hit in context.hits],
-            sources=[(round(hit.score, 3), hit.record.shared) for hit in context.hits],
-            layout=lay_out(context.text, source),
             unsigned=[m.reasoning for m in self._messages[place:] if m.reasoning],
             apart=False,
         )

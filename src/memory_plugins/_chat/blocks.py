@@ -13,11 +13,10 @@ from operator import attrgetter
 import numpy as np
 
 from memory_plugins._chat.history import Stored
-from memory_plugins._chat.layout import lay_out, source_of
 from memory_plugins._chat.messages import Message
 from memory_plugins._chat.news import arrival, what_is_new
 from memory_plugins._chat.options import ThreadOptions
-from memory_plugins._chat.replay import Block, Replay, Shown, checksums
+from memory_plugins._chat.replay import Block, Replay, Shown
 from memory_plugins._memory import branching, lineage, recalling
 from memory_plugins._memory.caching import Cache
 from memory_plugins._memory.recalling import View
@@ -208,19 +207,16 @@ class Request:
         return None
 
     def _new_block(self, context: Context, before: str, apart: bool, latest: int) -> Shown:
-        place, records = self._asked[-1], [hit.record for hit in context.hits]
-        source = source_of(records)
+        place = self._asked[-1]
         # The client may yet go on from a reply that is being regenerated.
         with self._core.users.read(self._view.owner, fresh=False) as memory:
             question = self._stored.turns.get(place)
             later = filter(None, map(memory.entries.get, sorted(self._stored.discarded)))
             replies = [turn.id for turn in later if turn.follows == question]
-        block = Block(
+        block = Block.of(
+            self._view,
+            context,
             before=before,
-            checksum=checksums(self._view, context.text, source)[0],
-            ids=[record.id for record in records],
-            sources=[(round(hit.score, 3), hit.record.shared) for hit in context.hits],
-            layout=lay_out(context.text, source),
             unsigned=[*(m.reasoning for m in self._messages[place:] if m.reasoning), *replies],
             apart=apart,
             latest=latest,

@@ -3,16 +3,16 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from memory_plugins._chat.layout import Layout, fill_in, source_of
+from memory_plugins._chat.layout import Layout, fill_in, lay_out, source_of
 from memory_plugins._memory import listing
 from memory_plugins._memory.caching import Cache
 from memory_plugins._memory.recalling import View
 from memory_plugins._recall.features import code_of
 from memory_plugins._types.entry import Entry, digest, to_micros
 from memory_plugins._types.policy import Policy
-from memory_plugins._types.records import Hit
+from memory_plugins._types.records import Context, Hit
 
 _NEVER = 2**63
 _SPARE_RESULTS = 100
@@ -39,6 +39,17 @@ class Block:
     unsigned: Sequence[str]
     apart: bool
     latest: int = 0
+
+    @classmethod
+    def of(cls, view: View, context: Context, **fields: Any) -> "Block":
+        source = source_of(hit.record for hit in context.hits)
+        return cls(
+            checksum=checksums(view, context.text, source)[0],
+            ids=[hit.record.id for hit in context.hits],
+            sources=[(round(hit.score, 3), hit.record.shared) for hit in context.hits],
+            layout=lay_out(context.text, source),
+            **fields,
+        )
 
     def to_json(self) -> str:
         fields = {name: value for name, value in asdict(self).items() if name != "ids"}
