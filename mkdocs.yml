@@ -20,6 +20,7 @@ nav:
       - recall.md
       - forgetting.md
       - learning.md
+      - lessons.md
       - models.md
       - import-export.md
   - Run it:

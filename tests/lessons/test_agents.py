@@ -165,7 +165,6 @@ def test_a_fix_is_learned_and_shown_before_the_task_and_after_the_error(
     say("Book the meeting rooms Fir and Ash.")
     say("Thanks.")
     requests = provider.requests[start:]
-    print(*[(r.role, r.content[:30], r.superseded_by, r.session_id, r.shown) for r in jane.records(include_superseded=True)], sep='\n')
     assert [text_of(request).count(HEADING) for request in requests] == [1, 2, 2, 2]
     assert HEADING in text_of(requests[1]).partition("cannot read the day 12/5/2026")[2]
     for before, after in pairwise(map(parts_of, requests)):

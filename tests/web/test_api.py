@@ -113,7 +113,7 @@ def test_the_overview_lists_the_newest_of_each_kind_and_counts_the_rest(ann, clo
     assert ann.contents("turn", limit=2) == ["three", "two"]
     assert ann.contents("fact", limit=2) == ["An old fact"]
     overview = ann.ok("GET", "memory", limit=2)
-    assert overview["counts"] == {"turn": 3, "summary": 0, "fact": 1}
+    assert overview["counts"] == {"turn": 3, "summary": 0, "fact": 1, "lesson": 0}
     sessions = [(one["session_id"], one["turns"], one["opening"]) for one in overview["sessions"]]
     assert sessions == [("s2", 1, "three"), ("s1", 2, "one")]
 

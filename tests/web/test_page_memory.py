@@ -309,3 +309,21 @@ def test_a_phone_keeps_each_panes_scrolling_and_has_buttons_for_fingers(site, vi
         page.evaluate("document.onvisibilitychange()")
     press(page, "Conversation")
     assert page.locator("#transcript").evaluate("(box) => box.scrollTop") == 200
+
+
+def test_a_lesson_is_shown_edited_and_forgotten(serve, visit):
+    site = serve(inspect=True)
+    user = site.store.user("ann")
+    user.conversation("s1").record_tool("book", {"day": "<b>3/4</b>"}, "Error: bad day")
+    user.conversation("s1").record_tool("book", {"day": "2026-04-03"}, "Booked.")
+    page = visit(site, "inspect")
+    choose(page, "ann")
+    expect(cards(page, "lesson")).to_contain_text(["<b>3/4</b>"])
+    cards(page, "lesson").click()
+    dialog(page, "Lesson").get_by_label("Text").fill("Write days as YYYY-MM-DD.")
+    press(page, "Save")
+    expect(cards(page, "lesson")).to_have_text(["Write days as YYYY-MM-DD."])
+    press(dialog(page, "Lesson"), "Forget")
+    press(dialog(page, "Forget this lesson?"), "Forget")
+    expect(page.locator("#lesson-group")).to_be_hidden()
+    assert user.records(kinds=["lesson"], include_superseded=True) == []

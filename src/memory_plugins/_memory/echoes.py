@@ -14,6 +14,7 @@ from memory_plugins._memory.backlog import role_of
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._text import roles
 from memory_plugins._text.passages import Span
+from memory_plugins._text.runs import LABELS, Run
 from memory_plugins._text.wording import Likeness, Wording, common_terms, keys, without_subject
 from memory_plugins._text.words import terms
 from memory_plugins._types.entry import Entry
@@ -22,6 +23,14 @@ from memory_plugins._types.entry import Entry
 def telling_words(text: str) -> set[int]:
     """Return the terms that show where a text came from, which common words do not."""
     return set(terms(text)) - common_terms()
+
+
+def _frame(turn: Entry) -> set[str]:
+    """Return the words that every run of a tool has, which nobody said."""
+    if turn.role != "tool":
+        return set()
+    run = Run.read(turn.name or "", turn.content)
+    return keys(" ".join([run.name, *run.arguments, *LABELS]))
 
 
 @dataclass(eq=False)
@@ -56,7 +65,7 @@ class Subject:
         if self.record.kind == "fact" and self.record.origin == "learned":
             texts[0] = without_subject(texts[0], said)
         for text in (*texts, *self.quoted):
-            wording.add(text, self.without, said)
+            wording.add(text, {*self.without, *_frame(self.record)}, said)
         return wording
 
 
@@ -152,6 +161,7 @@ def find(
                     continue
                 chat.read_questions()
                 rule = None if direct else spared
+                ignored = {*ignored, *frame} if (frame := _frame(turn)) else ignored
                 if spans := wording.find(turn.content, least, ignored=ignored, spared=rule):
                     seen[turn.id] = list(chat.known)  # The reply itself may have been shown later.
                     turns.add_linked_to([turn.id])

@@ -174,17 +174,15 @@ def lessons_after(
     view: View, failures: Sequence[Run], max_tokens: int, filters: Filters, shown: Collection[str]
 ) -> Context:
     """Write the lessons for some errors, without those that have been `shown` for earlier ones."""
-    core, found = view.core, list[list[Found]]([] for _ in failures)
-    checked = check_filters(filters, None)
-    for name, owner in reversed(view.sources.items()):
+    core, checked = view.core, check_filters(filters, view.find_zone)
+    found: list[list[Found]] = [[] for _ in failures]
+    for name, owner in view.sources.items():
         with core.users.read(owner) as memory:
-            selection = _selection(memory, checked)
-            zone = view.zone or _zone(memory, selection)
             for run, some in zip(failures, found, strict=True):
-                matches = lessons.for_error(memory.index, selection, run)
+                matches = lessons.for_error(memory.index, memory.selection(**checked), run)
                 some += (each._replace(shared=name) for each in matches)
     best = [each for some in found for each in lessons.closest(some)]
-    page = Page(core.hooks.count, zone, hide=core.hooks.without_secrets)
+    page = Page(core.hooks.count, view.find_zone(), hide=core.hooks.without_secrets)
     page.fill([each for each in best if each.match.entry.id not in shown], max_tokens)
     hits = _hits(view, memory.policy, _one_for_each_record(page.lines))
     return Context(text=block(page.lines), hits=_noted(view, hits))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 ARGUMENT_CHARS, RESULT_CHARS = 600, 2000
 _VALUE_CHARS, _ERROR_CHARS = 300, 400
 _GAP = " … "
+LABELS = "Result", "Failed"
 
 _WORD = re.compile(r"\w+")
 _TOKEN = re.compile(r"""[^\s"',;()\[\]{}=]+""")
@@ -35,8 +36,7 @@ class Run(NamedTuple):
         return cls(name, as_arguments(call.partition("(")[2][:-1]), output)
 
     def written(self, *, failed: bool) -> str:
-        label = "Failed" if failed else "Result"
-        return f"{self.call}\n{label}: {clipped(self.output, RESULT_CHARS)}"
+        return f"{self.call}\n{LABELS[failed]}: {clipped(self.output, RESULT_CHARS)}"
 
     @property
     def call(self) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NotRequired
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.runtime import Runtime
 from langgraph.types import Command
@@ -111,12 +111,12 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         system = [request.system_message] if request.system_message else []
         sent = [*system, *request.messages]
         # Other middleware may have trimmed the request, or added messages that nobody said.
-        as_sent = {message.id: message for message in request.messages}
-        whole = [*system, *(as_sent.get(m.id, m) for m in request.state["messages"])]
+        as_sent = {_key(message): message for message in request.messages}
+        whole = [*system, *(as_sent.get(_key(m), m) for m in request.state["messages"])]
         stored = thread.store_question(list(map(read, whole)))
         if stored and whole != sent:
-            places = {message.id: n for n, message in enumerate(sent) if message.id}
-            moved = {n: places[m.id] for n, m in enumerate(whole) if m.id in places}
+            places = {_key(message): n for n, message in enumerate(sent)}
+            moved = {n: places[_key(m)] for n, m in enumerate(whole) if _key(m) in places}
             stored = replace(
                 stored,
                 turns={moved[n]: id for n, id in stored.turns.items() if n in moved},
@@ -127,6 +127,11 @@ class LongTermMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         if (system or additions.system) and isinstance(messages[0], SystemMessage):
             return request.override(system_message=messages[0], messages=messages[1:])
         return request.override(messages=messages)
+
+
+def _key(message: BaseMessage) -> object:
+    """In deepagents, the user's messages may have no id."""
+    return message.id or id(message)
 
 
 class _ModelCalls(BaseCallbackHandler):

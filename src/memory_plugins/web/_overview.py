@@ -30,7 +30,6 @@ def read_server(site: Served) -> _responses.Server:
         shared=list(site.shared),
         fading={
             "fact": _curve(policy, "semantic", policy.fact_importance),
-            "lesson": _curve(policy, "procedural", policy.fact_importance),
             "summary": _curve(policy, "semantic", policy.summary_importance),
             "turn": _curve(policy, "episodic", policy.turn_importance),
         },

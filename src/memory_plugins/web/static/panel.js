@@ -10,6 +10,7 @@ import { badges, hasEnded, plural, reasons, sentence, speaker, time } from "./wo
 
 const GROUPS = {
   fact: ["Facts", "Lasting details, such as an order or a preference, appear here."],
+  lesson: ["Lessons", "What worked after a tool call had failed."],
   shared: ["Shared with everyone", "Nothing is shared."],
   summary: ["Summaries", "Written as a conversation grows, and when it ends."],
   turn: ["Turns", "Every message is stored here first."],
@@ -100,7 +101,7 @@ function draw(memory) {
   Object.keys(GROUPS).forEach((name, index) => {
     const { items = [], matches = 0 } = memory?.lists[index] ?? {};
     const all = memory?.counts[name] ?? matches;
-    const optional = name === "shared" || (place.shared && name !== "fact");
+    const optional = ["shared", "lesson"].includes(name) || (place.shared && name !== "fact");
     $(`${name}-group`).hidden = !memory || Boolean(optional && !all);
     $(`${name}-count`).textContent =
       (matches < all ? `${matches.toLocaleString()} of ` : "") + all.toLocaleString();

@@ -11,6 +11,7 @@ import { badges, sentence, when } from "./wording.js";
 
 const FORGETTING = {
   fact: "The fact is deleted, and its words are taken out of the messages that said it.",
+  lesson: "The lesson is deleted. The tool calls that taught it stay.",
   summary: "The summary is deleted. The turns that it covers stay.",
   turn: "The message is deleted, with what was learned from it.",
 };

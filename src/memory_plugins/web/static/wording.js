@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 
 export const KINDS = {
   fact: ["fact", "facts"],
+  lesson: ["lesson", "lessons"],
   summary: ["summary", "summaries"],
   turn: ["turn", "turns"],
 };
@@ -18,6 +19,7 @@ const REASONS = {
   reply: "answers a similar question",
   date: "from the time asked about",
   "says when": "says when it happened",
+  lesson: "learned on a similar task",
   preference: "states a preference",
 };
 
