@@ -93,7 +93,9 @@ def test_words_before_any_tool_call_are_no_reply(jane, chat, provider, kind, pha
     first = respond(provider, chat, list(items), said("At twelve."))
     chat.prepare(items, replaces=first.id)
     chat.record("At noon.")
-    assert turns(jane) == [ASKED, ("tool", "12:00"), ("assistant", "At noon.")]
+    asked, (role, run), reply = turns(jane)
+    assert (asked, role, reply) == (ASKED, "tool", ("assistant", "At noon."))
+    assert run.endswith("\nResult: 12:00")
 
 
 def test_a_request_for_approval_is_no_reply(chat, provider):

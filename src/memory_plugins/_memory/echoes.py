@@ -25,12 +25,13 @@ def telling_words(text: str) -> set[int]:
     return set(terms(text)) - common_terms()
 
 
-def _frame(turn: Entry) -> set[str]:
-    """Return the words that every run of a tool has, which nobody said."""
+def _frame(turn: Entry, *, with_error: bool = False) -> set[str]:
+    """Return the words that every such run of a tool has, which nobody said."""
     if turn.role != "tool":
         return set()
     run = Run.read(turn.name or "", turn.content)
-    return keys(" ".join([run.name, *run.arguments, *LABELS]))
+    error = keys(run.output) - keys(run.call) if with_error and turn.failed else set()
+    return keys(" ".join([run.name, *run.arguments, *LABELS])) | error
 
 
 @dataclass(eq=False)
@@ -161,7 +162,8 @@ def find(
                     continue
                 chat.read_questions()
                 rule = None if direct else spared
-                ignored = {*ignored, *frame} if (frame := _frame(turn)) else ignored
+                if frame := _frame(turn, with_error=True):
+                    ignored = {*ignored, *frame}
                 if spans := wording.find(turn.content, least, ignored=ignored, spared=rule):
                     seen[turn.id] = list(chat.known)  # The reply itself may have been shown later.
                     turns.add_linked_to([turn.id])
