@@ -60,8 +60,10 @@ class Advice:
             if place > answered:  # The model has yet to see this error.
                 context = lessons_for(self._view, options, some, earlier)
                 shown = self._new_block(id, place, context) if context or block else None
-            elif not (shown := block and replay.again(block)) and (block or self._is_lost(id)):
-                shown = self._new_block(id, place, Context(text="", hits=[]))
+            else:
+                shown = replay.again(block) if block else None
+                if not shown and (block or self._is_lost(id)):
+                    shown = self._new_block(id, place, Context(text="", hits=[]))
             if shown:
                 earlier.update(hit.record.id for hit in shown.hits)
                 additions.lessons |= {place: shown.text} if shown.text else {}
