@@ -1,11 +1,14 @@
+import asyncio
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from types import MappingProxyType
 from uuid import uuid4
 
 import chromadb
+import numpy as np
 import pytest
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp, SearchOp
 
@@ -185,6 +188,69 @@ def test_a_query_ranks_the_indexed_fields_and_puts_unindexed_items_last(store, n
     assert [item.score is None for item in found] == [False, False, False, True]
 
 
+def test_a_score_is_the_cosine_of_the_best_field_after_an_export_too(open_store, tmp_path):
+    store, copy = open_store(), open_store(agent_id="copy")
+    value = {"title": "ferry times", "stops": ["Split harbour", "Hvar\nold town"]}
+    LangGraphStore(store).put(JANE, "k", value, index=["title", "stops[*]"])
+    export_history(store, tmp_path / "jane.jsonl")
+    import_history(copy, tmp_path / "jane.jsonl")
+    copy.reembed(embedder := HashEmbedder(64), progress=False)
+    vectors = embedder.embed(["old harbour", value["title"], *value["stops"]])
+    query, *fields = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    [found] = LangGraphStore(copy).search(JANE, query="old harbour")
+    assert found.score == pytest.approx(max(fields @ query), abs=1e-3)
+    for text in (value["title"], *value["stops"]):
+        assert LangGraphStore(store).search(JANE, query=text)[0].score == pytest.approx(1, abs=1e-3)
+    assert "Split harbour" in store.user("jane").context("ferry times").text
+
+
+def test_a_dotted_key_of_a_filter_is_a_path_unless_a_field_has_that_name(items):
+    values = [{"a": {"b": 1}}, {"a.b": 1}, {"a": {"b": 2}}, {"a": 1}]
+    items.batch([PutOp(DOCS, str(n), value) for n, value in enumerate(values)])
+    assert keys(items.search(DOCS, filter={"a.b": 1})) == ["0", "1"]
+    assert keys(items.search(DOCS, filter={"a.b": {"$gt": 1}})) == ["2"]
+
+
+def test_times_and_uuids_come_back_as_text_and_can_be_filtered(items):
+    id, noon = uuid4(), datetime(2026, 1, 5, 12, tzinfo=UTC)
+    items.put(DOCS, "k", {"id": id, "at": noon, "days": [noon.date()]})
+    items.put(DOCS, "other", {"at": "soon"})
+    expected = {"id": str(id), "at": "2026-01-05T12:00:00+00:00", "days": ["2026-01-05"]}
+    assert items.get(DOCS, "k").value == expected
+    in_tokyo = noon.astimezone(timezone(timedelta(hours=9)))
+    for wanted in ({"id": id}, {"at": in_tokyo}, {"at": {"$gte": in_tokyo}}):
+        assert keys(items.search(DOCS, filter=wanted)) == ["k"]
+    assert keys(items.search(DOCS, filter={"at": {"$ne": noon}})) == ["other"]
+
+
+async def test_async_calls_at_once_share_a_batch_and_a_bad_one_fails_alone(items, embedder):
+    embedded = []
+    embedder.before = embedded.append
+    await asyncio.gather(*(items.aput(DOCS, str(n), {"text": f"ferry {n}"}) for n in range(50)))
+    found = await asyncio.gather(*(items.asearch(DOCS, query=f"ferry {n}") for n in range(50)))
+    assert [some[0].score for some in found] == pytest.approx([1] * 50, abs=1e-3)
+    assert list(map(len, embedded)) == [50, 50]
+    puts = (items.aput(JANE, str(n), {"x": {n} if n == 2 else n}) for n in range(5))
+    outcomes = await asyncio.gather(*puts, return_exceptions=True)
+    assert isinstance(outcomes.pop(2), InvalidInputError)
+    assert (outcomes, keys(items.search(JANE))) == ([None] * 4, ["0", "1", "3", "4"])
+
+
+async def test_waiting_writes_hold_up_no_read_and_can_be_cancelled(items, jane, embedder):
+    started, go_on = threading.Event(), threading.Event()
+    embedder.before = lambda texts: "slow" in texts and (started.set(), go_on.wait(60))
+    puts = [asyncio.create_task(items.aput(DOCS, str(n), {"text": "slow"})) for n in range(200)]
+    await asyncio.to_thread(started.wait, 60)
+    late = asyncio.create_task(items.aput(DOCS, "late", {}))
+    assert (await jane.arecall("ferry"), await items.aget(DOCS, "0")) == ([], None)
+    assert not any(put.done() for put in puts)
+    late.cancel()
+    puts.pop().cancel()
+    go_on.set()
+    await asyncio.gather(*puts, items.aput(DOCS, "last", {}))
+    assert keys(items.search(DOCS, limit=300))[-2:] == ["199", "last"]
+
+
 def test_a_query_finds_an_item_by_its_meaning(open_store, local_embedder):
     items = LangGraphStore(open_store(embedder=local_embedder))
     texts = ["I love pizza.", "My car is a Volvo.", "I work as a nurse."]
@@ -258,6 +324,9 @@ def test_the_ttl_settings_apply_to_calls_that_give_none(store, clock):
         (PutOp(DOCS, "k", {}, index="text"), "must be a list"),
         (PutOp(DOCS, "k", {}, ttl=-1), "minutes above 0"),
         (SearchOp(DOCS, filter={"x": {"$in": [1]}}), "Choose from: .eq"),
+        (SearchOp(DOCS, filter={"$or": [{"x": 1}]}), "search once for each"),
+        (SearchOp(DOCS, filter={"$and": [{"x": 1}]}), "search once for each"),
+        (SearchOp(DOCS, filter={"x": {"$or": [1, 2]}}), "Choose from: .eq"),
         (SearchOp(DOCS, filter={"x": {"$gt": None}}), "number or a string"),
         (SearchOp(DOCS, limit=-1), "0 or more"),
         (GetOp(("a", ""), "k"), "empty"),

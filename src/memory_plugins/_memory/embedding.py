@@ -90,7 +90,7 @@ class EntryEmbedder:
 
     def embed(self, entries: Sequence[Entry]) -> list[Embedded]:
         """Cut, read and embed entries. Their statements' vectors come after their passages'."""
-        cut = [replace(e, cuts=passages.split(e.content), statements=None) for e in entries]
+        cut = [replace(e, cuts=passages.cuts_of(e), statements=None) for e in entries]
         readings: dict[int, Reading] = {}
         if self.reader and not self.reader_error:
             places = [place for place, entry in enumerate(cut) if is_readable(entry)]

@@ -6,7 +6,7 @@ An item with text is a fact, so it is recalled like any other. One without has t
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, cast
@@ -19,9 +19,8 @@ from memory_plugins._memory.core import Core
 from memory_plugins._memory.tracing import traced
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._recall.features import code_of
-from memory_plugins._recall.query import Query, prepare
-from memory_plugins._recall.ranking import SHORTLIST, Search
-from memory_plugins._types.entry import Change, Embedded, Entry, Reason, digest
+from memory_plugins._recall.selecting import admitted
+from memory_plugins._types.entry import Change, Embedded, Entry, Reason, Vectors, digest
 from memory_plugins._types.errors import InvalidInputError, again_after_a_move
 from memory_plugins._types.filters import Selection
 from memory_plugins._types.items import Item
@@ -34,6 +33,7 @@ Path = tuple[str | None, ...]
 
 _LAST_MOMENT = 2**62
 _SECOND = 1_000_000
+_EMBEDDED_CHARS = 2000  # Hosted embedders refuse a long text.
 _KEEP_ALL = Policy()
 
 
@@ -46,15 +46,8 @@ class Put:
     key: str
     value: dict[str, Any] | None = None
     text: str = ""
+    bounds: Sequence[int] = ()
     ttl: int | None = None
-
-
-class Ranked(NamedTuple):
-    """`shortlisted` ones come before all others, so that a page never depends on its size."""
-
-    shortlisted: bool
-    score: float
-    entry: Entry
 
 
 def item_id(path: Sequence[str | None], key: str) -> str:
@@ -68,16 +61,6 @@ def item_of(entry: Entry) -> Item:
 def _policy(memory: WorkingSet) -> Policy:
     """The agent's lifetimes and retention are meant for users' memories."""
     return memory.policy if is_user(memory.user_id) else _KEEP_ALL
-
-
-def get(core: Core, owner: str, path: Path, key: str) -> Entry | None:
-    with core.users.read(owner) as memory:
-        entry = memory.entries.get(item_id(path, key))
-        return (
-            entry
-            if entry and entry.item and not entry.expired(_policy(memory), memory.now)
-            else None
-        )
 
 
 @again_after_a_move
@@ -125,6 +108,8 @@ def _entry(put: Put, order: list[int], now: int) -> Entry:
         order=order,
         ttl=put.ttl,
     )
+    if put.bounds:
+        item["bounds"] = list(put.bounds)
     return Entry(
         id=item_id(put.path, put.key),
         kind="fact" if put.text else "item",
@@ -203,7 +188,7 @@ def _clear(memory: WorkingSet, changes: Sequence[tuple[Put, Embedded]]) -> None:
         )
 
 
-def refresh(core: Core, owner: str, entries: Sequence[Entry]) -> None:
+def _refresh(core: Core, owner: str, entries: Sequence[Entry]) -> None:
     """Start the lifetimes of items that were read again."""
 
     def step(memory: WorkingSet) -> None:
@@ -225,10 +210,6 @@ def _later_end(entry: Entry, now: int) -> int | None:
         return None
     end = min(now + ttl, _LAST_MOMENT)
     return end if end - entry.expires_at >= min(_SECOND, ttl / 100) else None
-
-
-def query(core: Core, text: str) -> Query:
-    return prepare(core.hooks.redacted_text(text), list, (), core.hooks.now(), core)
 
 
 class _Listed(NamedTuple):
@@ -289,12 +270,12 @@ def _order(listed: _Listed) -> int:
 
 _catalogs: WeakKeyDictionary[WorkingSet, _Catalog] = WeakKeyDictionary()
 
-Condition = tuple[str, Callable[[Any], object]]
-"""A field of a value, and the test that it must pass. A missing field is tested as `None`."""
+Condition = Callable[[Mapping[str, Any]], object]
+"""A test that an item's value must pass."""
 
 
 class View:
-    """One owner's items. Only `ranked` needs the owner's lock, which `view` holds."""
+    """One owner's items. Only `nearest` needs the owner's lock, which `Reads.view` holds."""
 
     def __init__(self, memory: WorkingSet) -> None:
         catalog = _catalogs.setdefault(memory, _Catalog())
@@ -308,33 +289,65 @@ class View:
         entries = (listed.entry for listed in self._passing(path, conditions))
         return (entry for entry in entries if not entry.expired(self._policy, self._now))
 
-    def ranked(
-        self, paths: Sequence[Path], conditions: Sequence[Condition], query: Query, count: int
-    ) -> list[Ranked]:
-        """Return at least the best `count` of the items that have text, if there are so many."""
+    def first_used(self, path: Path) -> int:
+        return next((item_of(entry)["order"][0] for entry in self.entries(path)), 0)
+
+    def nearest(
+        self, paths: Sequence[Path], conditions: Sequence[Condition], query: Vectors, count: int
+    ) -> list[tuple[Entry, float]]:
+        """Return the best of the items that have text, each with the cosine of its best passage."""
         index = self._memory.index
         codes = [listed.code for path in paths for listed in self._passing(path, conditions)]
         if not (codes and index.entries):
             return []
-        hidden = np.isin(index["id"], np.array(codes, np.int64), invert=True)
-        search = Search(index, query, Selection(policy=self._policy, now=self._now), hidden)
-        best = {
-            m.entry.id: Ranked(True, m.score, m.entry) for m in search.best(min(count, SHORTLIST))
-        }
-        rest = search.best(len(codes)) if count > SHORTLIST else []
-        others = (Ranked(False, m.score, m.entry) for m in rest if m.entry.id not in best)
-        return [*best.values(), *others]
+        alive = admitted(index, Selection(policy=self._policy, now=self._now))
+        rows = (alive & np.isin(index["id"], np.array(codes, np.int64))).nonzero()[0]
+        scores = np.maximum.reduceat(np.vecdot(index["vector"], query), index["first_passage"])
+        best = rows[np.argsort(-scores[rows], kind="stable")[:count]]
+        return [(index.entries[row], scores.item(row)) for row in best.tolist()]
 
     def _passing(self, path: Path, conditions: Sequence[Condition]) -> Iterable[_Listed]:
         return reduce(_meeting, conditions, self._namespaces[path].values())
 
 
 def _meeting(items: Iterable[_Listed], condition: Condition) -> Iterable[_Listed]:
-    field, test = condition
-    return (listed for listed in items if test(listed.value.get(field)))
+    return (listed for listed in items if condition(listed.value))
 
 
-@contextmanager
-def view(core: Core, owner: str, call: str) -> Iterator[View]:
-    with traced(core, owner, "search_memory", call), core.users.read(owner) as memory:
-        yield View(memory)
+class Reads:
+    """The reads of one batch. It embeds their queries together, and checks each owner only once.
+
+    Attributes:
+        vectors: The vector of each query.
+    """
+
+    def __init__(self, core: Core, queries: Sequence[str]) -> None:
+        self._core = core
+        self._checked: set[str] = set()
+        self._used: dict[str, list[Entry]] = {}
+        texts = {query: core.hooks.redacted_text(query)[:_EMBEDDED_CHARS] for query in queries}
+        vectors = core.embed_queries(list(texts.values())) if texts else ()
+        self.vectors: dict[str, Vectors] = dict(zip(texts, vectors, strict=True))
+
+    def get(self, owner: str, path: Path, key: str) -> Entry | None:
+        with self._open(owner) as memory:
+            entry = memory.entries.get(item_id(path, key))
+            is_alive = entry and entry.item and not entry.expired(_policy(memory), memory.now)
+            return entry if is_alive else None
+
+    @contextmanager
+    def view(self, owner: str, call: str) -> Iterator[View]:
+        with traced(self._core, owner, "search_memory", call), self._open(owner) as memory:
+            yield View(memory)
+
+    def note_use(self, owner: str, entry: Entry) -> None:
+        self._used.setdefault(owner, []).append(entry)
+
+    def refresh_lifetimes(self) -> None:
+        for owner, entries in self._used.items():
+            _refresh(self._core, owner, entries)
+
+    def _open(self, owner: str) -> AbstractContextManager[WorkingSet]:
+        is_first = owner not in self._checked
+        self._checked.add(owner)
+        return self._core.users.read(owner, fresh=is_first)

@@ -34,6 +34,22 @@ def split(content: str) -> tuple[int, ...]:
     return tuple(at for start, end in spans for at in _starts_within(content, start, end))[1:]
 
 
+def cuts_of(entry: Entry) -> tuple[int, ...]:
+    """Split an entry's content. Each named field of a LangGraph item also starts a passage."""
+    content = entry.content
+    gaps = ((end, start) for (_, end), (start, _) in pairwise(_field_spans(entry)))
+    lines = [0, *(end + 1 + content[end:start].find("\n") for end, start in gaps), len(content)]
+    return tuple(a + cut for a, b in pairwise(lines) for cut in (0, *split(content[a:b])))[1:]
+
+
+def _field_spans(entry: Entry) -> list[Span]:
+    """They are of no use once the content has been edited or redacted."""
+    bounds = entry.item.get("bounds") if entry.item else None
+    if not bounds or bounds[-1] != len(entry.content) or bounds != sorted({*map(abs, bounds)}):
+        return []
+    return list(zip(bounds[::2], bounds[1::2], strict=False))
+
+
 def _starts_within(content: str, start: int, end: int) -> Iterator[int]:
     """Cut dense text, such as Chinese, Russian or JSON, until a small embedder reads all of it."""
     text = content[start:end]
@@ -48,10 +64,18 @@ def _starts_within(content: str, start: int, end: int) -> Iterator[int]:
 
 def texts_to_embed(entry: Entry) -> list[str]:
     """Return one text for each passage. None is blank, which hosted embedders refuse."""
-    return [passage.strip() or "-" for passage in entry.passages()]
+    texts = entry.passages()
+    if fields := _field_spans(entry):  # LangGraph embeds a field's text without its name.
+        texts = [
+            "".join(entry.content[max(first, start) : min(last, end)] for start, end in fields)
+            for first, last in pairwise((0, *entry.cuts, len(entry.content)))
+        ]
+    return [text.strip() or "-" for text in texts]
 
 
 def passage_span(entry: Entry, number: int) -> Span:
+    if entry.item and len(entry.content) <= _PASSAGE_CHARS and _field_spans(entry):
+        return 0, len(entry.content)  # One field says little without the others.
     cuts = entry.cuts
     return cuts[number - 1] if number else 0, cuts[number] if cuts[number:] else len(entry.content)
 

@@ -1,7 +1,7 @@
 """A key-value item, as an entry holds it beside the text by which it is recalled."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic cannot check typing's.
@@ -18,6 +18,7 @@ class Item(TypedDict):
         namespace: With `None` in the place of the user's id, so that an import can change the user.
         order: When its namespace and its key were first used, by the machine's own clock.
         ttl: How long it lives after it was last used.
+        bounds: Where each field that is embedded on its own starts and ends in the entry's content.
     """
 
     namespace: Annotated[list[str | None], Field(min_length=1)]
@@ -26,6 +27,7 @@ class Item(TypedDict):
     created_at: int
     order: Annotated[list[int], Field(min_length=2, max_length=2)]
     ttl: int | None
+    bounds: NotRequired[list[int]]
 
 
 def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

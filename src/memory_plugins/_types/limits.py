@@ -1,7 +1,7 @@
 """The stated limits, and the checks that hold every argument to them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import islice
 from numbers import Integral, Real
@@ -109,14 +109,20 @@ def check_metadata(value: object) -> dict[str, Any]:
     return {} if value is None else check_json(value, "metadata", MAX_METADATA_BYTES, advice)
 
 
-def check_json(value: object, what: str, limit: int, advice: str) -> dict[str, Any]:
-    """Return a private copy of a mapping, as it will come back from storage."""
+def check_json(
+    value: object, what: str, limit: int, advice: str, default: Callable[[Any], str] | None = None
+) -> dict[str, Any]:
+    """Return a private copy of a mapping, as it will come back from storage.
+
+    `default` writes what JSON has no type for, as in `json.dumps`.
+    """
     if not isinstance(value, Mapping):
         raise InvalidInputError(f"{what} must be a mapping, not {type(value).__name__}.")
     if not _may_fit(value, limit):
         raise InvalidInputError(f"{what} takes too many bytes: the limit is {limit:,}. {advice}")
     try:
-        encoded = json.dumps(_plain(value, 1), allow_nan=False, ensure_ascii=False).encode()
+        plain = _plain(value, 1)
+        encoded = json.dumps(plain, allow_nan=False, ensure_ascii=False, default=default).encode()
     except (TypeError, ValueError) as error:
         raise InvalidInputError(
             f"{what} must be JSON: {error}. "
