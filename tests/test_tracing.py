@@ -73,6 +73,18 @@ def test_learning_editing_and_forgetting_have_spans(open_store, spans):
     assert "zebra" not in everything_in(spans)
 
 
+def test_a_span_about_one_record_names_it_but_hashes_an_id_that_may_hold_words(jane, spans):
+    fact = jane.remember("Keeps zebras")
+    jane.update(fact.id, pinned=True)
+    jane.recall("zebras")
+    jane.forget(fact.id)
+    jane.forget(jane.add_turn("user", "Hello", id="zebra-1").id)
+    *ids, created, deleted = (span.attributes.get("gen_ai.memory.record.id") for span in spans())
+    assert ids == [fact.id, fact.id, None, fact.id]
+    assert created == deleted is not None
+    assert "zebra" not in everything_in(spans)
+
+
 def test_errors_that_quote_the_user_stay_out_of_spans_and_logs(open_store, spans, caplog):
     store = open_store(llm=ScriptedLLM(facts=ValueError("Blocked: I keep zebras")))
     store.user("jane").add_turn("user", "I keep zebras", id="zebra")

@@ -1,12 +1,15 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import constants, try_to_load_from_cache
+from huggingface_hub import constants
 
 from memory_plugins import EmbedderError, LocalEmbedder
 
@@ -14,18 +17,22 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 FILES = ["tokenizer.json", "onnx/model_quantized.onnx"]
 
 
+def cached(model, file, revision="*"):
+    snapshots = Path(constants.HF_HUB_CACHE, f"models--{model.replace('/', '--')}", "snapshots")
+    return next(snapshots.glob(f"{revision}/{file}"))
+
+
 @pytest.fixture
 def model_folder(tmp_path):
     LocalEmbedder(MINILM).embed(["download it"])
     (tmp_path / "onnx").mkdir()
     for file in FILES:
-        cached = Path(try_to_load_from_cache(MINILM, file))
-        (tmp_path / file).write_bytes(cached.read_bytes())
+        shutil.copy(cached(MINILM, file), tmp_path / file)
     return tmp_path
 
 
-def embed_with_hub_at(port, cache, **variables):
-    code = "import memory_plugins; print(memory_plugins.LocalEmbedder().embed(['a']).shape)"
+def embed_with_hub_at(port, cache, model=None, **variables):
+    code = f"import memory_plugins as m; print(m.LocalEmbedder({model!r}).embed(['a']).shape)"
     hub = {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HUB_CACHE": str(cache)}
     env = os.environ | hub | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"} | variables
     return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
@@ -71,6 +78,36 @@ def test_once_cached_it_makes_no_connection(local_embedder):
         hub.setblocking(False)
         with pytest.raises(BlockingIOError):
             hub.accept()
+
+
+class HubAfterAnUpload(BaseHTTPRequestHandler):
+    """Serves each commit from this machine's cache, and other bytes from the main branch."""
+
+    def do_HEAD(self):
+        model, _, rest = self.path[1:].partition("/resolve/")
+        revision, _, file = rest.partition("/")
+        source = Path(__file__) if revision == "main" else cached(model, file, revision)
+        self.send_response(200)
+        self.send_header("X-Repo-Commit", "0" * 40 if revision == "main" else revision)
+        self.send_header("ETag", source.resolve().name)
+        self.send_header("Content-Length", str(source.stat().st_size))
+        self.end_headers()
+        if self.command == "GET":
+            with source.open("rb") as data:
+                shutil.copyfileobj(data, self.wfile)
+
+    do_GET = do_HEAD
+
+
+@pytest.mark.parametrize("model", [None, MINILM])
+def test_a_new_install_works_after_the_models_main_branch_has_changed(tmp_path, model):
+    LocalEmbedder(model).embed(["download it"])
+    with ThreadingHTTPServer(("127.0.0.1", 0), HubAfterAnUpload) as hub:
+        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
+        result = embed_with_hub_at(hub.server_port, tmp_path / "cache", model)
+        hub.shutdown()
+    shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+    assert result.stdout == "(1, 384)\n", result.stderr
 
 
 def test_offline_with_no_cache_says_what_to_do(tmp_path):

@@ -7,6 +7,7 @@ import chromadb
 from chromadb.errors import QuotaError
 
 MAX_RECORDS = 300
+MAX_COLLECTIONS = 100
 
 
 @contextmanager
@@ -28,6 +29,9 @@ class QuotaClient:
 
     def __getattr__(self, name):
         return getattr(self._inner, name)
+
+    def list_collections(self, limit=None, offset=None):
+        return self._inner.list_collections(min(limit or MAX_COLLECTIONS, MAX_COLLECTIONS), offset)
 
     def get_collection(self, *args, **kwargs):
         return QuotaCollection(self._inner.get_collection(*args, **kwargs), self.breaches)

@@ -52,6 +52,20 @@ def test_an_unzipped_folder_is_the_same_as_its_archive(load, write, tmp_path):
     assert load(zipped(SHARDS)).already_stored == 2
 
 
+def test_an_archive_of_archives_is_read_and_so_is_its_folder(load, said, write, tmp_path):
+    inside = {
+        "Conversations_7f-chatgpt-0001.zip": zipped(SHARDS),
+        "Conversations_7f-chatgpt-0002.zip": zipped({"conversations.json": shard("Third")}),
+        "Files_7f-files-0001.zip": zipped({"upload.json": json.dumps(chat("An upload"))}),
+    }
+    members = {f"User Online Activity/{name}": data for name, data in inside.items()}
+    report = load(zipped(members | {"User Profile/profile.json": "{}", "report.html": "<html>"}))
+    assert (said(), report.warnings) == (["First", "Second", "Third"], [])
+    for name, data in inside.items():
+        write(data, name)
+    assert (load(tmp_path).already_stored, len(said())) == (3, 3)
+
+
 def test_several_paths_make_one_import(store, samples):
     paths = [samples / "kura.json", str(samples / "mem0.json")]
     assert import_history(store, paths, user_id="jane").formats == ["kura", "mem0"]
@@ -125,6 +139,8 @@ def test_a_message_past_the_limit_is_reported_and_its_conversation_kept(load, sa
         ("[" * 200_000, "limit of 100 levels"),
         (lines(chat("Zoë")).encode("cp1252"), "not UTF-8"),
         (zipped({"photo.png": "x"}), "no .json or .jsonl file"),
+        (zipped({"a.zip": zipped({"b.zip": zipped(SHARDS)})}), "no .json or .jsonl file"),
+        (zipped({"conversations.zip": "PK damaged"}), "could not be read"),
         (zipped(SHARDS)[:100], "could not be read"),
     ],
     ids=lambda value: str(value)[:20],
@@ -138,7 +154,9 @@ def test_a_file_with_nothing_to_read_is_refused_with_the_cause(load, store, data
 def test_an_archive_that_unpacks_past_the_limit_is_refused(load, monkeypatch):
     monkeypatch.setattr(files, "UNPACK_ALLOWANCE", 1000)
     with pytest.raises(InvalidInputError, match="unpacks to 2,000,000 bytes"):
-        load(zipped({"conversations.json": " " * 2_000_000}))
+        load(packed := zipped({"conversations.json": " " * 2_000_000}))
+    with pytest.raises(InvalidInputError, match="unpacks to 2,00"):
+        load(zipped({"conversations.zip": packed}))
 
 
 def test_a_missing_path_stops_the_import_before_it_starts(store, samples):

@@ -86,6 +86,28 @@ def test_an_older_claude_export_is_read_in_order(load, said):
     assert said() == ["One", "Two"]
 
 
+def test_geminis_thoughts_are_not_what_it_said(load, said):
+    thought = {"text": "The user wants a time.", "thought": True}
+    replies = [[thought], [thought, {"text": "At noon.", "thought": False}]]
+    report = load({"messages": [{"role": "model", "parts": parts} for parts in replies]})
+    assert (said(), report.skipped) == (["At noon."], {"content of type 'thought'": 1})
+
+
+def test_a_log_of_the_providers_replies_keeps_only_what_was_answered(load, said):
+    cited = [{"type": "text", "text": "At "}, {"type": "text", "text": "two.", "citations": [{}]}]
+    search = [{"type": "text", "text": "Searching."}, {"type": "server_tool_use"}]
+    log = [
+        {"type": "additional_tools", "role": "developer", "tools": []},
+        {"role": "assistant", "content": "I will look.", "phase": "commentary"},
+        {"type": "custom_tool_call", "call_id": "1", "name": "timetable", "input": "Hvar"},
+        {"role": "assistant", "content": None, "refusal": "I cannot."},
+        {"role": "assistant", "audio": {"id": "a", "transcript": "At noon."}},
+        {"role": "assistant", "content": search + cited},
+    ]
+    assert load(log).warnings == []
+    assert said() == ["I cannot.", "At noon.", "Searching.\nAt two."]
+
+
 def test_claudes_index_is_refused_with_what_to_do(load):
     with pytest.raises(InvalidInputError, match="Download the conversations archives"):
         load({"data_files": [{"export_url": "https://example.invalid/conversations-000.zip"}]})

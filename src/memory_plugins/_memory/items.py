@@ -83,6 +83,7 @@ def write(core: Core, puts: Sequence[Put]) -> None:
             stores = any(put.value is not None for put, _ in changes)
             with traced(core, owner, "upsert_memory" if stores else "delete_memory", "put") as step:
                 core.users.write(owner, partial(_apply, changes=changes))
+                step.about([entry.id for _, (entry, _) in changes])
                 step.count(len(changes))
 
 

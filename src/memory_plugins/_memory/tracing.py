@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _CAPTURING = ("true", "span_only", "span_and_event")
 _MOST_RECORDS = 100
 _MOST_CHARS = 2000
+_OPAQUE_ID = re.compile(r"[0-9a-f-]{32,36}")
 
 
 class Operation:
@@ -41,11 +43,18 @@ class Operation:
 
     def records(self, found: Sequence[Hit | Record], *, query: str | None = None) -> None:
         self.count(len(found))
+        self.about([each.id for each in found if isinstance(each, Record)])
         if query:
             self.text("gen_ai.memory.query.text", query)
         if self._with_text:
             described = json.dumps(list(map(_described, found[:_MOST_RECORDS])), ensure_ascii=False)
             self._span.set_attribute("gen_ai.memory.records", described)
+
+    def about(self, ids: Sequence[str]) -> None:
+        """Name the record, if the step has just one. An id that a caller chose may hold words."""
+        if len(ids) == 1:
+            is_shown = self._with_text or _OPAQUE_ID.fullmatch(ids[0])
+            self.figures["gen_ai.memory.record.id"] = ids[0] if is_shown else user_key(ids[0])
 
     def count(self, records: int) -> None:
         self.figures["gen_ai.memory.record.count"] = records

@@ -23,7 +23,10 @@ DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 MINILM = "Xenova/all-MiniLM-L6-v2"
 """The default of formats 1 and 2. The stores that were made with it keep it."""
 
-_REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
+_REVISIONS = {
+    DEFAULT_MODEL: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+    MINILM: "751bff37182d3f1213fa05d7196b954e230abad9",
+}
 _NAMES = {
     "ae6f20cc5dc433041118c900b652d87532e1335dade78c37765f0b94d1161283": DEFAULT_MODEL,
     "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1": MINILM,
@@ -126,7 +129,7 @@ class _MeanPooled:
 def _load(source: str | Path) -> Encoder | _MeanPooled:
     names = _model_files(source)
     files = [_find(source, name) for name in names]
-    # MiniLM has no pinned revision, and a folder may hold another model of the encoder's family.
+    # MiniLM may be cached from any revision, and a folder may hold another model of the family.
     expected = MINILM if source == MINILM else DEFAULT_MODEL if names == _ENCODER else None
     if source != DEFAULT_MODEL and expected not in (None, _identify(source)):
         raise EmbedderError(
@@ -183,10 +186,12 @@ def _find(source: str | Path, file: str) -> Path:
 
     import huggingface_hub as hub
 
-    revision = _REVISION if source == DEFAULT_MODEL else None
+    revision = _REVISIONS.get(source)
     try:
-        if isinstance(cached := hub.try_to_load_from_cache(source, file, revision=revision), str):
-            return Path(cached)
+        # Earlier releases cached MiniLM from its main branch, and its checksum vouches for it.
+        for each in (revision, None) if source == MINILM else (revision,):
+            if isinstance(cached := hub.try_to_load_from_cache(source, file, revision=each), str):
+                return Path(cached)
         # Offline, this fails at once, where the download would retry for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(source, file, revision=revision))
         return Path(hub.hf_hub_download(source, file, revision=revision))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, TypedDict
 
 import httpx
@@ -11,13 +12,14 @@ from chromadb.api import ClientAPI
 from chromadb.api.models.Collection import Collection
 from tenacity import RetryCallState, Retrying, wait_random_exponential
 
-from memory_plugins._storage.failures import using_chroma
+from memory_plugins._storage.failures import status_of, using_chroma
 
 Columns = dict[str, Any]
 """Rows as Chroma gives and takes them: `ids`, `documents`, `metadatas` and `embeddings`."""
 
 Write = Literal["add", "upsert", "update", "delete"]
 
+_COLLECTIONS_PER_PAGE = 100  # Chroma Cloud lists no more at once.
 _RECONNECT_SECONDS = 2
 _RATE_LIMIT_SECONDS = 20
 
@@ -43,7 +45,13 @@ class Database:
         self._collections: dict[str, Collection] = {}
 
     def names(self) -> list[str]:
-        return [collection.name for collection in self._call(self._client.list_collections)]
+        names: list[str] = []
+        list_page = partial(self._call, self._client.list_collections, limit=_COLLECTIONS_PER_PAGE)
+        while True:
+            page = list_page(offset=len(names))
+            names += [collection.name for collection in page]
+            if len(page) < _COLLECTIONS_PER_PAGE:
+                return list(dict.fromkeys(names))
 
     def find(self, name: str) -> Listed | None:
         with using_chroma(self.place), suppress(errors.NotFoundError):
@@ -112,10 +120,7 @@ def _is_worth_repeating(attempt: RetryCallState) -> bool:
     spent = attempt.seconds_since_start or 0
     if isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError):
         return spent < _RECONNECT_SECONDS
-    # Chroma raises a plain Exception for a 429 whose body it does not know, such as a proxy's.
-    response = getattr(error and error.__context__, "response", None)
-    limited = isinstance(error, errors.RateLimitError) or getattr(response, "status_code", 0) == 429
-    return limited and spent < _RATE_LIMIT_SECONDS
+    return status_of(error) == 429 and spent < _RATE_LIMIT_SECONDS
 
 
 _retrying = Retrying(retry=_is_worth_repeating, wait=wait_random_exponential(0.05, max=0.8))

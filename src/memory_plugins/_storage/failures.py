@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import httpx
-from chromadb.errors import NotFoundError
+from chromadb.errors import ChromaError, NotFoundError, QuotaError
 
 from memory_plugins._types.errors import MemoryPluginsError, StorageError
 
@@ -40,12 +40,26 @@ def using_chroma(place: str) -> Iterator[None]:
         raise StorageError(re.sub("^the ", "The ", _explain(error, place))) from error
 
 
+def status_of(error: BaseException | None) -> int | None:
+    """Chroma raises a plain Exception for an answer whose body it does not know, as a proxy's."""
+    if response := getattr(error and error.__context__, "response", None):
+        return int(response.status_code)
+    return error.code() if isinstance(error, ChromaError) else None
+
+
 def _explain(error: BaseException, place: str) -> str:
     said = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
     if isinstance(error, httpx.TimeoutException):
         return f"{place} did not answer in time. Check the server; it is safe to repeat the call."
     if isinstance(error, httpx.TransportError):
         return f"{place} could not be reached ({said}). Check the URL, and that the server is up."
+    status = status_of(error)
+    if status in (401, 403):
+        return f"{place} refused access: {said}. Check the API key, the tenant and the database."
+    if status and (isinstance(error, QuotaError) or "quota" in said.lower()):
+        return f"{place} refused a request that is past a quota: {said}. Have the quota raised."
+    if status == 429:
+        return f"{place} is getting too many requests: {said}. Repeat the call later."
     if isinstance(error, PermissionError):
         return f"{place} could not be used: {said}. If another OS user owns it, run as that user."
     if "different settings" in said:

@@ -41,7 +41,8 @@ class SharedFolder:
         self.closed = False
         self._users = 0
         self._joining = threading.Lock()
-        self._lock = FileLock(path / _LOCK, thread_local=False)
+        # Windows would delete the file on release, which looks as if the folder had been deleted.
+        self._lock = FileLock(path / _LOCK, thread_local=False, preserve_lock_file=True)
         self._holder: Holder | None = None
         self._server: Server | None = None
         self._guest: Guest | None = None

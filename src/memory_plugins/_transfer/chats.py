@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WrapValidator
 
-from memory_plugins._models.responses import split_reasoning
+from memory_plugins._models.responses import split_reasoning, words
 from memory_plugins._text import roles
 from memory_plugins._types.limits import check_text, check_time
 
@@ -133,14 +133,12 @@ def not_text(kind: str) -> Skipped:
 def text_of(content: Content) -> str:
     """Join the text parts. Others hold images, reasoning, tool calls or injected prompts."""
     parts = content if isinstance(content, list) else [content]
-    texts = (_part_text(part) if isinstance(part, dict) else part for part in parts)
-    # Claude gives each cited stretch of a sentence its own block.
-    cited = any(isinstance(part, dict) and part.get("citations") for part in parts)
-    return ("" if cited else "\n").join(text for text in texts if text and isinstance(text, str))
+    return words([_as_sdk_part(part) if isinstance(part, dict) else part for part in parts])
 
 
-def _part_text(part: dict[str, Any]) -> object:
-    return part.get("text") if _kind(part) in _TEXT_PARTS else None
+def _as_sdk_part(part: dict[str, Any]) -> dict[str, Any]:
+    """Exports have more names for a text part than the SDKs do."""
+    return part | {"type": "text" if _kind(part) in _TEXT_PARTS else _kind(part)}
 
 
 def _kind(part: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,45 +33,71 @@ def find(path: Path) -> list[File]:
     """List the file itself, or the JSON files in a folder or a zip archive."""
     try:
         if path.is_dir():
-            found = [File(file, file.stat().st_size) for file in path.iterdir() if file.is_file()]
-            return _chat_files(found, path)
-        if not path.is_file():
+            inside = [File(file, file.stat().st_size) for file in path.iterdir() if file.is_file()]
+            found = [
+                each for file in _chat_files(inside) for each in _unpacked(Path(str(file.path)))
+            ]
+        elif path.is_file():
+            found = _unpacked(path)
+        else:
             raise NotFoundError(f"There is no file or folder at {path}. Check the path.")
-        with path.open("rb") as file:
-            is_zip = file.read(2) == b"PK"
-        return _members(path) if is_zip else [File(path, path.stat().st_size)]
     except READ_ERRORS as error:
         raise InvalidInputError(f"{path} could not be read: {error}. Copy it again.") from None
+    if not found:
+        raise InvalidInputError(f"{path} holds no .json or .jsonl file.")
+    return found
 
 
-def _members(path: Path) -> list[File]:
-    archive = zipfile.ZipFile(path)
-    members = [File(zipfile.Path(archive, m.filename), m.file_size) for m in archive.infolist()]
-    members = _chat_files(members, path)
-    # zipfile never reads past a member's declared size, so that size can be trusted.
-    size = sum(member.size for member in members)
+def _unpacked(path: Path) -> list[File]:
+    """Return a plain file as it is, and for an archive the files of chats in it."""
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            return [File(path, path.stat().st_size)]
+    found, size = [], 0
     limit = UNPACK_ALLOWANCE + UNPACK_RATIO * path.stat().st_size
-    if size > limit:
-        raise InvalidInputError(
-            f"{path} unpacks to {size:,} bytes, and the limit for its size is {limit:,}. "
-            "If you trust it, unzip it and import the folder."
-        )
-    return members
+    for member, cost in _members(zipfile.ZipFile(path)):
+        if (size := size + cost) > limit:
+            raise InvalidInputError(
+                f"{path} unpacks to {size:,} bytes or more, and the limit for its size is "
+                f"{limit:,}. If you trust it, unzip it and import the folder."
+            )
+        if not _is_archive(member):
+            found.append(member)
+    return found
 
 
-def _chat_files(files: list[File], within: Path) -> list[File]:
-    files = [
-        file
-        for file in sorted(files, key=lambda file: str(file.path))
-        if file.path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-        and not file.path.name.startswith(".")
-    ]
-    if not files:
-        raise InvalidInputError(
-            f"{within} holds no .json or .jsonl file. If it holds zip archives, import those."
-        )
-    # Beside its conversations, an export holds account data and whatever the user uploaded.
-    return [file for file in files if file.path.name.lower().startswith("conversations")] or files
+def _members(archive: zipfile.ZipFile) -> Iterator[tuple[File, int]]:
+    """Yield each file with the bytes that are unpacked to read it, and an archive before its files.
+
+    zipfile never reads past a member's declared size, so that size can be trusted.
+    """
+    for member in _chat_files(_listed(archive)):
+        yield member, member.size
+        if _is_archive(member):  # OpenAI's privacy portal packs the export in another archive.
+            inner = zipfile.ZipFile(member.path.open("rb"))
+            files = _chat_files([file for file in _listed(inner) if not _is_archive(file)])
+            # To get to one of its files, all that comes before it may be unpacked again.
+            places = {
+                str(zipfile.Path(inner, m.filename)): m.header_offset for m in inner.infolist()
+            }
+            yield from ((file, file.size + places[str(file.path)]) for file in files)
+
+
+def _listed(archive: zipfile.ZipFile) -> list[File]:
+    return [File(zipfile.Path(archive, m.filename), m.file_size) for m in archive.infolist()]
+
+
+def _is_archive(file: File) -> bool:
+    return file.path.suffix.lower() == ".zip"
+
+
+def _chat_files(files: list[File]) -> list[File]:
+    """Beside its conversations, an export holds account data and whatever the user uploaded."""
+    files = sorted((f for f in files if f.path.name[:1] != "."), key=lambda file: str(file.path))
+    texts = [f for f in files if f.path.suffix.lower() in (".json", ".jsonl", ".ndjson")]
+    archives = list(filter(_is_archive, files))
+    named = [f for f in texts + archives if f.path.name.lower().startswith("conversations")]
+    return named or texts or archives
 
 
 def write_whole(path: Path, pieces: Iterable[str]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
+from memory_plugins._models.responses import is_commentary, words_beside
 from memory_plugins._transfer import chats
 from memory_plugins._transfer.chats import Conversation, Id, Label, Message, Shape, Skipped, Time
 from memory_plugins._transfer.formats import langchain
@@ -14,7 +15,6 @@ from memory_plugins._types.errors import InvalidInputError
 _TIME = AliasChoices("created_at", "timestamp", "at", "time", "created", "date")
 _TEXT = ("content", "text", "parts", "blocks", "message")
 _SESSION = ("session_id", "conversation_id", "thread_id", "chat_id")
-_ROLELESS = ("function_call", "function_call_output", "reasoning")
 
 
 class _Message(Shape):
@@ -36,7 +36,8 @@ class _Chat(_Line):
 
 
 def recognises(item: dict[str, Any]) -> bool:
-    return "messages" in item or "role" in item or item.get("type") in _ROLELESS
+    is_item = str(item.get("type")).endswith(("_call", "_call_output", "reasoning"))
+    return "messages" in item or "role" in item or is_item
 
 
 def read(item: dict[str, Any]) -> Iterator[Conversation]:
@@ -51,11 +52,14 @@ def read(item: dict[str, Any]) -> Iterator[Conversation]:
 def _message(item: dict[str, Any]) -> Message | Skipped:
     if langchain.recognises(item):  # A LangGraph state keeps its own under `messages` too.
         return langchain.message(item)
-    if "role" not in item and "type" in item:
+    if ("role" not in item and "type" in item) or item.get("type") == "additional_tools":
         return Skipped(chats.TOOL_TRAFFIC)
+    if is_commentary(item):
+        return chats.not_text("commentary")
     sent = _Message.model_validate(item)
     if not sent.content and (item.get("tool_calls") or item.get("function_call")):
         return Skipped(chats.TOOL_TRAFFIC)
-    if item.keys().isdisjoint(_TEXT):
+    content = sent.content or words_beside(item)
+    if not content and item.keys().isdisjoint(_TEXT):
         raise InvalidInputError(f"a message has no 'content' (its keys: {chats.keys_of(item)})")
-    return chats.message(sent.role, sent.content, at=sent.at, name=sent.name)
+    return chats.message(sent.role, content, at=sent.at, name=sent.name)
