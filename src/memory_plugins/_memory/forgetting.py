@@ -68,7 +68,7 @@ class Selector:
 def forget(core: Core, user_id: str, selector: Selector, dry_run: bool) -> Forgotten:
     """Delete what a selector matches. An empty one also reaches the user's LangGraph items."""
     with traced(core, user_id, "delete_memory", "forget") as step:
-        step.about(selector.ids)
+        step.about(list(selector.ids))
         gone = applying.carry_out(core, user_id, partial(_forgetting, selector=selector), dry_run)
         if selector == Selector():
             items = _forget_items(core, user_id, dry_run)
