@@ -172,15 +172,16 @@ class MemoryStore:
         return changed
 
     def flush(self, timeout: float | None = None) -> Status:
-        """Run the learning that is due, failed work included, and wait up to `timeout` seconds.
+        """Run the learning that is due, and wait up to `timeout` seconds.
 
-        A failure or a timeout does not raise: it shows in the status that is returned.
+        Failed work is tried again, and turns that wait for a batch are read now. The daily cap
+        still holds. A failure or a timeout does not raise: it shows in the status that is returned.
         """
         self._engine.worker.flush(timeout)
         return self.status()
 
     def status(self, user_id: str | None = None) -> Status:
-        """Return the learning that is due, what failed and why, and the LLM's use so far.
+        """Return the learning that is due, what failed and why, and all processes' LLM use.
 
         With `user_id`, the work and the failures are that user's, and there are no warnings.
         """

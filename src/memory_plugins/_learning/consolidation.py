@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from memory_plugins._learning import duplicates
 from memory_plugins._learning.deriving import unchanged
+from memory_plugins._learning.meter import OverCapError
 from memory_plugins._memory.core import Core
 from memory_plugins._memory.lineage import is_by_hand
 from memory_plugins._memory.working_set import WorkingSet
@@ -102,9 +104,10 @@ def _duplicate_of(
     for other in similar[:_QUESTIONS_PER_RECORD]:
         may_ask = entry.learn and other.learn  # An import may have ruled out calls to the LLM.
         if llm and may_ask and (pair := digest(entry.content, other.content)) not in distinct:
-            if duplicates.confirm(llm, entry.content, other.content):
-                return other
-            distinct.add(pair)
+            with suppress(OverCapError):  # The pair is asked about on another day.
+                if duplicates.confirm(llm, entry.content, other.content):
+                    return other
+                distinct.add(pair)
     return None
 
 

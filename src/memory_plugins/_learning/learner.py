@@ -2,16 +2,19 @@
 
 import threading
 import time
-from collections import Counter, defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
 
 from memory_plugins._learning import consolidation
 from memory_plugins._learning.deriving import unchanged
 from memory_plugins._learning.facts import learning
+from memory_plugins._learning.meter import Meter, OverCapError
 from memory_plugins._learning.planner import QUEUES, Job, Planner, Queue
 from memory_plugins._learning.retries import Retries
 from memory_plugins._learning.summaries import summarizing
@@ -24,7 +27,7 @@ from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._models.chat import Complete, Reply, Request
 from memory_plugins._storage.collection import chunks
 from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary, to_summary
-from memory_plugins._types.entry import Vectors
+from memory_plugins._types.entry import Entry, Vectors, digest
 from memory_plugins._types.errors import (
     ConflictError,
     EmbedderError,
@@ -32,12 +35,13 @@ from memory_plugins._types.errors import (
     LLMError,
     NotFoundError,
 )
-from memory_plugins._types.records import Failure, Record, Usage
+from memory_plugins._types.records import Failure, Record
 
 _SEGMENTS_PER_WRITE = 32
 _LEASE_POLL_SECONDS = 0.1
 _CLOSE_POLL_SECONDS = 0.05
 _MAX_WARNINGS = 50
+_MAX_INTERRUPTED = 1000
 
 
 class Learner:
@@ -46,16 +50,18 @@ class Learner:
     def __init__(self, core: Core, llm: Complete | None) -> None:
         self.retries = Retries()
         self.on_recovery: Callable[[], None] = lambda: None
-        self._usage: dict[str, Counter[str]] = defaultdict(Counter)
+        self.meter = Meter(core, lambda user_id: self.claim(user_id, "meter", wait=True))
         self._warnings: deque[tuple[str, str]] = deque(maxlen=_MAX_WARNINGS)
         self._core = core
         self._given_llm = llm
         self._lock = threading.Lock()
-        self._queue_locks: WeakValueDictionary[tuple[str, Queue], threading.RLock] = (
+        self._queue_locks: WeakValueDictionary[tuple[str, str], threading.RLock] = (
             WeakValueDictionary()
         )
         self._ended: dict[str, dict[str | None, int]] = {}
-        self._leased: set[tuple[str, Queue]] = set()
+        self._hurried: set[str] = set()
+        self._interrupted: LRUCache[object, dict[str, Reply]] = LRUCache(_MAX_INTERRUPTED)
+        self._leased: set[tuple[str, str]] = set()
         self._distinct_pairs: set[str] = set()
         self._fixed_vectors: dict[str, Vectors] = {}
 
@@ -63,34 +69,41 @@ class Learner:
     def has_llm(self) -> bool:
         return self._given_llm is not None
 
-    def usage(self, only: str | None) -> dict[str, Usage]:
-        """Return what each user's learning has cost since the store was opened, or one user's."""
-        with self._lock:
-            users = self._usage.keys() & {only} if only else self._usage
-            return {user_id: Usage(**self._usage[user_id]) for user_id in users}
-
     def warnings(self, only: str | None) -> list[str]:
         return [warning for user_id, warning in self._warnings.copy() if only in (None, user_id)]
 
+    def hurry(self, user_id: str) -> None:
+        """Make the user's waiting turns due, until none is left."""
+        if self.has_llm:
+            self._hurried.add(user_id)
+
     def planner(self, memory: WorkingSet, *, patient: bool = False) -> Planner:
-        return Planner(
+        planner = Planner(
             memory,
             memory.now,
             with_llm=self.has_llm or self._core.settings.used_llm,
             with_reader=self._core.embedder.reader is not None,
             ended=self._ended.get(memory.user_id, {}),
             alone=self.retries.alone(memory.user_id),
+            hurried=memory.user_id in self._hurried,
             patient=patient,
         )
+        if planner.hurried and not any(planner.jobs("facts")):
+            self._hurried.discard(memory.user_id)
+        return planner
 
-    def with_ended_sessions(self) -> list[str]:
-        """Return the users who have a session that was ended by hand and still owes work."""
-        return list(self._ended)
+    def with_requested_work(self) -> list[str]:
+        """Return the users who were hurried or had a session ended. Their heads do not show it."""
+        return [*self._ended, *self._hurried]
 
     def due(self, user_id: str, *, fresh: bool = True) -> list[Job]:
         with self._core.users.read(user_id, fresh=fresh) as memory:
             planner = self.planner(memory)
             return [job for queue in QUEUES for job in planner.jobs(queue)]
+
+    def waiting(self, user_id: str) -> list[Entry]:
+        with self._core.users.read(user_id, fresh=False) as memory:
+            return self.planner(memory).waiting()
 
     def failures(self, user_id: str, jobs: list[Job]) -> list[Failure]:
         """Return why some of a user's jobs are still due. Reading can fail at the write itself."""
@@ -100,7 +113,7 @@ class Learner:
         return failed
 
     @contextmanager
-    def claim(self, user_id: str, queue: Queue, *, wait: bool) -> Iterator[bool]:
+    def claim(self, user_id: str, queue: str, *, wait: bool) -> Iterator[bool]:
         """Keep other threads, and as far as can be other processes, from the same jobs."""
         with self._lock:
             queue_lock = self._queue_locks.setdefault((user_id, queue), threading.RLock())
@@ -124,12 +137,21 @@ class Learner:
 
     def run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
         """Run the first job, with any that can share its writes, and return how many were run."""
+        key = user_id, jobs[0].key
+        with self._lock:
+            replies = self._interrupted.pop(key, {})
         with tracing.traced(self._core, user_id, "upsert_memory", f"learn {jobs[0].task}"):
-            return self._run_first(user_id, jobs)
+            try:
+                return self._run_first(user_id, jobs, replies)
+            except OverCapError:
+                # With its replies so far, even a job of more calls than the cap ends some day.
+                with self._lock:
+                    self._interrupted[key] = replies
+                raise
 
-    def _run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
+    def _run_first(self, user_id: str, jobs: Sequence[Job], replies: dict[str, Reply]) -> int:
         job, core = jobs[0], self._core
-        llm = self._llm(user_id) if job.needs_llm else None
+        llm = self._llm(user_id, replies) if job.needs_llm else None
         together = [job]
         if llm:  # The job may have been listed before a deletion, whose text must not be sent out.
             with core.users.read(user_id) as memory:
@@ -144,12 +166,10 @@ class Learner:
             catching_up.read(core, user_id, job.entries)
         elif job.task == "overview":
             summarizing.fold(core, user_id, llm, job.entries)
-        elif job.task == "analysis":
-            summarizing.analyze(core, user_id, self._llm(user_id), job.entries, GeneratedSummary)
-        else:
-            warnings = learning.learn(
-                core, user_id, self._llm(user_id), job.entries, self._fixed_vectors
-            )
+        elif llm and job.task == "analysis":
+            summarizing.analyze(core, user_id, llm, job.entries, GeneratedSummary)
+        elif llm:
+            warnings = learning.learn(core, user_id, llm, job.entries, self._fixed_vectors)
             self._warnings += [(user_id, warning) for warning in warnings]
         if llm and not core.settings.used_llm:
             core.change_settings(used_llm=True)
@@ -162,10 +182,12 @@ class Learner:
             # The session is noted as ended until its work is done, so the worker retries a failure.
             last = max((turn.seq for turn in turns), default=0)
             self._ended.setdefault(user_id, {})[session_id] = last
-        while self._run_next_of(user_id, session_id):
-            pass
+        is_done = False
+        with suppress(OverCapError):
+            while not is_done:
+                is_done = not self._run_next_of(user_id, session_id)
         with self._core.users.read(user_id, fresh=False) as memory:
-            if self._ended.get(user_id, {}).get(session_id) == last:
+            if is_done and self._ended.get(user_id, {}).get(session_id) == last:
                 del self._ended[user_id][session_id]
                 if not self._ended[user_id]:
                     del self._ended[user_id]
@@ -189,7 +211,8 @@ class Learner:
                 raise
 
     def consolidate(self, user_id: str, *, dry_run: bool = False) -> int:
-        llm = self._llm(user_id) if self.has_llm and not dry_run else None
+        may_ask = self.has_llm and not (dry_run or self.meter.is_at_cap(user_id))
+        llm = self._llm(user_id, {}) if may_ask else None
         return consolidation.consolidate(self._core, user_id, llm, self._distinct_pairs, dry_run)
 
     def analyze(
@@ -203,12 +226,14 @@ class Learner:
             turns = self.planner(memory).session(session_id)
         if not turns:
             raise NotFoundError(f"This user has no turns in session {session_id!r}. Check the id.")
-        analysis = summarizing.analyze(self._core, user_id, self._llm(user_id), turns, schema)
+        analysis = summarizing.analyze(self._core, user_id, self._llm(user_id, {}), turns, schema)
         if analysis is None:
             raise ConflictError("Turns were edited or forgotten during the analysis. Run it again.")
         return to_summary(analysis, user_id)
 
-    def _llm(self, user_id: str) -> Complete:
+    def _llm(self, user_id: str, replies: dict[str, Reply]) -> Complete:
+        """Return the LLM, with its calls counted. It adds to `replies`, and reuses those there."""
+        earlier = replies.copy()
         if (llm := self._given_llm) is None:
             raise LLMError(
                 "This agent has learned with an LLM, and this store has none. Open it with llm=, "
@@ -217,18 +242,15 @@ class Learner:
             )
 
         def counted(request: Request) -> Reply:
-            self._core.users.check_open()
-            with self._lock:
-                self._usage[user_id]["llm_calls"] += 1
+            if (key := digest(request.system, request.user)) in earlier:
+                return earlier[key]
+            self.meter.count_call(user_id)
             call = in_new_thread(llm, request)
             while not futures.wait([call], _CLOSE_POLL_SECONDS).done:
                 self._core.users.check_open()  # Closing the store frees whoever waits here.
-            reply = call.result()
+            reply = replies[key] = call.result()
             tracing.count_tokens(reply.prompt_tokens, reply.completion_tokens)
-            with self._lock:
-                self._usage[user_id].update(
-                    prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
-                )
+            self.meter.count_tokens(user_id, reply)
             if self.retries.note_answer():
                 self.on_recovery()
             return reply

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from memory_plugins._learning.facts.extractor import batches
 from memory_plugins._memory import catching_up
-from memory_plugins._memory.backlog import is_spoken, thread_of
+from memory_plugins._memory.backlog import facts_due_at, is_spoken
 from memory_plugins._memory.timeline import ORDER
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._storage.collection import chunks
@@ -46,6 +46,7 @@ class Planner:
         with_reader: Whether this store has a reader.
         ended: For sessions that were ended by hand, the `seq` of the last turn to arrive before.
         alone: The ids of turns that have failed in a batch.
+        hurried: Whether all turns are to be read for facts now, without waiting for a batch.
         patient: Whether to give turns that have only just arrived a moment, whatever their dates.
         wake_at: After listing, the earliest time at which more can fall due.
     """
@@ -56,6 +57,7 @@ class Planner:
     with_reader: bool
     ended: Mapping[str | None, int] = field(default_factory=dict)
     alone: Collection[str] = ()
+    hurried: bool = False
     patient: bool = False
     wake_at: int | None = field(default=None, init=False)
 
@@ -69,6 +71,11 @@ class Planner:
             yield from self._summaries()
             yield from self._overviews()
             yield from self._analyses()
+
+    def waiting(self) -> list[Entry]:
+        """Return the turns that are still to be read for facts, but are in no job yet."""
+        due = {turn.id for job in self._facts() for turn in job.entries}
+        return [turn for turn in self._unread() if turn.id not in due]
 
     def depends_on_llm(self, queue: Queue) -> bool:
         return queue == "facts" or (queue == "summary" and self._llm_summarizes)
@@ -102,17 +109,28 @@ class Planner:
                     yield Job("analysis", self.session(last.session_id), needs_llm=True)
 
     def _facts(self) -> Iterator[Job]:
-        policy, unread = self.memory.policy, self.memory.backlog.unread
-        if not (self.with_llm and policy.extract_facts):
-            return
-        threads = defaultdict(list)
-        for turn in self._unexpired({id for r in policy.user_roles for id in unread.get(r, ())}):
-            alone = turn.id if turn.id in self.alone else None
-            threads[thread_of(turn), turn.name, alone].append(turn)
+        # A batch spans sessions, but a fact is only compared with those of its tags and speaker.
+        groups, found = defaultdict(list), []
+        for turn in self._unread():
+            if turn.id in self.alone:
+                found.append([turn])
+            else:
+                groups[frozenset(turn.tags), turn.name].append(turn)
+        for turns in groups.values():
+            *full, last = batches(turns)
+            if self._are_due(turns):
+                found += [*full, last] if self._are_due(last) else full
         # The oldest come first, so that a correction finds what it corrects.
-        found = [batch for turns in threads.values() for batch in batches(turns)]
         for batch in sorted(found, key=lambda batch: batch[0].order):
             yield Job("facts", batch, needs_llm=True)
+
+    def _unread(self) -> list[Entry]:
+        policy, unread = self.memory.policy, self.memory.backlog.unread
+        roles = policy.user_roles if self.with_llm and policy.extract_facts else ()
+        return self._unexpired({id for role in roles for id in unread.get(role, ())})
+
+    def _are_due(self, turns: Sequence[Entry]) -> bool:
+        return self.hurried or self._has_come(facts_due_at(turns, self.memory.policy))
 
     def session(self, session_id: str | None) -> list[Entry]:
         """Return what people and the assistant said in a session."""
@@ -134,27 +152,37 @@ class Planner:
         over_at = self.memory.timeline.quiet_since(session_id) + idle
         if self.patient:
             over_at = max(over_at, last.seq + min(idle, _GRACE))
-        if over_at > self.now:
-            self.wake_at = min(over_at, self.wake_at or over_at)
-        return over_at <= self.now
+        return self._has_come(over_at)
+
+    def _has_come(self, at: int | None) -> bool:
+        if at is not None and at > self.now:
+            self.wake_at = min(at, self.wake_at or at)
+        return at is not None and at <= self.now
 
 
 class Forecast(NamedTuple):
-    """How many jobs are due now, and the earliest time at which more can be."""
+    """How many jobs are due now, how many turns wait for a batch, and when more can be due."""
 
     due: int
+    waiting: int
     wake_at: float
 
 
 def forecast(head: Head, wanted: Collection[str], policy: Policy, now: int) -> Forecast | None:
     """Tell from a head what `Planner` would find. `None` means that the user must be loaded."""
-    every = policy.summarize_every
-    only_summaries = head.owes.intersection(wanted) == {"summary"}
+    owed = head.owes.intersection(wanted)
+    threads = head.unsummarised if "summary" in owed else ()
+    unextracted = head.unextracted if "facts" in owed else (0, None)
     expiring = policy.lifetime or policy.retention
-    if not (only_summaries and every) or head.unsummarised is None or expiring:
+    if owed - {"summary", "facts"} or threads is None or unextracted is None or expiring:
         return None
-    ends = [(turns, since + to_micros(policy.idle_after)) for turns, since in head.unsummarised]
+    waiting, facts_at = unextracted
+    if facts_at is not None and facts_at <= now:
+        return None
+    every = policy.summarize_every or MAX_SEGMENT_TURNS
+    ends = [(turns, since + to_micros(policy.idle_after)) for turns, since in threads]
     return Forecast(
         sum(-(-turns // every) if end <= now else turns // every for turns, end in ends),
-        min((end for _, end in ends if end > now), default=inf),
+        waiting,
+        min([facts_at or inf, *(end for _, end in ends if end > now)]),
     )

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
+from memory_plugins._learning.meter import OverCapError
 from memory_plugins._learning.planner import Job
 from memory_plugins._models.chat import LLMUnavailableError
 from memory_plugins._models.failures import WaitError
@@ -75,6 +76,8 @@ class Retries:
             return [failed.failure for failed in still.values()]
 
     def note_failure(self, user_id: str, job: Job, error: Exception) -> None:
+        if isinstance(error, OverCapError):  # Nothing is wrong, and the worker waits for tomorrow.
+            return
         outage, reason = isinstance(error, LLMUnavailableError), str(error) or repr(error)
         with self._lock:
             earlier = self._failed[user_id].get(job.key)

@@ -58,6 +58,7 @@ def maintain(
                 Failure(user_id=user_id, task="duplicates", reason=str(error), attempts=1)
             )
         unlearned = {entry.id for job in due for entry in job.entries}
+        unlearned |= {turn.id for turn in learner.waiting(user_id)}
         gone, faded = core.users.write(
             user_id, partial(forgetting.expire, unlearned=unlearned, dry_run=dry_run)
         )

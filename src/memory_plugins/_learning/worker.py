@@ -59,7 +59,10 @@ class Worker:
 
     @contextmanager
     def held(self, user_id: str) -> Iterator[None]:
-        """Start no work for a user meanwhile, so that a local model answers the user first."""
+        """Start no work for a user meanwhile, so that a local model answers the user first.
+
+        This is for the chat page, where a person watches the facts, so none then waits for a batch.
+        """
         with self._lock:
             self._paused[user_id] += 1
         try:
@@ -67,6 +70,7 @@ class Worker:
         finally:
             with self._lock:
                 self._paused -= Counter([user_id])
+            self._learner.hurry(user_id)
             self._check_soon(user_id)
 
     def flush(self, timeout: float | None) -> None:
@@ -77,30 +81,33 @@ class Worker:
         owed = [
             user_id
             for user_id, expected in self._owed().items()
-            if expected is None or expected.due
+            if expected is None or expected.due or expected.waiting
         ]
+        for user_id in owed:
+            self._learner.hurry(user_id)
         futures = [future for user in owed for future in self._run_now(user)]
         wait(futures, None if timeout == inf else timeout)
         self._core.users.renew_snapshots()
 
     def status(self, only: str | None) -> Status:
-        pending, failed = 0, []
+        pending, waiting, failed = 0, 0, []
         for user_id, expected in ({only: None} if only else self._owed()).items():
             if expected and not self._learner.retries.has_failures(user_id):
-                pending += expected.due
+                pending, waiting = pending + expected.due, waiting + expected.waiting
                 continue
             jobs = self._learner.due(user_id)
-            pending += len(jobs)
+            pending, waiting = pending + len(jobs), waiting + len(self._learner.waiting(user_id))
             failed += self._learner.failures(user_id, jobs)
-        usage = self._learner.usage(only)
+        usage = self._learner.meter.usage(only)
         return Status(
             pending=pending,
+            waiting=waiting,
             failed=failed,
             warnings=self._learner.warnings(only),
-            llm_calls=sum(used.llm_calls for used in usage.values()),
-            prompt_tokens=sum(used.prompt_tokens for used in usage.values()),
-            completion_tokens=sum(used.completion_tokens for used in usage.values()),
-            usage=usage,
+            llm_calls=sum(used.llm_calls for _, used in usage),
+            prompt_tokens=sum(used.prompt_tokens for _, used in usage),
+            completion_tokens=sum(used.completion_tokens for _, used in usage),
+            usage={user_id: used for user_id, used in usage if user_id},
         )
 
     def pending(self, user_id: str) -> int:
@@ -122,8 +129,8 @@ class Worker:
 
     def _owed(self) -> dict[str, Forecast | None]:
         """Return the users who may be owed work, with what their heads tell of it."""
-        ended = dict.fromkeys(self._learner.with_ended_sessions())
-        return {head.user_id or "": expected for head, expected in self._owed_heads()} | ended
+        requested = dict.fromkeys(self._learner.with_requested_work())
+        return {head.user_id or "": expected for head, expected in self._owed_heads()} | requested
 
     def _owed_heads(self) -> list[tuple[Head, Forecast | None]]:
         policy, now = self._core.read_policy(), self._core.hooks.now()
@@ -146,7 +153,8 @@ class Worker:
         for head, expected in owed:
             if (user_id := head.user_id) and head != seen.get(user_id):
                 if expected and not expected.due:
-                    self._check_later(user_id, "summary", at=expected.wake_at)
+                    wake = partial(self._check_soon, user_id)
+                    self._timer.set((user_id, "wake"), wake, at=expected.wake_at)
                 else:
                     self._check_soon(user_id)
 
@@ -241,16 +249,17 @@ class Worker:
                 return []
             due = list(planner.jobs(queue))
         now, ready, later = time.monotonic(), [], []
+        wake_at, may_call = planner.wake_at or inf, learner.has_llm
+        if may_call and due and learner.meter.is_at_cap(user_id):
+            wake_at, may_call = min(wake_at, learner.meter.tomorrow), False
         for job in due:
-            if learner.has_llm or not job.needs_llm:
+            if may_call or not job.needs_llm:
                 at = learner.retries.ready_at(user_id, job)
                 if at <= now and (job.key, len(job.entries)) not in tried:
                     ready.append(job)
                 else:
                     later.append(at)
-        self._check_later(
-            user_id, queue, at=planner.wake_at or inf, after=min(later, default=inf) - now
-        )
+        self._check_later(user_id, queue, at=wake_at, after=min(later, default=inf) - now)
         return ready
 
     def _reinforce(self) -> None:

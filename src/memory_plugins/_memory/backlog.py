@@ -1,18 +1,21 @@
 """What learning has yet to go through for a user. It follows from the stored entries."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, KeysView, Mapping
+from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
 from memory_plugins._text import roles
-from memory_plugins._types.entry import Entry, Tombstone, digest
+from memory_plugins._types.entry import Entry, Tombstone, digest, to_micros
+from memory_plugins._types.policy import Policy
 
 Thread = tuple[str | None, frozenset[str]]
-"""A session's turns that have the same tags. Nothing that is learned spans two threads."""
+"""A session's turns that have the same tags. No fact or summary spans two threads."""
 
 Key = TypeVar("Key")
 
+BATCH_BYTES = 5000
+BATCH_TURNS = 20
 _SUMMARIES_WITHOUT_OVERVIEW = 4
 
 
@@ -48,6 +51,32 @@ def analysis_id(session_id: str | None) -> str:
 def blocks_relearning(tombstone: Tombstone) -> bool:
     """Whether it marks a summary or a fact that was forgotten or has expired, and must stay so."""
     return tombstone.reason != "dropped" and tombstone.kind in ("summary", "fact")
+
+
+def batch_weight(turn: Entry) -> int:
+    """Return how many of a batch's bytes a turn takes."""
+    return max(len(turn.content.encode()), BATCH_BYTES // BATCH_TURNS)
+
+
+def facts_due_at(turns: Sequence[Entry], policy: Policy) -> int | None:
+    """Return when some waiting turns are worth a call, or `None` if they never are on their own."""
+    times = [at for turn in turns if (at := _due_at(turn, policy)) is not None]
+    if times and sum(map(batch_weight, turns)) > BATCH_BYTES:
+        return 0
+    return min(times, default=None)
+
+
+def _due_at(turn: Entry, policy: Policy) -> int | None:
+    # An outdated request or health fact does harm in every prompt, so these do not wait.
+    is_urgent = any(each.kind in ("request", "health") for each in turn.statements or ())
+    if is_urgent or turn.edited_at is not None or not policy.extract_within:
+        return 0
+    # The reader cannot know what an application's own instructions look for.
+    if turn.statements == () and not policy.fact_instructions:
+        return None
+    due_at, expiry = turn.seq + to_micros(policy.extract_within), turn.expiry(policy)
+    # A turn that has expired is never read, so none waits for more than half of its life.
+    return due_at if expiry is None else min(due_at, (turn.seq + expiry) // 2)
 
 
 class Backlog:
@@ -88,6 +117,14 @@ class Backlog:
     def covered(self) -> KeysView[str]:
         """The ids of the turns that have been summarised."""
         return self._covered.keys()
+
+    def unextracted(self, policy: Policy) -> tuple[int, int | None] | None:
+        """Return how many turns wait for facts and when they are due, unless there are many."""
+        groups = [self.unread.get(role, ()) for role in set(policy.user_roles)]
+        if sum(map(len, groups)) > 2 * BATCH_TURNS:  # Every write asks this, so it must be quick.
+            return None
+        turns = [self._entries[id] for ids in groups for id in ids]
+        return len(turns), facts_due_at(turns, policy)
 
     def add(self, entry: Entry) -> None:
         if is_learnable(entry):

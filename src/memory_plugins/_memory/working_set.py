@@ -228,7 +228,8 @@ class WorkingSet:
                 sorted((len(ids), self.timeline.quiet_since(s)) for (s, _), ids in waiting)
             )
         owed = frozenset(kind for kind in owes if owes[kind])
-        return Head(self.user_id if self.entries else None, owed, threads)
+        user_id = self.user_id if self.entries else None
+        return Head(user_id, owed, threads, backlog.unextracted(policy))
 
     def snapshot(self) -> Snapshot:
         hidden = [Embedded(self.entries[id], v) for id, v in self._tables.hidden_vectors.items()]

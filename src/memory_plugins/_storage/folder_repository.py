@@ -1,6 +1,6 @@
 """The repository in a folder. Commits are compared and swapped, and readers follow a journal."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import cast
@@ -12,7 +12,6 @@ from memory_plugins._storage.collection import Collection, Row, rows_of
 from memory_plugins._storage.database import Write
 from memory_plugins._storage.failures import StaleVersionError, using_chroma
 from memory_plugins._storage.folder_database import FolderDatabase
-from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Commit, Repository, Update, Version
 from memory_plugins._storage.snapshots import Snapshot, UserFiles
 from memory_plugins._types.entry import Change, digest
@@ -48,10 +47,8 @@ class FolderRepository(Repository):
         if version.stamp and files.snapshot_is_due:
             files.write(heads.version_of(version.stamp), take())
 
-    def heads(self, owing: Sequence[str] = ()) -> Iterator[Head]:
-        rows = rows_of(self.agent.use(lambda collection: self._database.get_heads(collection.id)))
-        found = (head for head in map(heads.decode, rows) if head.user_id)
-        return (head for head in found if not owing or head.owes.intersection(owing))
+    def _head_rows(self, owing: Sequence[str]) -> list[Row]:
+        return rows_of(self.agent.use(lambda collection: self._database.get_heads(collection.id)))
 
     def lease(self, *work: str, costly: bool) -> AbstractContextManager[bool]:
         return self.agent.try_lock(digest(self.agent.name, *work))

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any, ClassVar, NamedTuple
 from uuid import uuid4
@@ -11,7 +11,7 @@ from memory_plugins._storage import codec, heads
 from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.collection import Collection, Row
 from memory_plugins._storage.database import Write
-from memory_plugins._storage.heads import Head
+from memory_plugins._storage.heads import Head, Spent
 from memory_plugins._storage.snapshots import Snapshot
 from memory_plugins._types.entry import NO_VECTORS, Change, Embedded, Entry, latest_tombstones
 from memory_plugins._types.errors import StorageError
@@ -131,9 +131,24 @@ class Repository(ABC):
     ) -> None:
         """Save a snapshot if one is due. `replace` also erases the earlier ones. Hold the lock."""
 
-    @abstractmethod
     def heads(self, owing: Sequence[str] = ()) -> Iterator[Head]:
         """Yield the users who have records, or only those who are owed some kinds of learning."""
+        found = (head for head in map(heads.decode, self._head_rows(owing)) if head.user_id)
+        return (head for head in found if not owing or head.owes.intersection(owing))
+
+    def spent(self, user_id: str) -> Spent:
+        return heads.decode_spent(self._head(user_id))
+
+    def all_spent(self) -> list[tuple[str | None, Spent]]:
+        return [(heads.decode(row).user_id, heads.decode_spent(row)) for row in self._head_rows(())]
+
+    def write_spent(self, user_id: str, spent: Spent) -> None:
+        row = heads.encode_spent(codec.user_key(user_id), spent)
+        self.agent.use(lambda collection: collection.write([row], "update"))
+
+    @abstractmethod
+    def _head_rows(self, owing: Sequence[str]) -> Iterable[Row]:
+        """Return all heads. Those that owe none of `owing` may be left out, if it names any."""
 
     @abstractmethod
     def lease(self, *work: str, costly: bool) -> AbstractContextManager[bool]:

@@ -15,7 +15,6 @@ from memory_plugins._storage import codec, heads
 from memory_plugins._storage.agent_collection import AgentCollection
 from memory_plugins._storage.collection import Row
 from memory_plugins._storage.database import Write
-from memory_plugins._storage.heads import Head
 from memory_plugins._storage.repository import Commit, Repository, Update, Version
 from memory_plugins._types.entry import Change, digest
 
@@ -36,11 +35,11 @@ class ServerRepository(Repository):
         self.agent.read_state()
         return super().read(user_id)
 
-    def heads(self, owing: Sequence[str] = ()) -> Iterator[Head]:
+    def _head_rows(self, owing: Sequence[str]) -> Iterator[Row]:
         owed = [{f"owes_{kind}": True} for kind in owing]
         where: Any = {"$or": owed} if len(owed) > 1 else owed[0] if owed else {"kind": heads.KIND}
         for rows in self.agent.current.scan(where, vectors=False):
-            yield from (head for head in map(heads.decode, rows) if head.user_id)
+            yield from rows
 
     @contextmanager
     def lease(self, *work: str, costly: bool) -> Iterator[bool]:

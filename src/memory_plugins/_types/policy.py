@@ -68,6 +68,10 @@ class Policy(_Settings):
         summarizer: `"auto"` uses the LLM if the agent has one; `"extractive"` never does.
         user_roles: The roles whose turns yield facts.
         extract_facts: Whether to extract facts. Needs an LLM.
+        extract_within: How long what a user states may wait for a fuller batch. With zero, the
+            LLM reads each turn as it arrives.
+        llm_calls_per_day: The most LLM calls that learning makes for one user in a day (UTC),
+            in all processes together. What is over waits for the next day.
         analyze_sessions: Whether to run `analyze` at each session's end. Needs an LLM.
         core_importance: The importance of learned facts about health, safety, diet, identity,
             household and language.
@@ -89,6 +93,8 @@ class Policy(_Settings):
     summarizer: Literal["auto", "extractive"] = "auto"
     user_roles: tuple[str, ...] = ("user", "human", "client", "customer")
     extract_facts: bool = True
+    extract_within: Annotated[timedelta, Field(ge=timedelta(0), le=timedelta(365))] = timedelta(1)
+    llm_calls_per_day: Annotated[int, Field(ge=0)] | None = None
     analyze_sessions: bool = False
     turn_importance: Fraction = 0.3
     fact_importance: Fraction = 0.85

@@ -237,9 +237,14 @@ class Failure(Frozen):
 
 
 class Usage(Frozen):
-    """The LLM calls that learning made for one user, and the tokens that they used."""
+    """The LLM calls that learning has made for one user in all processes, and their tokens.
+
+    Attributes:
+        llm_calls_today: Those since midnight UTC, which `Policy.llm_calls_per_day` caps.
+    """
 
     llm_calls: int = 0
+    llm_calls_today: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
 
@@ -248,14 +253,16 @@ class Status(Frozen):
     """The state of this store's learning.
 
     Attributes:
-        pending: Pieces of work that are due, failed ones included.
+        pending: Pieces of work that are due, with those that failed or are over the daily cap.
+        waiting: Turns that are not yet due to be read for facts, as their batch is still filling.
         failed: Work that failed at its last attempt. It stays pending.
         warnings: Recent work that was done in part, such as a reply that was cut off.
-        llm_calls: Calls made since the store was opened, and below, the tokens that they used.
-        usage: The same three counts for each user id.
+        llm_calls: Calls that all processes have made, and below, the tokens that they used.
+        usage: The counts for each user id.
     """
 
     pending: int
+    waiting: int = 0
     failed: list[Failure]
     warnings: list[str]
     llm_calls: int

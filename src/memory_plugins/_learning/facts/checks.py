@@ -111,6 +111,7 @@ class Evidence:
             span = turn.saying(claim)
         elif shared(claim, turn.words) == claim or turn not in turns:
             turns = [turn]
+        turns = [each for each in turns if each.entry.session_id == turn.entry.session_id]
         if not (kind := self._kind(proposal, claim, turns, turn, span, quote)):
             return None
         said = turn.entry.content[slice(*span)]

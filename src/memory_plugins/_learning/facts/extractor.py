@@ -13,14 +13,13 @@ from memory_plugins._learning.facts.prompt import NOTE_BYTES, fact_request
 from memory_plugins._learning.facts.proposals import Proposal, read_proposals
 from memory_plugins._learning.facts.questions import SUPPORTS
 from memory_plugins._learning.prompting import local_day, packed, size
+from memory_plugins._memory.backlog import BATCH_BYTES, batch_weight
 from memory_plugins._models.chat import Complete
 from memory_plugins._text.endings import last_day
 from memory_plugins._text.passages import sentence_spans
 from memory_plugins._text.pasted import own_words
 from memory_plugins._types.entry import Entry, Quotation, to_micros
 
-_BATCH_TURNS = 10
-_BATCH_BYTES = 4000
 _LEAD_IN_CHARS = 100
 _OFFERED_BYTES = 700  # For each turn, up to three. It holds about twenty facts.
 
@@ -62,8 +61,7 @@ class Extraction:
 
 def batches(turns: Sequence[Entry]) -> list[list[Entry]]:
     """Cut a backlog of user turns into batches. Each takes one call, unless it is one long turn."""
-    least = _BATCH_BYTES // _BATCH_TURNS
-    return list(packed(turns, lambda turn: max(size(turn.content), least), _BATCH_BYTES))
+    return list(packed(turns, batch_weight, BATCH_BYTES))
 
 
 def parts(turns: Sequence[Entry], *, instructed: bool) -> Iterator[list[Entry]]:
@@ -73,12 +71,12 @@ def parts(turns: Sequence[Entry], *, instructed: bool) -> Iterator[list[Entry]]:
     """
     turn = turns[0]
     readable = [each.content if instructed else own_words(each.content) for each in turns]
-    if size(turn.content) <= _BATCH_BYTES:
+    if size(turn.content) <= BATCH_BYTES:
         if any(map(str.isalnum, "".join(readable))):
             yield list(turns)
         return
     spans = sentence_spans(turn.content)
-    for run in packed(spans, lambda span: size(turn.content[slice(*span)]) + 1, _BATCH_BYTES):
+    for run in packed(spans, lambda span: size(turn.content[slice(*span)]) + 1, BATCH_BYTES):
         start, end = run[0][0], run[-1][1]
         if any(map(str.isalnum, readable[0][start:end])):
             # The words just before a part may say whom it is about.

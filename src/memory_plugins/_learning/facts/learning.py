@@ -49,6 +49,9 @@ def learn(
         text = core.hooks.redacted_text(found.text)
         with core.users.read(user_id, fresh=False) as memory:
             id = core.id_from_text(memory, digest("fact", grounds[0].id, fact_key(text)))
+        # A batch spans sessions, but a fact rests on another one only for words that it borrows.
+        around = [turn for turn in exchange if turn.session_id == grounds[0].session_id]
+        lenders = _borrowed_from([*known, *exchange], text, around)
         fact = derived(
             id,
             "fact",
@@ -57,7 +60,7 @@ def learn(
             name=turns[0].name,
             grounds=found.sources,
             quotations=found.quotations,
-            sources=tuple(e.id for e in (*exchange, *_borrowed_from(known, text, exchange))),
+            sources=tuple(e.id for e in (*around, *lenders)),
             importance=policy.core_importance if found.kind == "core" else policy.fact_importance,
             memory_type="procedural" if found.kind == "request" else "semantic",
             valid_until=found.valid_until,
@@ -105,13 +108,13 @@ def _likeness(
     return dict(zip(others, (rows[1:] @ rows[0]).tolist(), strict=True))
 
 
-def _borrowed_from(known: Sequence[Entry], text: str, exchange: Sequence[Entry]) -> list[Entry]:
-    """Return the known facts that gave a new one words which were not in the conversation."""
+def _borrowed_from(shown: Sequence[Entry], text: str, exchange: Sequence[Entry]) -> list[Entry]:
+    """Return the entries that gave a new fact words which were not in its own conversation."""
     unsaid = telling_words(text).difference(*(terms(turn.content) for turn in exchange))
     lenders = (
-        next((f for f in known if word in terms(f.content)), None) for word in sorted(unsaid)
+        next((e for e in shown if word in terms(e.content)), None) for word in sorted(unsaid)
     )
-    return list({fact.id: fact for fact in lenders if fact}.values())
+    return list({entry.id: entry for entry in lenders if entry}.values())
 
 
 def _still_unread(memory: WorkingSet, turns: Sequence[Entry]) -> bool:
@@ -121,9 +124,9 @@ def _still_unread(memory: WorkingSet, turns: Sequence[Entry]) -> bool:
 
 def _exchange(memory: WorkingSet, turns: Sequence[Entry], now: int) -> list[Entry]:
     """Return the turns, each with enough before it to make sense of "yes, that one"."""
-    session = memory.timeline.sessions[turns[0].session_id]
     shown = {turn.id: turn for turn in turns}
     for turn in turns:
+        session = memory.timeline.sessions[turn.session_id]
         index = bisect_left(session, turn.order, key=ORDER)
         before = (
             other

@@ -8,7 +8,7 @@ from memory_plugins._learning.prompting import flat, line, local_day
 from memory_plugins._models.chat import Request
 from memory_plugins._types.entry import Entry
 
-_CONTEXT_BYTES = 300
+_CONTEXT_BYTES, _ALL_CONTEXT_BYTES = 300, 2400
 NOTE_BYTES = 200
 
 _RULES = """\
@@ -89,7 +89,8 @@ def fact_request(
 ) -> Request:
     """All that varies comes last, so that servers can cache the rest."""
     new = {turn.id: turn for turn in turns}
-    lines = [line(new[t.id]) if t.id in new else line(t, _CONTEXT_BYTES) for t in exchange]
+    share = min(_CONTEXT_BYTES, _ALL_CONTEXT_BYTES // max(len(exchange) - len(new), 1))
+    lines = [line(new[t.id]) if t.id in new else line(t, share) for t in exchange]
     shown = [index for index, turn in enumerate(exchange) if turn.id in new]
     facts = [flat(fact.content, NOTE_BYTES) for fact in known]
     today = f"{local_day(turns[-1]):%Y-%m-%d is a %A}."
