@@ -13,6 +13,7 @@ from memory_plugins._models.failures import WaitError
 from memory_plugins.testing import HashEmbedder, ScriptedLLM
 from tests.support.waiting import eventually
 
+AT_ONCE = Policy(extract_within=timedelta(0))
 BEES = '{"facts": ["User keeps bees"]}'
 
 
@@ -55,7 +56,8 @@ def test_the_summary_arrives_by_itself_once_the_llm_recovers(open_store):
 def test_facts_do_not_wait_for_a_slow_summary(open_store):
     hanging = Hanging("Paid.")
     llm = ScriptedLLM(summary=hanging, facts=BEES)
-    jane = open_store(llm=llm, background=True, policy=Policy(summarize_every=1)).user("jane")
+    policy = Policy(summarize_every=1, extract_within=timedelta(0))
+    jane = open_store(llm=llm, background=True, policy=policy).user("jane")
     jane.add_turn("assistant", "Hello")
     assert hanging.entered.wait(60)
     jane.add_turn("user", "I keep bees")
@@ -93,7 +95,7 @@ def test_learning_resumes_for_everyone_as_soon_as_the_model_answers(open_store, 
         return BEES
 
     down = True
-    store = open_store(llm=ScriptedLLM(facts=facts), background=True)
+    store = open_store(llm=ScriptedLLM(facts=facts), background=True, policy=AT_ONCE)
     jane, bob = store.user("jane"), store.user("bob")
     monkeypatch.setattr(retries, "MAX_ATTEMPTS", 1)  # As after a long outage, no retry is near.
     for user in (jane, bob):
@@ -120,7 +122,7 @@ def test_a_message_does_not_cut_short_the_wait_that_a_server_asked_for(open_stor
 def test_the_worker_gives_up_on_a_job_until_it_is_flushed(open_store, monkeypatch):
     monkeypatch.setattr(retries, "MAX_ATTEMPTS", 2)
     llm = ScriptedLLM(facts=["", "", BEES])
-    store = open_store(llm=llm, background=True)
+    store = open_store(llm=llm, background=True, policy=AT_ONCE)
     store.user("jane").add_turn("user", "I keep bees")
     eventually(lambda: [failure.attempts for failure in store.status().failed] == [2])
     [job] = store._engine.learner.due("jane")

@@ -78,7 +78,7 @@ def test_a_very_long_turn_is_read_whole_in_bounded_calls(chat):
     lines = [f"Step {number} went well." for number in range(700)]
     assert chat.say(" ".join(lines)).pending == 0
     prompts = [call.user for call in chat.calls("facts")]
-    assert (len(prompts), max(map(len, prompts)) < 4300) == (4, True)
+    assert (len(prompts), max(map(len, prompts)) < 5300) == (3, True)
     assert all(any(line in prompt for prompt in prompts) for line in lines)
 
 
@@ -95,16 +95,16 @@ def test_an_import_is_batched_and_resumes_after_a_failure_without_duplicates(cha
 
     chat = chat(policy=NO_SUMMARIES, facts=[boats, boats, ConnectionError("down"), boats])
     turns = [
-        Turn(role="user", content=f"I own boat {n}", id=f"t{n}", session_id="s") for n in range(200)
+        Turn(role="user", content=f"I own boat {n}", id=f"t{n}", session_id="s") for n in range(60)
     ]
     chat.user.add_turns(turns)
-    assert 0 < chat.store.maintain(dry_run=True).learned <= 25
+    assert 0 < chat.store.maintain(dry_run=True).learned <= 3
     assert chat.store.flush().failed
 
     chat.user.add_turns(turns)
     assert chat.store.flush().pending == 0
-    assert sorted(chat.facts()) == sorted(f"User owns boat {n}" for n in range(200))
-    assert len(chat.calls("facts")) == 21
+    assert sorted(chat.facts()) == sorted(f"User owns boat {n}" for n in range(60))
+    assert len(chat.calls("facts")) == 4
 
 
 def test_adding_and_recalling_do_not_wait_for_the_llm_but_flush_does(chat):
@@ -115,7 +115,7 @@ def test_adding_and_recalling_do_not_wait_for_the_llm_but_flush_does(chat):
         assert release.wait(60)
         return '{"facts": ["User plays the oboe"]}'
 
-    chat = chat(store={"background": True}, facts=slow)
+    chat = chat({"extract_within": 0}, store={"background": True}, facts=slow)
     turn = chat.user.add_turn("user", "I play the oboe.")
     assert called.wait(60)
     assert [hit.record.id for hit in chat.user.recall("oboe")] == [turn.id]

@@ -41,7 +41,7 @@ def policy(
 
 
 def status(store: StoreOptions, json: Json = False) -> None:
-    """Show what the store holds, and how much learning is due."""
+    """Show what the store holds, how much learning is due, and what it has cost."""
     with store.open() as memory:
         rows = [tally(memory.user(user_id)) for user_id in memory.users()]
         state = {
@@ -50,6 +50,9 @@ def status(store: StoreOptions, json: Json = False) -> None:
             "users": len(rows),
             **{kind: sum(row[kind] for row in rows) for kind in ("turns", "summaries", "facts")},
             "pending": memory.maintain(dry_run=True).learned,
+            **usage.model_dump(
+                include={"waiting", "llm_calls", "prompt_tokens", "completion_tokens"}
+            ),
         }
     return output.print_json(state) if json else output.fields(state)
 

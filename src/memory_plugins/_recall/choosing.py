@@ -129,6 +129,7 @@ class Chooser:
             urgent = sum(each.urgent for each in offer.core)
             offer.core[urgent:urgent] = stated.of_profile(HEALTH, in_profile)
             offer.core += stated.of_profile(IDENTITY, in_profile)
+            offer.known[:0] = stated.awaiting_llm()
         if search:
             self._offer_matches(offer, search, most, most // 3 + 4)
             offer.lessons = lessons.for_task(index, self._selection, self._passing, search.query)

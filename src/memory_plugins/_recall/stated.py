@@ -20,7 +20,7 @@ from memory_plugins._types.filters import Selection
 SURE = 0.7
 """A statement with less confidence is shown only where it bears on the message."""
 
-_MOST_CLOSE, _MOST_BACKGROUND, _MOST_LINKED = 8, 20, 12
+_MOST_CLOSE, _MOST_BACKGROUND, _MOST_LINKED, _MOST_AWAITING = 8, 20, 12, 6
 # A preference shares few words with the request that it should shape, so a faint match counts.
 _FAINT, _CLEAR = 0.12, 0.3
 _WORTH_OF_CONFIDENCE, _WORTH_OF_LASTING = 0.25, 0.12
@@ -53,6 +53,14 @@ class Stated:
         wordings = index["wording"][statements["row"][places]] ^ statements["start"][places]
         places = places[np.sort(np.unique(wordings, return_index=True)[1])[:most]]
         return self._found(places, "request" if kind == REQUEST else "profile")
+
+    def awaiting_llm(self) -> list[Found]:
+        """Return the newest since an LLM last read a turn, as they may correct its facts."""
+        index, places = self._index, self._newest_first
+        if not (learned := index["learned"]).any():
+            return []
+        is_new = index["seq"][index.statements["row"][places]] > index["seq"][learned].max()
+        return self._found(places[is_new][:_MOST_AWAITING], "profile")
 
     def closest(self, query: Query, *, with_background: bool) -> tuple[list[Found], list[Found]]:
         """Return those that bear on a query, and then others that might, closest first."""
