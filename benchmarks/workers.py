@@ -32,12 +32,11 @@ def open_store(url: str, background: bool) -> MemoryStore:
     return MemoryStore(url, embedder=HashEmbedder(64), llm=llm, background=background)
 
 
-def write(url: str, texts: list[str]) -> int:
-    """Return how many LLM calls this process made."""
+def write(url: str, texts: list[str]) -> None:
     with again(open_store, url, True) as store, ThreadPoolExecutor(THREADS) as threads:
         add = store.user("jane").add_turn
         list(threads.map(lambda text: again.copy()(add, "guide", text, session_id="s"), texts))
-        return again(store.flush).llm_calls
+        again(store.flush)
 
 
 def run(folder: Path, turns: int) -> tuple[Counter[str], str]:
@@ -55,9 +54,10 @@ def run(folder: Path, turns: int) -> tuple[Counter[str], str]:
             time.sleep(0.2)
         server.stop()
         server.start()
-        calls = sum(writer.result() for writer in writers)
+        for writer in writers:
+            writer.result()
         user.end_session("s")
-        followed, calls = user.records(), calls + store.status().llm_calls
+        followed, calls = user.records(), store.status().llm_calls
         with open_store(server.url, False) as fresh:
             records = fresh.user("jane").records()
     said = Counter(record.content for record in records if record.kind == "turn")

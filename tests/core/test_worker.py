@@ -31,7 +31,8 @@ class Hanging:
 
 def test_adding_recalling_and_closing_never_wait_for_the_llm(open_store):
     hanging = Hanging("Too late.")
-    with open_store(llm=ScriptedLLM(summary=hanging, facts=hanging), background=True) as store:
+    llm = ScriptedLLM(summary=hanging, facts=hanging)
+    with open_store(llm=llm, background=True, policy=AT_ONCE) as store:
         jane = store.user("jane")
         for n in range(20):
             jane.add_turn("user", f"I paid invoice {n}", session_id="s")

@@ -164,7 +164,7 @@ class TestCost:
         estimate = import_history(store, path, user_id="jane", learn=True, dry_run=True).llm_calls
         assert llm.calls == []
         report = import_history(store, path, user_id="jane", learn=True)
-        assert report.llm_calls == len(llm.calls) == estimate == 25
+        assert report.llm_calls == len(llm.calls) == estimate == 20
         assert import_history(store, path, user_id="jane", learn=True).llm_calls == 0
 
     def test_learning_resumes_after_the_llm_fails(self, open_store, write):

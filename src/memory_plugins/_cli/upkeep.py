@@ -50,9 +50,7 @@ def status(store: StoreOptions, json: Json = False) -> None:
             "users": len(rows),
             **{kind: sum(row[kind] for row in rows) for kind in ("turns", "summaries", "facts")},
             "pending": memory.maintain(dry_run=True).learned,
-            **usage.model_dump(
-                include={"waiting", "llm_calls", "prompt_tokens", "completion_tokens"}
-            ),
+            **memory.status().model_dump(exclude={"pending", "failed", "warnings", "usage"}),
         }
     return output.print_json(state) if json else output.fields(state)
 

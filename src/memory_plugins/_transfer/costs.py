@@ -1,4 +1,7 @@
-"""About how many LLM calls it takes to learn from a session, by playing it without an LLM."""
+"""About how many LLM calls it takes to learn from a session, by playing it without an LLM.
+
+Short sessions can share a batch of facts, and then take fewer.
+"""
 
 from collections.abc import Sequence
 

@@ -129,5 +129,7 @@ def _learn(engine: Engine, run: ImportRun) -> None:
     engine.worker.flush(None)
     status = engine.worker.status(None)
     run.llm_calls, run.failed = status.llm_calls - before, status.failed
-    if status.pending and not status.failed:
+    if status.pending and not status.failed and engine.learner.has_llm:
+        run.warn("Some learning is over the policy's llm_calls_per_day, and waits for another day.")
+    elif status.pending and not status.failed:
         run.warn("Some learning waits for an LLM. Import again with one.")
