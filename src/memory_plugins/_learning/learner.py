@@ -49,6 +49,7 @@ class Learner:
 
     def __init__(self, core: Core, llm: Complete | None) -> None:
         self.retries = Retries()
+        self.hurried: set[str] = set()
         self.on_recovery: Callable[[], None] = lambda: None
         self.meter = Meter(core, lambda user_id: self.claim(user_id, "meter", wait=True))
         self._warnings: deque[tuple[str, str]] = deque(maxlen=_MAX_WARNINGS)
@@ -59,7 +60,6 @@ class Learner:
             WeakValueDictionary()
         )
         self._ended: dict[str, dict[str | None, int]] = {}
-        self._hurried: set[str] = set()
         self._interrupted: LRUCache[object, dict[str, Reply]] = LRUCache(_MAX_INTERRUPTED)
         self._leased: set[tuple[str, str]] = set()
         self._distinct_pairs: set[str] = set()
@@ -75,7 +75,7 @@ class Learner:
     def hurry(self, user_id: str) -> None:
         """Make the user's waiting turns due, until none is left."""
         if self.has_llm:
-            self._hurried.add(user_id)
+            self.hurried.add(user_id)
 
     def planner(self, memory: WorkingSet, *, patient: bool = False) -> Planner:
         planner = Planner(
@@ -85,16 +85,16 @@ class Learner:
             with_reader=self._core.embedder.reader is not None,
             ended=self._ended.get(memory.user_id, {}),
             alone=self.retries.alone(memory.user_id),
-            hurried=memory.user_id in self._hurried,
+            hurried=memory.user_id in self.hurried,
             patient=patient,
         )
         if planner.hurried and not any(planner.jobs("facts")):
-            self._hurried.discard(memory.user_id)
+            self.hurried.discard(memory.user_id)
         return planner
 
     def with_requested_work(self) -> list[str]:
         """Return the users who were hurried or had a session ended. Their heads do not show it."""
-        return [*self._ended, *self._hurried]
+        return [*self._ended, *self.hurried]
 
     def due(self, user_id: str, *, fresh: bool = True) -> list[Job]:
         with self._core.users.read(user_id, fresh=fresh) as memory:

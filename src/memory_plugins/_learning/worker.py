@@ -240,6 +240,8 @@ class Worker:
     ) -> list[Job]:
         """Return the jobs that may run now, and note when to check again for the others."""
         learner = self._learner
+        # A stale view could end the hurry before another process's turns are read.
+        fresh = fresh or user_id in learner.hurried
         with self._core.users.read(user_id, fresh=fresh) as memory:
             planner = learner.planner(memory, patient=not forced)
             # A backlog grows during an outage, and listing it after each write would slow them.
