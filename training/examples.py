@@ -1,4 +1,4 @@
-"""The reader's training examples: those in data/, real chatter, and mixtures of the two."""
+"""The reader's training examples: those in data/, and real chatter."""
 
 import json
 import random
@@ -18,7 +18,6 @@ DATA = Path(__file__).with_name("data")
 PROFILE = {"request", "health", "identity"}
 _TAG = re.compile(r"\{(request|health|identity|preference|news|play|stop)\}")
 _REQUESTS = ("change_", "whisper_mode")  # CLINC's intents that may well be standing requests.
-_MIXTURES = 1200
 
 
 @dataclass(frozen=True)
@@ -92,10 +91,10 @@ def plain_in_company() -> Iterator[Example]:
     chance, everything = random.Random(0), list(plain())
     idle = [each.text for each in everything if not each.marks]
     for each in (each for each in everything if each.marks and each.language == "en"):
-        before, after = (_ended(text) for text in chance.sample(idle, 2))
+        before, after = (ended(text) for text in chance.sample(idle, 2))
         marks = tuple((start + len(before), kind) for start, kind in each.marks)
         yield replace(each, text=before + each.text, marks=marks)
-        yield replace(each, text=f"{_ended(each.text)}{after}".strip())
+        yield replace(each, text=f"{ended(each.text)}{after}".strip())
 
 
 def written() -> Iterator[Example]:
@@ -127,31 +126,6 @@ def chatter(folder: Path) -> Iterator[Example]:
         yield Example("arena", "en", json.loads(line)["text"], everywhere=("none", "news"))
 
 
-def mixtures(examples: list[Example]) -> Iterator[Example]:
-    """Yield statements among other sentences, where they count, and as pastes, where not."""
-    chance = random.Random(0)
-    frames = [*rows("frames.tsv")]
-    stated = [each for each in examples if each.marks and each.kinds & PROFILE]
-    asked = [each for each in examples if {"general", "pleasantry"} & {*each.asks}]
-    for _ in range(_MIXTURES):
-        one = chance.choice(stated)
-        if others := [each.text for each in asked if each.language == one.language]:
-            before, after = (
-                "".join(_ended(text) for text in chance.choices(others, k=chance.randrange(3)))
-                for _ in range(2)
-            )
-            marks = tuple((start + len(before), kind) for start, kind in one.marks)
-            text = f"{before}{_ended(one.text)}{after}".strip()
-            yield replace(one, source="mixed", text=text, marks=marks)
-        one = chance.choice(stated)
-        if some := [text for language, text in frames if language == one.language]:
-            frame = chance.choice(some)
-            is_last = frame.endswith(("?", "？")) and chance.random() < 0.5
-            parts = [one.text, frame] if is_last else [frame, one.text]
-            text = chance.choice([" ", "\n", "\n\n"] if frame[-1] in ":：" else ["\n", "\n\n"])
-            yield Example("pasted", one.language, text.join(parts), marks=())
-
-
 def restyled(example: Example) -> Example:
     """Give some of CLINC capitals, and take them from some of ours, so that case tells nothing."""
     text = example.text
@@ -163,5 +137,5 @@ def restyled(example: Example) -> Example:
     return replace(example, text=text.lower().rstrip(".?!")) if is_plain else example
 
 
-def _ended(text: str) -> str:
+def ended(text: str) -> str:
     return f"{text} " if text[-1] in ".!?。！？" else f"{text}. "

@@ -10,7 +10,7 @@ from examples import Example, plain, rows
 from memory_plugins._models.encoder import Encoder
 from memory_plugins._models.reader import ASKS, word_codes, word_places
 
-KNOWN_WORDS = 6000
+KNOWN_WORDS = 9000
 
 
 def _by_label(features, asked: list[Example], **settings) -> list[LogisticRegression]:

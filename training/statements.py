@@ -15,16 +15,17 @@ from memory_plugins._models.encoder import LAYERS, SHARED_LAYERS, WIDTH, Encoder
 from memory_plugins._models.reader import KINDS, encoded, sentence_numbers
 from memory_plugins._storage.collection import chunks
 
-RANK, HEADS, EPOCHS, RATE = 12, 12, 4, 1.8e-3
+RANK, HEADS, EPOCHS, RATE = 16, 12, 6, 1.8e-3
 # The share of each source that one epoch sees. Chatter is long and easy, so a sample will do.
 SHARES = {
-    "clinc": 0.1,
-    "arena": 0.08,
-    "questions": 0.15,
-    "mixed": 0.08,
-    "pasted": 0.2,
+    "clinc": 0.15,
+    "arena": 0.2,
+    "questions": 0.2,
+    "mixed": 0.17,
     "pairs": 0.4,
 }
+# Where the processor has bfloat16, it multiplies four times as fast, and the result is as good.
+_PRECISION = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 _BATCH_EXAMPLES, _BATCH_TOKENS = 20, 480
 # A batch has texts of one length, and so mostly of one source. A step takes several, to even out.
 _BATCHES_IN_A_STEP = 2
@@ -51,16 +52,16 @@ def prepare(example: Example, encoder: Encoder) -> Prepared:
 class Dense(nn.Module):
     def __init__(self, name: str, stored: dict[str, torch.Tensor]):
         super().__init__()
-        self.name, self.weight = name, stored[f"{name}.weight"]
+        self.name, self.weight = name, stored[f"{name}.weight"].to(_PRECISION)
         outputs, inputs = self.weight.shape
         self.bias = nn.Parameter(stored[f"{name}.bias"].clone())
         self.down = nn.Parameter(torch.randn(RANK, inputs) * 2 / inputs**0.5)
         self.up = nn.Parameter(torch.zeros(outputs, RANK))
 
     def forward(self, tokens):
-        return functional.linear(tokens, self.weight, self.bias).addmm_(
-            tokens @ self.down.T, self.up.T
-        )
+        parts = (each.to(_PRECISION) for each in (tokens, self.bias, self.down, self.up))
+        tokens, bias, down, up = parts
+        return functional.linear(tokens, self.weight, bias).addmm_(tokens @ down.T, up.T)
 
 
 class Layer(nn.Module):
@@ -72,6 +73,7 @@ class Layer(nn.Module):
     def forward(self, tokens, present):
         *attention, attended, widen, narrow = self.dense
         parts = (each(tokens).view(*present.shape, HEADS, -1).transpose(1, 2) for each in attention)
+        parts = (each.float() for each in parts)
         mixed = functional.scaled_dot_product_attention(*parts, present[:, None, None])
         mixed = attended(mixed.transpose(1, 2).reshape(tokens.shape))
         tokens = self.added(tokens, mixed, "attention.output")
@@ -138,7 +140,7 @@ def fit(
     for name, values in (start or {}).items():
         model.named()[name].data.copy_(torch.from_numpy(values))
     prepared = [each for each in prepared if each.credit.any()]
-    count, top = (1, RATE / 3) if start else (EPOCHS, RATE)
+    count, top = (1, RATE / 4) if start else (EPOCHS, RATE)
     epochs = [list(chunks(_batches(prepared, chance), _BATCHES_IN_A_STEP)) for _ in range(count)]
     groups = [
         {"params": [each for each in model.parameters() if each.ndim == dimensions], "lr": rate}

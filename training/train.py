@@ -1,4 +1,4 @@
-"""Make the reader again, on a CPU. It prints how they do on examples that were held out."""
+"""Make the reader again, on a CPU. It prints how it does on examples that were held out."""
 
 import random
 from argparse import ArgumentParser
@@ -9,6 +9,7 @@ from statistics import mean
 import linear
 import numpy as np
 import statements
+from mixtures import mixtures
 
 import examples
 from examples import PROFILE, Example
@@ -46,6 +47,12 @@ def save(name: str, arrays: dict[str, np.ndarray], precision: type = np.float16)
     np.savez_compressed(DATA / name, **arrays | floats)
 
 
+def with_more_of(files: list[str], kept: list[Example]) -> list[Example]:
+    """Return the examples of some files four times over, among a sample of all."""
+    new = {examples.untagged(row[-1]) for name in files for row in examples.rows(name)}
+    return random.Random(0).sample(kept, len(kept) // 2) + [e for e in kept if e.text in new] * 4
+
+
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("chatter", type=Path, help="a folder with clinc.tsv and arena.jsonl")
@@ -61,15 +68,10 @@ def main() -> None:
     if "answers" in options.only:
         save("answers", linear.answers(encoder))
     if "reader" in options.only:
-        if options.mend:
-            new = {row[-1] for name in options.mend for row in examples.rows(name)}
-            new = set(map(examples.untagged, new))
-            kept = [
-                *random.Random(0).sample(kept, len(kept) // 2),
-                *[e for e in kept if e.text in new] * 3,
-            ]
-        kept = [*map(examples.restyled, kept), *examples.mixtures(kept)]
+        kept = [*map(examples.restyled, kept), *mixtures(kept)]
         kept += [*examples.plain(), *examples.plain(), *examples.plain_in_company()]
+        if options.mend:
+            kept = with_more_of(options.mend, kept)
         prepared = on_all_cores(lambda each: statements.prepare(each, encoder), kept, 10**6)
         start = weights("reader") if options.mend else None
         for epoch, arrays in enumerate(statements.fit(prepared, encoder, start), 1):

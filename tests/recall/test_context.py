@@ -58,7 +58,7 @@ def test_the_budget_holds_in_any_script(jane, text):
     for budget in 1, 40, 100, 300, 1000:
         context = jane.context("ferry", max_tokens=budget)
         assert tokens(context.text) <= budget
-        assert len(lines(context)) == len(context.hits)
+        assert len(lines(context)) >= len(context.hits)  # A turn can be in the profile too.
         assert "ferry" in context.text or budget < 100
 
 
@@ -193,7 +193,7 @@ def test_a_header_on_the_same_line_is_not_matched_or_shown(ana):
     texts = ["My dentist is Dr. Varga.", "The shed needs paint.", "I play the cello.", "It rained."]
     for minute, text in enumerate(texts):
         ana.add_turn("user", message(minute, text), session_id=text)
-    context = ana.context(message(9, "Who is my dentist?"))
+    context = ana.context(message(9, "Who is my dentist?"), profile=False)
     assert [hit.passage for hit in context.hits] == ["My dentist is Dr. Varga."]
 
 

@@ -188,7 +188,7 @@ def test_a_reranker_adds_to_the_ranking_in_recall_and_in_context(open_store):
 
     jane = open_store(reranker=likes_blue).user("jane")
     for content in "the blue ferry", "the pink ferry", "a bus":
-        jane.add_turn("user", content, session_id=content)
+        jane.add_turn("assistant", content, session_id=content)
     hits = jane.recall("ferry")
     assert [hit.passage for hit in hits] == ["the blue ferry", "the pink ferry", "a bus"]
     assert all(0 <= h.score <= 1 and h.score == pytest.approx(sum(h.why.values())) for h in hits)

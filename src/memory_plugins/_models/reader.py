@@ -27,9 +27,11 @@ Kind = Literal["none"] | StatementKind
 KINDS: tuple[Kind, ...] = ("none", *get_args(StatementKind))
 ASKS: tuple[Asks, ...] = get_args(Asks)
 _OF_THE_PROFILE = [KINDS.index(kind) for kind in ("request", "health", "identity")]
+# The encoder and the words make different mistakes, so together they make fewer.
+_SHARE_OF_MEANING, _SHARE_OF_WORDS = 0.75, 0.35
 _PASSAGES_AT_ONCE = 3
 _MOST_STATEMENTS = 12
-_LEAST_TOLD = 0.2
+_LEAST_TOLD = 0.1
 _REQUEST_REACH = 1500  # In a long message, what lies further than this from both ends is a paste.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[?？]")
 
@@ -89,7 +91,9 @@ class EncoderReader(Reader):
             np.add.at(sums, sentence_numbers(some.ends, spans), weighted)
             vectors.append(some.vectors)
         sums[sums[:, 0] == 0, :2] = 1, 100  # A sentence of which no token was read states nothing.
-        return (sums[:-1, 1:] / sums[:-1, :1]).astype(np.float32), np.concatenate(vectors)
+        by_meaning, (by_words, _) = sums[:-1, 1:] / sums[:-1, :1], _WORDS._kinds(passages, spans)
+        logits = _SHARE_OF_MEANING * by_meaning + _SHARE_OF_WORDS * by_words
+        return logits.astype(np.float32), np.concatenate(vectors)
 
     def _asks(self, text: str) -> tuple[Vectors, Vectors]:
         read, head = self._model._encoder()(text), weights("questions")
@@ -101,7 +105,9 @@ class WordReader(Reader):
 
     def _kinds(self, passages: Sequence[str], spans: Sequence[Span]) -> tuple[Vectors, Vectors]:
         text = "".join(passages)
-        logits = [self._logits("kinds", text[start:end]) for start, end in spans]
+        # It reads each sentence alone, so it takes all that a colon sets off below for a paste.
+        own = text.partition(":\n")[0]
+        logits = [self._logits("kinds", own[start:end]) for start, end in spans]
         return np.reshape(logits, (-1, len(KINDS))), NO_VECTORS
 
     def _asks(self, text: str) -> tuple[Vectors, Vectors]:
@@ -110,6 +116,9 @@ class WordReader(Reader):
     def _logits(self, table: str, text: str) -> Vectors:
         learned = weights("words")
         return np.asarray(learned[table][word_places(text, learned["known"])].sum(axis=0))
+
+
+_WORDS = WordReader()
 
 
 def as_reader(reader: object, embedder: object) -> Reader | None:

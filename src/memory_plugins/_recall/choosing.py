@@ -11,9 +11,9 @@ from memory_plugins._recall.corrections import Corrections, unranked
 from memory_plugins._recall.features import code_of
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.lines import Found
-from memory_plugins._recall.matching import closeness
+from memory_plugins._recall.matching import closeness, usual_vector
 from memory_plugins._recall.query import Query
-from memory_plugins._recall.ranking import SHORTLIST, Match, Search
+from memory_plugins._recall.ranking import SHORTLIST, Match, Ranking, Search
 from memory_plugins._recall.scale import Scale
 from memory_plugins._recall.selecting import Rows, admitted, confirms, importance, of_user, played
 from memory_plugins._recall.shared import behind_own
@@ -21,7 +21,7 @@ from memory_plugins._recall.stated import Stated
 from memory_plugins._recall.statements import HEALTH, IDENTITY, REQUEST
 from memory_plugins._text import roles
 from memory_plugins._text.boilerplate import body
-from memory_plugins._text.passages import Span, passage_span, sentence_spans
+from memory_plugins._text.passages import Span, is_only_a_question, passage_span, sentence_spans
 from memory_plugins._text.quoting import read_summary
 from memory_plugins._text.words import terms
 from memory_plugins._types.entry import Entry
@@ -30,7 +30,7 @@ from memory_plugins._types.records import KINDS, MEMORY_TYPES
 
 _WHOLE_CHARS, _BRIEF_CHARS = 1500, 170
 _WORTH_OF_A_WORD = 0.15
-_ANSWERED = 0.7  # After a match with this score, a question needs no background.
+_EXAMPLES, _FOR_TELLING, _MAY_COUNT = 5, 0.15, 0.1
 _TURN, _FACT = KINDS.index("turn"), KINDS.index("fact")
 
 
@@ -49,6 +49,7 @@ class Offer:
         runs: The few tool turns that match it best.
         related: How many records are related, be they offered or not.
         wants_all: The query counts or lists, so it needs every match and little of each.
+        asks_memory: It asks what was said, so its matches matter more than who the user is.
     """
 
     pinned: list[Found] = field(default_factory=list)
@@ -63,6 +64,7 @@ class Offer:
     runs: list[Found] = field(default_factory=list)
     related: int = 0
     wants_all: bool = False
+    asks_memory: bool = False
 
     def add_shared(self, name: str, other: "Offer") -> None:
         """Take in a shared memory's records: as data, and only what is pinned or related."""
@@ -134,19 +136,19 @@ class Chooser:
             self._offer_matches(offer, search, most, most // 3 + 4)
             offer.lessons = lessons.for_task(index, self._selection, self._passing, search.query)
             offer.runs = lessons.runs_like(search, self._runs)
-            is_answered = any(each.match.score > _ANSWERED for each in offer.said[:1])
-            is_open_ended = search.query.asks("personal") and (offer.wants_all or not is_answered)
+            query = search.query
+            is_open_ended = query.asks("personal") and not (offer.asks_memory and offer.said)
             offer.statements, offer.background = stated.closest(
-                search.query, with_background=is_open_ended and in_profile > 0
+                search, with_background=is_open_ended and in_profile > 0
             )
         corrections = Corrections(index, self._selection, self.admitted)
         lists = [offer.requests, offer.core, offer.statements, offer.background, offer.said]
         for some in lists:
             some[:] = corrections.attach(some)
         strength = search.matching.strength if search else None
-        stated.bring_later(
-            lists[:2] if offer.wants_all else lists, self._scale, strength, corrections
-        )
+        # A count, or a question about some days, is not about what holds now.
+        is_of_then = offer.wants_all or (search and search.query.periods and offer.asks_memory)
+        stated.bring_later(lists[:2] if is_of_then else lists, self._scale, strength, corrections)
         return offer
 
     def _offer_records(self, offer: Offer, rows: Rows, most_pinned: int, most: int) -> None:
@@ -199,7 +201,10 @@ class Chooser:
         new = [at for at, row in pairs if self._is_turn[row] or not self._repeats_turns(row)]
         offer.related = len(new) + int(np.count_nonzero(is_fact & ranking.related))
         offer.wants_all = query.asks("many")
+        offer.asks_memory = query.asks("personal") and query.wants_advice < 0.5
         most = most_facts if offer.wants_all else most
+        if offer.wants_all and offer.asks_memory:
+            new += self._might_count(search, ranking).tolist()
         for match in search.matches(ranking, np.array(new[:most], np.intp)):
             start, end = self._brief(match, query) if offer.wants_all else _shown(match)
             if query.boilerplate and self._of_user[match.row]:
@@ -210,14 +215,33 @@ class Chooser:
         is_idle = index["only_asks"] & (index["tells"] == 0)
         if search.query.asks("me") and offer.wants_all:
             is_idle |= ~self._of_user
-        offer.said.sort(key=lambda found: bool(is_idle[found.match.row]))
+        offer.said.sort(key=lambda found: (not found.match.related, is_idle.item(found.match.row)))
+
+    def _might_count(self, search: Search, ranking: Ranking) -> Rows:
+        """Return the places of the unrelated turns that might be occasions too, likeliest first.
+
+        A count is wrong if one is missed. They are often more like each other than like the query.
+        """
+        index, rows = self._index, ranking.rows
+        own = self._of_user[rows] & self._is_turn[rows]
+        vectors = index["vector"][index["first_passage"][rows]]
+        vectors = vectors - usual_vector(index, search.query.scale)
+        best = vectors[own][:_EXAMPLES]
+        alike = np.vecdot(vectors, best.sum(axis=0)) / max(len(best), 1)
+        worth = search.matching.closeness[rows] + alike + _FOR_TELLING * index["tells"][rows]
+        places = (own & ~ranking.related & (worth > _MAY_COUNT)).nonzero()[0]
+        return places[np.argsort(-worth[places], kind="stable")]
 
     def _brief(self, match: Match, query: Query) -> Span:
         """Return the sentences of a match that hold the query's words, or state what is closest."""
         (first, last), content = match.span, match.entry.content
-        if last - first <= _BRIEF_CHARS or match.entry.kind != "turn":
+        if match.entry.kind != "turn":
             return _shown(match)
         spans = [(first + a, first + b) for a, b in sentence_spans(content[first:last])]
+        while spans[1:] and is_only_a_question(content[slice(*spans[-1])]):
+            spans.pop()
+        if not spans or spans[-1][1] - first <= _BRIEF_CHARS:
+            return first, spans[-1][1] if spans else last
         worth = [_WORTH_OF_A_WORD * len(query.terms.keys() & terms(content[a:b])) for a, b in spans]
         statements = self._index.statements
         for place in statements.of_row(match.row):

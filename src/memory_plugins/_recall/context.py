@@ -16,7 +16,9 @@ _RECENT_MESSAGES = 30
 _CLIPPED_CHARS = (400, 80, 20)
 _ROOM_FOR_A_WARNING = 6  # In a smaller budget it would take the place of the answer.
 _BACKGROUND_SHARE = 0.9
-_ONLY_FOR_A_STATEMENT = frozenset({"statement", "background", "later"})
+# These many matches go before the statements: for a question about memory, and for any other.
+_FIRST_OF_MEMORY, _FIRST = 12, 2
+_STATEMENTS_SHARE = 0.8
 _MOST_MISSES, _SEARCHED = 4, 50
 
 
@@ -94,7 +96,10 @@ class Page:
         self.fill(health[:1], limit, profile=True)
         self.fill(offer.requests[:1], limit, profile=True)
         self.fill(offer.requests, (self.used + limit) // 2, profile=True, clip=False)
-        self.fill(offer.core, min(max(limit, self.used + share // 3), most), profile=True)
+        # Where a question is answered from memory, who the user is waits for the room that is left.
+        waits = offer.asks_memory and offer.said
+        core = [each for each in offer.core if each.urgent or _is_a_fact(each) or not waits]
+        self.fill(core, min(max(limit, self.used + share // 3), most), profile=True)
         self.fill(offer.requests, limit, profile=True, clip=False)
         self.fill(offer.known, for_details, profile=True, clip=False)
 
@@ -104,15 +109,18 @@ class Page:
         said, statements = offer.said, offer.statements
         self.fill(offer.lessons, (self.used + limit) // 2, clip=False)
         self.fill(related, (self.used + limit) // 2 if said or statements else limit)
+        first = _FIRST_OF_MEMORY if offer.asks_memory else _FIRST
         places = len(self.lines) + top_k if top_k else None
-        taken = self.fill(said if offer.wants_all else said[:2], limit, places=places)
-        share = (self.used + limit) // 2 if said[2:] else limit
+        taken = self.fill(said if offer.wants_all else said[:first], limit, places=places)
+        share = self.used + int((limit - self.used) * _STATEMENTS_SHARE) if said[first:] else limit
         self.fill(statements, share, places=places, clip=False)
-        self.fill(said[2:], limit, places=places, clip=not taken)
+        self.fill(said[first:], limit, places=places, clip=not taken)
         self.fill(related, limit, clip=False)
-        core = [found for found in offer.core if found.match.entry.kind == "fact"]
-        self.fill(core, limit, clip=False)
+        self.fill([*filter(_is_a_fact, offer.core)], limit, clip=False)
         self.fill(offer.runs, limit, places=places, clip=not said)
+        if offer.asks_memory:
+            room = min(limit, self.used + _PROFILE_TOKENS // 2)
+            self.fill(offer.core, room, profile=True, clip=False)
         self.fill(offer.facts, limit, clip=False)
         self.fill(offer.background, int(limit * _BACKGROUND_SHARE), places=places, clip=False)
 
@@ -198,10 +206,6 @@ class Page:
         entry, shown = found.match.entry, self._spans.get(found.key)
         if shown and (found.spans[0] in shown or not (entry.kind == "turn" or entry.cuts)):
             return None
-        if shown and not _ONLY_FOR_A_STATEMENT.isdisjoint(found.match.why):
-            start, end = found.match.span
-            if any(first <= start and end <= last for first, last in shown):
-                return None
         if shown and entry.kind != "turn":
             # A long fact gets a second line only for words of the query that its first one lacks.
             said = terms(found._replace(spans=tuple(shown)).words)
@@ -247,6 +251,10 @@ class Page:
             if fitting:
                 return fitting
         return line
+
+
+def _is_a_fact(found: Found) -> bool:
+    return found.match.entry.kind == "fact"
 
 
 def _sentences(found: Found, longest: int = 400) -> list[Span]:

@@ -22,6 +22,9 @@ from memory_plugins._types.entry import Vectors
 _MOST_LATER, _LOOKED_AT, _CANDIDATES = 2, 4, 80
 _MARGIN, _FOR_A_RARE_WORD, _FOR_DOUBT = 0.05, 0.12, 0.06
 _RARE_PASSAGES, _RARE_SHARE = 4, 0.005
+# A lesser match, and a second remark, have to be closer before they take room from other records.
+_FOR_EACH_PLACE, _FOR_A_SECOND = 0.02, 0.1
+_LEAST_RIVALS = 6
 _SHORT_CHARS = 200
 _FEW_PASSAGES = 60  # Among fewer, the two turns themselves would be much of what is usual.
 
@@ -37,12 +40,12 @@ class Remarks(NamedTuple):
 def candidates(index: Index, told: Mask, strength: Scores | None) -> Remarks:
     """Return the remarks in some turns that are worth comparing: all would take too long."""
     rows = (told & ((index["tells"] > 0) | (index["chars"] <= _SHORT_CHARS))).nonzero()[0]
+    rows = rows[_by_time(index, rows)]
     if len(rows) > _CANDIDATES:
         lasting = rows[index["states"][rows] <= IDENTITY]
         chosen = [_highest(some, index["at"]) for some in (rows, lasting)]
-        rows = np.unique(
-            np.concatenate(chosen if strength is None else [*chosen, _highest(rows, strength)])
-        )
+        chosen += [] if strength is None else [_highest(rows, strength)]
+        rows = rows[np.isin(rows, np.concatenate(chosen))]
     statements, plain = index.statements, rows[index["tells"][rows] == 0]
     places = (np.isin(statements["row"], rows) & (statements["kind"] <= NEWS)).nonzero()[0]
     vectors = index["vector"][index["first_passage"][plain]]
@@ -54,9 +57,12 @@ def candidates(index: Index, told: Mask, strength: Scores | None) -> Remarks:
 
 
 def on_the_same_subject(
-    index: Index, scale: Scale, shown: Sequence[Found], remarks: Remarks
+    index: Index, scale: Scale, shown: Sequence[Found], remarks: Remarks, places: Sequence[int]
 ) -> list[list[int]]:
-    """Return for each thing shown which of the remarks are its speaker's closest later ones."""
+    """Return for each thing shown which of the remarks are its speaker's closest later ones.
+
+    `places` says where each stands in its own list, counting from zero.
+    """
     if not (shown and len(remarks.rows)):
         return [[] for _ in shown]
     usual = usual_vector(index, scale, _FEW_PASSAGES)
@@ -69,12 +75,15 @@ def on_the_same_subject(
     fits &= index["speaker"][later] == index["speaker"][rows]
     fits &= index["wording"][later] != index["wording"][rows]
     # The more remarks there are, the closer the best one comes by chance, above all an idle one.
-    chances = np.sqrt(2 * np.log(fits.sum(axis=1, keepdims=True) + 1))
-    above = np.where(fits, close - (SPREAD + doubt) * chances - _MARGIN, -1)
+    chances = np.sqrt(2 * np.log(fits.sum(axis=1, keepdims=True) + _LEAST_RIVALS))
+    margins = _MARGIN + _FOR_EACH_PLACE * np.array(places)[:, None]
+    above = np.where(fits, close - (SPREAD + doubt) * chances - margins, -1)
     common = max(_RARE_PASSAGES, _RARE_SHARE * len(index["row"]))
     is_rare = cache(lambda term: index.words.counts([term]).item() <= common)
     linked = []
-    for found, scores, best in zip(shown, above, (-above).argsort()[:, :_LOOKED_AT], strict=True):
+    by_time = _by_time(index, later)[::-1]
+    closest = by_time[(-above[:, by_time]).argsort(kind="stable")[:, :_LOOKED_AT]]
+    for found, scores, best in zip(shown, above, closest, strict=True):
         words, worth = (
             _terms(found.words),
             dict(zip(best.tolist(), scores[best].tolist(), strict=True)),
@@ -83,7 +92,8 @@ def on_the_same_subject(
             if -_FOR_A_RARE_WORD < worth[each] <= 0:
                 shared = words & _terms(index.entries[int(later[each])].content)
                 worth[each] += _FOR_A_RARE_WORD * any(map(is_rare, shared))
-        linked.append([each for each in worth if worth[each] > 0][:_MOST_LATER])
+        chosen = enumerate(sorted(worth, key=worth.__getitem__, reverse=True)[:_MOST_LATER])
+        linked.append([each for n, each in chosen if worth[each] > n * _FOR_A_SECOND])
     return linked
 
 
@@ -105,6 +115,11 @@ def _distinctive(vectors: Vectors, usual: Vectors) -> Vectors:
     """Take out what all of a user's messages have in common."""
     vectors = vectors - usual
     return np.asarray(vectors / (np.sqrt(np.vecdot(vectors, vectors))[:, None] + 1e-6))
+
+
+def _by_time(index: Index, rows: Rows) -> Rows:
+    """Ties go by time, since the order of the rows depends on how the user was loaded."""
+    return np.lexsort((index["seq"][rows], index["at"][rows]))
 
 
 def _highest(rows: Rows, scores: np.ndarray) -> Rows:

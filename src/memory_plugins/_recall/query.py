@@ -95,7 +95,7 @@ def prepare(
     if chances["followup"] > 0.5 and (said := before()):
         earlier, context = _topic_in_hand([s[slice(*body(s, boilerplate))] for s in said], models)
         # "What about the fence?" has a word of its own to go by. "And the second one?" has none.
-        lean, its_terms = chances["followup"] * 1.2, _weighted_terms(earlier)
+        lean, its_terms = (chances["followup"] - 0.5) * 2.4, _weighted_terms(earlier)
         weights = {t: w * lean / len(its_terms) ** 0.5 for t, w in its_terms.items()} | weights
         vector = vector + lean * context
         vector /= np.linalg.norm(vector) or 1

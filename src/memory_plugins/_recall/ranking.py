@@ -56,6 +56,8 @@ _MOST_COPIES, _MOST_BY_DATE, _RECENT_DAYS = 3, 5, 10
 _ANYONES_SHARE = 0.55  # Of the user's lead, for a message that is not about them.
 _FAINT, _CLEAR_LEAD = 0.2, 1.15
 _LEAST, _MORE_IF_IDLE = 0.2, 0.3
+_FIRST, _LEAST_OF_FIRST, _LEAST_IF_CLEAR = 5, 0.17, 0.05
+_AS_MANY_WORDS = 0.8
 _DAY = 86_400e6
 _HALF_SCORE_AT = 10
 
@@ -143,10 +145,7 @@ class Search:
         if not self.query.about_past:
             parts[:, index["valid_until"][rows] <= self.selection.moment] *= _ENDED_SHARE
         totals = parts.sum(axis=0)
-        related = self._related(rows, dict(zip(WEIGHTS, signals, strict=True)))
-        related[_clearly_first(totals)] |= self.query.asks("personal") and not self.query.asks(
-            "open"
-        )
+        related = self._related(rows, dict(zip(WEIGHTS, signals, strict=True)), totals)
         for turn, fact in rows.searchsorted([*corrected.items()]).tolist():
             parts[-1, fact] += max(_ABOVE * totals[turn] - totals[fact], 0)
             totals[fact] = parts[:, fact].sum()
@@ -274,7 +273,7 @@ class Search:
         rising: Rows = np.lexsort((self.index["seq"][rows], self.index["at"][rows], scores))
         return rising[: -count - 1 : -1]
 
-    def _related(self, rows: Rows, signals: Signals) -> Mask:
+    def _related(self, rows: Rows, signals: Signals, totals: NDArray[np.float64]) -> Mask:
         """Whether each row has to do with the query at all, whatever else there is to choose."""
         query = self.query
         if query.asks("open"):
@@ -293,6 +292,16 @@ class Search:
         is_idle = self._is_turn[rows] & (self.index["tells"][rows] < 0.5)
         least += _MORE_IF_IDLE * is_idle * max(query.wants_advice, not query.asks("personal"))
         related: Mask = ((own > least) | (signals["reply"] > 7.5 * least)) & is_known
+        if query.asks("personal") and not query.asks("pleasantry"):
+            # What ranks first needs less likeness, and what ranks clearly first hardly any.
+            first = self._ranked(rows, totals, _FIRST)
+            related[first] |= own[first] > _LEAST_OF_FIRST
+            if totals[first[0]] > _CLEAR_LEAD * totals[first[1:]].max(initial=0):
+                related[first[0]] |= own[first[0]] + signals["reply"][first[0]] > _LEAST_IF_CLEAR
+        if query.asks("me") and query.asks("many"):
+            # What a user speaks of all the time is usual for them, and so close to no query.
+            words = self.matching.words[rows]
+            related |= (words > _AS_MANY_WORDS * words.max()) & (self.matching.coverage(rows) > 0.5)
         if query.asks("me") and query.about_past:
             # "What worried me last week?" shares no word with the worry, but names its time.
             then = ((signals["date"] > 0.6) & (self._speaker[rows] > 0)).nonzero()[0]
@@ -334,12 +343,6 @@ class Search:
             off = np.maximum((start - at) / (2 * _DAY), (at - end) / (7 * _DAY))
             np.maximum(nearness, np.exp(-off.clip(0, 50)) * (off < 5), out=nearness)
         return nearness
-
-
-def _clearly_first(totals: NDArray[np.float64]) -> Rows:
-    """Return the place of the best total, if it is far ahead of all the others."""
-    second = np.sort(totals)[-2:-1]
-    return np.asarray((totals > _CLEAR_LEAD * second).nonzero()[0] if len(second) else [], np.intp)
 
 
 def _copies_before(values: NDArray[np.int64]) -> Rows:

@@ -9,22 +9,20 @@ from memory_plugins._recall.corrections import Corrections, unranked
 from memory_plugins._recall.index import Index
 from memory_plugins._recall.lines import Found
 from memory_plugins._recall.matching import Scores, closeness
-from memory_plugins._recall.query import Query
-from memory_plugins._recall.ranking import Match
+from memory_plugins._recall.ranking import Match, Search
 from memory_plugins._recall.scale import Scale
 from memory_plugins._recall.selecting import Mask, Rows, confirms, importance
-from memory_plugins._recall.statements import HEALTH, IDENTITY, NEWS, REQUEST
+from memory_plugins._recall.statements import HEALTH, NEWS, REQUEST
 from memory_plugins._text.words import terms
 from memory_plugins._types.filters import Selection
 
-SURE = 0.7
+SURE = 0.6
 """A statement with less confidence is shown only where it bears on the message."""
 
-_MOST_CLOSE, _MOST_BACKGROUND, _MOST_LINKED, _MOST_AWAITING = 8, 20, 12, 6
+_MOST_CLOSE, _MOST_LINKED, _MOST_AWAITING = 14, 12, 6
 # A preference shares few words with the request that it should shape, so a faint match counts.
-_FAINT, _CLEAR = 0.12, 0.3
-_WORTH_OF_CONFIDENCE, _WORTH_OF_LASTING = 0.25, 0.12
-_LEAST_CONFIDENCE = 0.5
+_LEAST, _FAINT, _CLEAR = -0.02, 0.12, 0.3
+_SHARE_OF_TURN, _WORTH_OF_WORDS, _WORTH_OF_CONFIDENCE = 0.35, 0.01, 0.08
 _WHOLE_TURN_CHARS = 140
 
 
@@ -62,25 +60,25 @@ class Stated:
         is_new = index["seq"][index.statements["row"][places]] > index["seq"][learned].max()
         return self._found(places[is_new][:_MOST_AWAITING], "profile")
 
-    def closest(self, query: Query, *, with_background: bool) -> tuple[list[Found], list[Found]]:
+    def closest(self, search: Search, *, with_background: bool) -> tuple[list[Found], list[Found]]:
         """Return those that bear on a query, and then others that might, closest first."""
-        statements, places = self._index.statements, self._newest_first
+        query, statements, places = search.query, self._index.statements, self._newest_first
         if query.asks("pleasantry") or query.asks("open") or not len(places):
             return [], []
+        rows, matching = statements["row"][places], search.matching
         scores = closeness(self._index, query, statements["vector"])[places]
+        scores += _SHARE_OF_TURN * (matching.closeness[rows] - scores)
+        scores += _WORTH_OF_WORDS * matching.words[rows]
         scores += _WORTH_OF_CONFIDENCE * (statements["confidence"][places] - 1)
-        least = max(_FAINT, scores.max() / 3) if query.asks("personal") else _CLEAR
         best = np.argsort(-scores, kind="stable")[:_MOST_CLOSE]
-        best = best[scores[best] > least]
-        close = self._found(places[best], "statement", scores[best].clip(0, 1).tolist())
-        if not with_background:
-            return close, []
-        scores += _WORTH_OF_LASTING * (statements["kind"][places] <= IDENTITY)
-        scores[best] = -np.inf
-        scores[statements["confidence"][places] < _LEAST_CONFIDENCE] = -np.inf
-        rest = np.argsort(-scores, kind="stable")[:_MOST_BACKGROUND]
-        rest = rest[np.isfinite(scores[rest])]
-        return close, self._found(places[rest], "background")
+        least = max(_FAINT, scores.max() / 3) if query.asks("personal") else _CLEAR
+        close = best[scores[best] > least]
+        rest = best[len(close) :] if with_background else best[:0]
+        rest = rest[scores[rest] > _LEAST]
+        return (
+            self._found(places[close], "statement", scores[close].clip(0, 1).tolist()),
+            self._found(places[rest], "background"),
+        )
 
     def bring_later(
         self,
@@ -96,7 +94,9 @@ class Stated:
         if not (places := [(some, at) for some, at in places if told[some[at].match.row]]):
             return
         remarks = later.candidates(index, told, strength)
-        linked = later.on_the_same_subject(index, scale, [some[at] for some, at in places], remarks)
+        linked = later.on_the_same_subject(
+            index, scale, [some[at] for some, at in places], remarks, [at for _, at in places]
+        )
         found = self._remarks(remarks, sorted(set().union(*linked)), corrections)
         for (some, at), numbers in zip(places, linked, strict=True):
             if brought := tuple(found[number] for number in numbers if number in found):
