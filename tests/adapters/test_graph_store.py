@@ -312,7 +312,6 @@ def test_the_ttl_settings_apply_to_calls_that_give_none(store, clock):
         (PutOp(("a.b",), "k", {}), "periods"),
         (PutOp(("a", 1), "k", {}), "must be strings"),
         (PutOp("docs", "k", {}), "must be a list"),
-        (PutOp(("langgraph",), "k", {}), "reserved"),
         (PutOp(("memories", "x" * 513), "k", {}), "limit is 512"),
         (PutOp(DOCS, "k" * 5000, {}), "limit is 4,096"),
         (PutOp(DOCS, "k", "text"), "must be a mapping"),
@@ -342,6 +341,13 @@ def test_a_batch_with_one_bad_operation_stores_nothing(items, bad, cause):
 def test_a_bad_namespace_is_also_langgraphs_own_error(items):
     with pytest.raises(InvalidNamespaceError):
         items.batch([PutOp(("a.b",), "k", {})])
+
+
+def test_only_a_batch_can_write_to_the_namespace_that_langgraph_reserves(items):
+    with pytest.raises(InvalidNamespaceError):
+        items.put(("langgraph",), "k", {})
+    items.batch([PutOp(("langgraph",), "k", {})])
+    assert keys(items.search(("langgraph",))) == ["k"]
 
 
 def test_a_batch_stores_nothing_if_the_embedder_fails(items, embedder):

@@ -43,8 +43,6 @@ def check_op(op: object) -> Op:
     if isinstance(op, GetOp | PutOp):
         if not (namespace := _check_namespace(op.namespace)):
             raise NamespaceError("A namespace cannot be empty.")
-        if isinstance(op, PutOp) and op.value is not None and namespace[0] == "langgraph":
-            raise NamespaceError('A namespace cannot start with "langgraph", which is reserved.')
         if not isinstance(op.key, str) or op.key.strip() or len(op.key) > _MAX_KEY_CHARS:
             check_text(op.key, "A key", _MAX_KEY_CHARS)
         return op._replace(namespace=namespace)
