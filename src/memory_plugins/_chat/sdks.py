@@ -56,9 +56,8 @@ def read_request(messages: object, core: Core, thread: Hashable) -> tuple[list[A
     written, read = [], []
     seen: list[tuple[object, Message] | None] = []
     earlier = chain(_seen.get(core, thread) or (), repeat(None))
-    for n, (message, known) in enumerate(
-        zip(check_list(messages, "messages"), earlier, strict=False)
-    ):
+    for n, message in enumerate(check_list(messages, "messages")):
+        own, known = message, next(earlier)
         if known and known[0] == message:
             said = known[1]
         else:
@@ -67,8 +66,8 @@ def read_request(messages: object, core: Core, thread: Hashable) -> tuple[list[A
                 seen.append(None)
                 continue
             said = _read(own)
-            message, known = own, _to_keep(message, said) if own is message else None
-        written.append(message)
+            known = _to_keep(message, said) if own is message else None
+        written.append(own)
         read.append(said)
         seen.append(known)
     _seen.put(core, thread, seen)
@@ -95,9 +94,9 @@ def _without_preambles(written: Sequence[object], read: list[Message]) -> list[M
 
 def _used_server_tools(message: object) -> bool:
     """Claude's history does not keep `pause_turn`, but only its server's tools cause a pause."""
-    content = field(message, "content")
-    parts = content if isinstance(content, list | tuple) else ()
-    return any(field(p, "type") in _SERVER_CALLS or field(p, "tool_use_id") for p in parts)
+    return any(
+        field(p, "type") in _SERVER_CALLS or field(p, "tool_use_id") for p in _parts(message)
+    )
 
 
 def _without_memory(message: object, where: str) -> Any:
@@ -201,28 +200,24 @@ def _checked(message: object, where: str) -> tuple[str | None, Any]:
             f"{where} must be a dict such as {_EXAMPLE}, or an SDK's message, "
             f"not {type(message).__name__}."
         )
-    role, content = field(message, "role"), field(message, "content")
     if not _is_message(message):
         return None, None
+    role, content, name = field(message, "role"), field(message, "content"), field(message, "name")
     if role not in _ROLES:
         found = "no role" if role is None else f"the role {quoted(role)}"
         raise InvalidInputError(f"{where} has {found}. Choose from: {', '.join(_ROLES)}.")
-    if not isinstance(content, str | list | tuple) and not (
-        role == "assistant" and content is None
-    ):
+    may_be_empty = role == "assistant" and content is None
+    if not (isinstance(content, str | list | tuple) or may_be_empty):
         raise InvalidInputError(
             f"The content of {where} must be a string or a list of parts, "
             f"not {type(content).__name__}."
         )
-    for n, part in enumerate(content if isinstance(content, list | tuple) else ()):
+    for n, part in enumerate(_parts(message)):
         if not isinstance(part, str | Mapping | BaseModel):
             raise InvalidInputError(f"Part {n} of {where} must be a dict, not {quoted(part)}.")
         if field(part, "type") in TEXT_PARTS and not isinstance(field(part, "text"), str):
             raise InvalidInputError(f'Part {n} of {where} needs a string as its "text".')
-    if (
-        not isinstance(name := field(message, "name"), str | None)
-        or len(name or "") > MAX_LABEL_CHARS
-    ):
+    if not isinstance(name, str | None) or len(name or "") > MAX_LABEL_CHARS:
         raise InvalidInputError(
             f"The name in {where} must be a string of at most {MAX_LABEL_CHARS} characters."
         )
@@ -268,8 +263,7 @@ def _read_item(item: object) -> Message:
 def _read(message: object) -> Message:
     if not _is_message(message):
         return _read_item(message)
-    role, content = field(message, "role"), _listed(field(message, "content"))
-    parts = content if isinstance(content, list) else []
+    role, parts = field(message, "role"), _parts(message)
     results = [_result(part, "content") for part in parts if field(part, "type") == "tool_result"]
     if key := _result_key(message):
         results = [_result(message, key)]
@@ -280,7 +274,7 @@ def _read(message: object) -> Message:
     id = field(message, "id")
     return Message(
         role,
-        words(content) or words_beside(message),
+        words(field(message, "content")) or words_beside(message),
         name=field(message, "name"),
         id=None if id is None else str(id),
         spoken=not is_commentary(message),
@@ -307,13 +301,11 @@ def _result(holder: object, key: str) -> ToolResult:
 
 
 def _calls(message: object) -> dict[str, ToolCall]:
-    content = _listed(field(message, "content"))
     calls = [
         *(field(message, "tool_calls") or ()),
         *filter(None, [field(message, "function_call")]),
+        *(part for part in _parts(message) if field(part, "type") == "tool_use"),
     ]
-    if isinstance(content, list):
-        calls += [part for part in content if field(part, "type") == "tool_use"]
     return {str(field(call, "id")): tool_call(call) for call in calls}
 
 
@@ -325,6 +317,11 @@ def tool_call(call: object) -> ToolCall:
 def field(holder: object, name: str) -> Any:
     """Read a key of a dict, or the attribute of an SDK's object."""
     return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+
+
+def _parts(message: object) -> list[Any]:
+    content = field(message, "content")
+    return list(content) if isinstance(content, list | tuple) else []
 
 
 def _listed(content: Any) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 
 from memory_plugins._models.chat import Complete, Reply, Request, field, is_a
 from memory_plugins._models.failures import calling_llm
-from memory_plugins._models.responses import is_cut_off, words
+from memory_plugins._models.responses import is_cut_off, tokens_used, words
 from memory_plugins._types.errors import InvalidInputError, LLMError
 
-_WRAPPED = ("bound", "runnable", "default")  # where LangChain's wrappers keep their model
-_MOST_CHARS = 500_000  # Its thinking included.
+_WRAPPED = ("bound", "runnable", "default")  # LangChain's wrappers keep their model in these.
+_MOST_CHARS = 500_000  # This counts a reply's thinking too.
 
 
 def as_complete(llm: object) -> Complete:
@@ -81,7 +81,7 @@ def _langchain(llm: Any, request: Request) -> Reply:
     if isinstance(message, str):
         return Reply(message)
     usage = getattr(message, "usage_metadata", None)
-    return _reply(words(message.content), usage, message.response_metadata)
+    return Reply(words(message.content), *tokens_used(usage), is_cut_off(message.response_metadata))
 
 
 def _llama_index(llm: Any, request: Request) -> Reply:
@@ -89,7 +89,8 @@ def _llama_index(llm: Any, request: Request) -> Reply:
 
     response = llm.chat([ChatMessage(role=role, content=text) for role, text in request.messages()])
     usage = field(response.raw, "usage", "usage_metadata") or response.additional_kwargs
-    return _reply(response.message.content or "", usage, *endings_of(response))
+    text = response.message.content or ""
+    return Reply(text, *tokens_used(usage), is_cut_off(*endings_of(response)))
 
 
 def endings_of(response: Any) -> tuple[object, ...]:
@@ -97,13 +98,3 @@ def endings_of(response: Any) -> tuple[object, ...]:
     choice = (field(response.raw, "choices", "candidates") or [None])[0]
     whole = field(response.raw, "response")  # The last event of a Responses API stream.
     return choice, whole, response.raw, response.message.additional_kwargs
-
-
-def _reply(text: str, usage: object, *endings: object) -> Reply:
-    return Reply(
-        text,
-        field(usage, "input_tokens", "inputTokens", "prompt_tokens", "prompt_token_count") or 0,
-        field(usage, "output_tokens", "outputTokens", "completion_tokens", "candidates_token_count")
-        or 0,
-        is_cut_off(*endings),
-    )

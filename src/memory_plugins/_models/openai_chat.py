@@ -5,27 +5,21 @@ import json
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from openai import APIStatusError
 
 from memory_plugins._models.chat import LLMUnavailableError, Reply, Request, field
 from memory_plugins._models.failures import BodyError, calling_llm, complaint, status_of
 from memory_plugins._models.openai_client import async_twin, connect
-from memory_plugins._models.responses import is_cut_off, text_of_part
-from memory_plugins._text.tokens import estimate
+from memory_plugins._models.openai_dialect import MOST_ROOM_TO_THINK, Dialect
+from memory_plugins._models.responses import is_cut_off, text_of_part, tokens_used
 from memory_plugins._types.errors import InvalidInputError, LLMError
 from memory_plugins._types.limits import check_count, check_metadata, check_text
 
-# In tokens, which count against the same limit as the answer.
-_MOST_ROOM_TO_THINK = 6000
-_LEAST_ROOM_TO_THINK = 1000
 _SHORTEST_ANSWER = 100
-_REPLIES_WATCHED = 3
 _QUOTA = re.compile(r"limit:? (\d+), requested:? ~?(\d+)")
-# Gemini and OpenRouter often refuse a parameter without naming it.
-_UNNAMED = "invalid argument|provider returned error|requested parameters"
 
 
 class Piece(NamedTuple):
@@ -34,83 +28,6 @@ class Piece(NamedTuple):
     text: str = ""
     reasoning: str = ""
     cut_off: bool = False
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    """What this model accepts. No server lists that, so it is learned from refusals.
-
-    Attributes:
-        room: The tokens that are added to the limit for thinking.
-        spent: The tokens that the last few replies used, while `room` was given.
-        quota: The most that the prompt and the limit may come to, as on Groq's free tier.
-    """
-
-    format: Literal["json_schema", "json_object", "text"] = "json_schema"
-    limit: Literal["max_tokens", "max_completion_tokens"] | None = "max_tokens"
-    temperature: bool = True
-    system_role: bool = True
-    room: int = 0
-    spent: tuple[int, ...] = ()
-    quota: int | None = None
-
-    def tokens(self, request: Request) -> int:
-        wanted = request.max_tokens + self.room
-        if self.quota is None:
-            return wanted
-        prompt = sum(estimate(text) for _, text in request.messages())
-        return max(min(wanted, self.quota - prompt), request.max_tokens)
-
-    def arguments(self, request: Request, tokens: int) -> dict[str, Any]:
-        messages = request.messages()
-        if not self.system_role:
-            messages[:2] = [("user", f"{request.system}\n\n{messages[1][1]}")]
-        arguments: dict[str, Any] = {
-            "messages": [{"role": role, "content": content} for role, content in messages]
-        }
-        if self.limit:
-            arguments[self.limit] = tokens
-        if self.temperature:
-            arguments["temperature"] = 0
-        if request.schema and self.format == "json_schema":
-            schema = {"name": request.task, "schema": request.schema, "strict": True}
-            arguments["response_format"] = {"type": self.format, "json_schema": schema}
-        elif request.schema and self.format == "json_object":
-            arguments["response_format"] = {"type": self.format}
-        return arguments
-
-    def after(self, refusal: str, request: Request) -> "_Dialect":
-        """Return the dialect to try next, or this one if the refusal is about something else."""
-        refusal = refusal.replace("invalid json payload", "")  # Gemini says so of any parameter.
-        simpler = replace(self, format="json_object" if self.format == "json_schema" else "text")
-        has_format = bool(request.schema) and self.format != "text"
-        if has_format and "grammar" in refusal:
-            return simpler
-        if re.search("too large|context length|less than or equal", refusal):
-            return replace(self, limit=None)  # vLLM refuses a limit that its context cannot hold.
-        if "max_completion_tokens" in refusal and self.limit == "max_tokens":
-            return replace(self, limit="max_completion_tokens", room=_MOST_ROOM_TO_THINK)
-        if "temperature" in refusal and self.temperature:
-            return replace(self, temperature=False)
-        if has_format and re.search("json|schema|response.?format|structured.output", refusal):
-            return simpler
-        if re.search("system|developer instruction|roles must alternate", refusal):
-            return replace(self, system_role=False)
-        if re.search("max_?(output_?|completion_)?tokens", refusal):
-            return replace(self, limit=None)
-        if re.search(_UNNAMED, refusal):
-            return simpler if has_format else replace(self, temperature=False)
-        return self
-
-    def having_spent(self, tokens: int, *, is_exact: bool) -> "_Dialect":
-        """Some providers charge the whole limit to a quota, so give back room that is not used."""
-        spent = (*self.spent, tokens)[-_REPLIES_WATCHED:]
-        if not (self.room and tokens):
-            return self
-        if len(spent) < _REPLIES_WATCHED and not is_exact:
-            return replace(self, spent=spent)
-        room = min(max(2 * max(spent), _LEAST_ROOM_TO_THINK), _MOST_ROOM_TO_THINK)
-        return replace(self, room=room, spent=spent)
 
 
 class OpenAIChat:
@@ -143,7 +60,7 @@ class OpenAIChat:
         self._extra_body = _checked_body(extra_body)
         # The worker retries, with back-off, and meanwhile shows the failure.
         self._client = connect(base_url, api_key, timeout, retries=0)
-        self._dialect = _Dialect()
+        self._dialect = Dialect()
 
     def __repr__(self) -> str:
         return f"OpenAIChat({self.model!r})"
@@ -152,9 +69,9 @@ class OpenAIChat:
         with calling_llm(self._client.api_key):
             response = self._negotiate(request)
             reply = _read(response)
-            may_grow = self._dialect.room < _MOST_ROOM_TO_THINK and not self._max_tokens
+            may_grow = self._dialect.room < MOST_ROOM_TO_THINK and not self._max_tokens
             if reply.truncated and may_grow and _has_thought(response):
-                self._dialect = replace(self._dialect, room=_MOST_ROOM_TO_THINK, spent=())
+                self._dialect = replace(self._dialect, room=MOST_ROOM_TO_THINK, spent=())
                 response = self._negotiate(request)
                 again = _read(response)
                 reply = replace(
@@ -164,11 +81,12 @@ class OpenAIChat:
                 )
             if not reply.truncated:
                 thinking = _thinking_tokens(response.usage)
-                spent = max(thinking, field(response.usage, "completion_tokens") or 0)
+                spent = max(thinking, tokens_used(response.usage)[1])
                 self._dialect = self._dialect.having_spent(spent, is_exact=thinking > 0)
             return reply
 
     def _negotiate(self, request: Request) -> Any:
+        """Send the request in simpler and simpler forms, and remember the one that is accepted."""
         dialect, lasting, fitting = self._dialect, True, None
         while True:
             tokens = fitting or self._max_tokens or dialect.tokens(request)
@@ -293,8 +211,7 @@ def _read(response: Any) -> Reply:
         )
     if message.refusal or choice.finish_reason == "content_filter":
         raise LLMError("The LLM declined to answer. Another model may accept this text.")
-    used = (field(response.usage, name) or 0 for name in ("prompt_tokens", "completion_tokens"))
-    return Reply(_text(message.content), next(used), next(used), is_cut_off(choice))
+    return Reply(_text(message.content), *tokens_used(response.usage), is_cut_off(choice))
 
 
 def _has_thought(response: Any) -> bool:

@@ -32,30 +32,30 @@ def connect(base_url: str | None, api_key: str | None, timeout: float, retries: 
     key = check_text(key, "api_key", limit=16_000).strip()
     if not (key.isascii() and key.isprintable()):
         raise InvalidInputError("The API key has a character that no key has. Copy it again.")
-    headers = None if origin == _OPENAI else _foreign_headers(key)
     return OpenAI(
         base_url=base_url,
         api_key=key,
         timeout=timeout,
         max_retries=retries,
-        default_headers=headers,
+        default_headers=_headers(origin, key),
     )
 
 
 def async_twin(client: OpenAI) -> AsyncOpenAI:
     """Return a client for the same server, to be used and closed on one event loop."""
-    is_openai = _origin(str(client.base_url)) == _OPENAI
     return AsyncOpenAI(
         base_url=client.base_url,
         api_key=client.api_key,
         timeout=client.timeout,
         max_retries=client.max_retries,
-        default_headers=None if is_openai else _foreign_headers(client.api_key),
+        default_headers=_headers(_origin(str(client.base_url)), client.api_key),
     )
 
 
-def _foreign_headers(key: str) -> dict[str, Any]:
+def _headers(origin: str, key: str) -> dict[str, Any] | None:
     """The client sends what the environment holds for OpenAI to any server, unless told not to."""
+    if origin == _OPENAI:
+        return None
     custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
     names = ["OpenAI-Organization", "OpenAI-Project", *(h.split(":")[0].strip() for h in custom)]
     omitted = {name: Omit() for name in names if name.lower() != "authorization"}

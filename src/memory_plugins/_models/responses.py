@@ -89,6 +89,13 @@ def split_partial(text: str) -> tuple[str, str]:
     return reasoning, answer
 
 
+def tokens_used(usage: object) -> tuple[int, int]:
+    """Return the tokens of the prompt and of the reply, by any provider's names for them."""
+    prompt = ("prompt_tokens", "input_tokens", "inputTokens", "prompt_token_count")
+    reply = ("completion_tokens", "output_tokens", "outputTokens", "candidates_token_count")
+    return field(usage, *prompt) or 0, field(usage, *reply) or 0
+
+
 def is_cut_off(*details: object) -> bool:
     """Whether a response, a choice or a message's metadata says that the reply stopped early."""
     reasons = (field(holder, name) for holder in details for name in _STOP_FIELDS)

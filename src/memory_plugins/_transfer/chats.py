@@ -91,10 +91,6 @@ class Conversation:
     metadata: dict[str, Any] = field(default_factory=dict)
     partial: bool = False
 
-    @property
-    def spoken(self) -> list[Message]:
-        return [sent for sent in self.messages if isinstance(sent, Message)]
-
 
 def keys_of(item: Mapping[str, object]) -> str:
     return ", ".join(repr(key[:30]) for key in list(item)[:6]) or "none"

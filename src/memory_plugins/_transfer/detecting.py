@@ -65,6 +65,7 @@ def read(
 
 
 def _read_text(text: TextIO, name: str, format: str | None) -> Iterator[Found]:
+    """A log's lines are held back until its array or its file ends, and are then joined."""
     log: list[Found] = []
     for value in json_stream.values(text):
         if value is None:
@@ -94,8 +95,6 @@ def _read_value(data: Any, where: str, format: str | None) -> Iterator[Found]:
         try:
             with checking_input():
                 things = list(READERS[format].read(data))
-                if things and isinstance(things[0], native.Header):
-                    things = [native.Header.model_validate(data)]
         except native.NewerFormatError:
             raise
         except InvalidInputError as error:

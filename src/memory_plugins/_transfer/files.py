@@ -21,6 +21,7 @@ READ_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 class File(NamedTuple):
     path: Path | zipfile.Path
     size: int
+    offset: int = 0
 
 
 def as_path(value: object) -> Path:
@@ -75,16 +76,16 @@ def _members(archive: zipfile.ZipFile) -> Iterator[tuple[File, int]]:
         yield member, member.size
         if _is_archive(member):  # OpenAI's privacy portal packs the export in another archive.
             inner = zipfile.ZipFile(member.path.open("rb"))
-            files = _chat_files([file for file in _listed(inner) if not _is_archive(file)])
-            # To get to one of its files, all that comes before it may be unpacked again.
-            places = {
-                str(zipfile.Path(inner, m.filename)): m.header_offset for m in inner.infolist()
-            }
-            yield from ((file, file.size + places[str(file.path)]) for file in files)
+            for file in _chat_files([file for file in _listed(inner) if not _is_archive(file)]):
+                # To get to this file, all that comes before it may be unpacked again.
+                yield file, file.offset + file.size
 
 
 def _listed(archive: zipfile.ZipFile) -> list[File]:
-    return [File(zipfile.Path(archive, m.filename), m.file_size) for m in archive.infolist()]
+    return [
+        File(zipfile.Path(archive, m.filename), m.file_size, m.header_offset)
+        for m in archive.infolist()
+    ]
 
 
 def _is_archive(file: File) -> bool:

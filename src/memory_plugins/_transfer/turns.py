@@ -43,7 +43,8 @@ class Chat:
     ) -> Iterator[Turn | Unreadable]:
         """Yield a turn for each message. One with no time takes that of the message before it."""
         conversation = self._conversation
-        at = conversation.at or next((sent.at for sent in conversation.spoken if sent.at), None)
+        times = (sent.at for sent in conversation.messages if isinstance(sent, Message))
+        at = conversation.at or next(filter(None, times), None)
         repeats: Counter[tuple[int, str]] = Counter()
         for sent, text, keys in self._read:
             at = sent.at or at
@@ -81,9 +82,9 @@ class Chat:
             ids = self._core.ids_from_text(digest(name, first_key, 1))
             return any(id in memory.entries or id in memory.tombstones for id in ids)
 
-        forms = list(dict.fromkeys(zip(*(keys for _, _, keys in self._read), strict=True))) or [
-            ("",)
-        ]
+        # Each form holds the keys of all the messages, as one release would have made them.
+        by_message = [keys for _, _, keys in self._read] or [("",)]
+        forms = list(dict.fromkeys(zip(*by_message, strict=True)))
         stored = (
             (opening, name)
             for keys in forms

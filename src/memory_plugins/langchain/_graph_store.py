@@ -24,6 +24,7 @@ from langgraph.store.base import (
 from memory_plugins._api.adapters import check_store
 from memory_plugins._api.store import MemoryStore
 from memory_plugins._memory import items
+from memory_plugins._memory.item_reads import Reads, View
 from memory_plugins._types.entry import Entry, to_datetime
 from memory_plugins._types.errors import again_after_a_move
 from memory_plugins._types.items import MAX_VALUE_BYTES
@@ -124,7 +125,7 @@ class LangGraphStore(BaseStore):
             owners += prefix[at : at + 1] or core.user_ids()
         return owners
 
-    def _namespaces(self, owner: str, view: items.View) -> Iterator[tuple[items.Path, Namespace]]:
+    def _namespaces(self, owner: str, view: View) -> Iterator[tuple[items.Path, Namespace]]:
         """Items that were put under another `user_namespace` are left out, as `get` misses them."""
         for path in view.paths:
             namespace = tuple(owner if label is None else label for label in path)
@@ -147,12 +148,12 @@ class LangGraphStore(BaseStore):
     def _read_all(self, ops: Sequence[Op]) -> list[Result]:
         queries = [op.query for op in ops if isinstance(op, SearchOp) and op.query and op.limit]
         with self._store._core.users.using():
-            reads = items.Reads(self._store._core, queries)
+            reads = Reads(self._store._core, queries)
             results = [self._read(op, reads) for op in ops]
         reads.refresh_lifetimes()
         return results
 
-    def _read(self, op: Op, reads: items.Reads) -> Result:
+    def _read(self, op: Op, reads: Reads) -> Result:
         if isinstance(op, GetOp):
             owner, path = self._place(op.namespace)
             if entry := reads.get(owner, path, op.key):
@@ -168,13 +169,13 @@ class LangGraphStore(BaseStore):
             return self._list_namespaces(op, reads)
         return None
 
-    def _search(self, op: SearchOp, reads: items.Reads) -> list[_Found]:
+    def _search(self, op: SearchOp, reads: Reads) -> list[_Found]:
         """Return the best matches first, and then the items that have no score, oldest first."""
         prefix, end = op.namespace_prefix, op.offset + op.limit
         conditions = conditions_of(op.filter or {})
         query = reads.vectors.get(op.query or "")
         scored: list[_Found] = []
-        places: list[tuple[str, items.View, items.Path]] = []
+        places: list[tuple[str, View, items.Path]] = []
         for owner in self._owners(prefix):
             with reads.view(owner, "search") as view:
                 namespaces = self._namespaces(owner, view)
@@ -193,7 +194,7 @@ class LangGraphStore(BaseStore):
         )
         return list(islice(chain(scored, unscored), op.offset, end))
 
-    def _list_namespaces(self, op: ListNamespacesOp, reads: items.Reads) -> list[Namespace]:
+    def _list_namespaces(self, op: ListNamespacesOp, reads: Reads) -> list[Namespace]:
         conditions = op.match_conditions or ()
         prefix = next((c.path for c in conditions if c.match_type == "prefix"), ())
         found = set()

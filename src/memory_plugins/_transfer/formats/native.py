@@ -214,9 +214,9 @@ def read(item: dict[str, Any]) -> Iterator[Header | Line | Deleted | End]:
             f"This export is not of version {VERSION}, which is the one that this release reads. "
             "Upgrade memory-plugins."
         )
-    shapes: dict[str, type[Header | Deleted | End]] = {
-        "format": Header,
-        "deleted": Deleted,
-        "end": End,
-    }
-    yield next((shapes[key] for key in shapes if key in item), Line).model_validate(item)
+    if "format" in item:
+        yield Header.model_validate(item)
+    elif "deleted" in item:
+        yield Deleted.model_validate(item)
+    else:
+        yield (End if "end" in item else Line).model_validate(item)
