@@ -65,8 +65,9 @@ def test_a_forgotten_fact_or_summary_is_not_derived_again(open_store, clock):
         store.flush()
         assert jane.forget(*(r.id for r in jane.records(kinds=["fact", "summary"]))) == 2
     clock.advance(days=1)
+    llm.calls.clear()
     store = open_store(llm=llm)
-    assert store.maintain().learned == store.flush().llm_calls == 0
+    assert (store.maintain().learned, store.flush().pending, llm.calls) == (0, 0, [])
     assert [record.kind for record in store.user("jane").records()] == ["turn"]
 
 
