@@ -54,11 +54,11 @@ def test_records_stand_in_the_order_in_which_they_were_said(jane, say):
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
 def test_the_budget_holds_in_any_script(jane, text):
     jane.remember(f"ferry {text * 40}")
-    jane.add_turns(Turn(role="user", content=f"ferry {n} {text * n}") for n in range(1, 12))
+    jane.add_turns(Turn(role="assistant", content=f"ferry {n} {text * n}") for n in range(1, 12))
     for budget in 1, 40, 100, 300, 1000:
         context = jane.context("ferry", max_tokens=budget)
         assert tokens(context.text) <= budget
-        assert len(lines(context)) >= len(context.hits)  # A turn can be in the profile too.
+        assert len(lines(context)) == len(context.hits)
         assert "ferry" in context.text or budget < 100
 
 

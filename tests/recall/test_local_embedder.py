@@ -156,4 +156,4 @@ def test_the_default_model_recalls_across_languages(ana):
     for said, question in asked.items():
         assert ana.recall(question)[0].passage == said
         assert said in ana.context(question).text
-    assert ana.context("¿Quién inventó el cálculo?").text == ""
+    assert ana.context("¿Quién inventó el cálculo?", profile=False).text == ""

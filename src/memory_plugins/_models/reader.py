@@ -18,7 +18,7 @@ from memory_plugins._models.chat import is_a
 from memory_plugins._models.encoder import Encoded, Encoder, as_query, weights
 from memory_plugins._models.local_embedder import DEFAULT_MODEL, LocalEmbedder
 from memory_plugins._text.passages import Span, sentence_spans
-from memory_plugins._text.pasted import own_words
+from memory_plugins._text.pasted import letter_starts, own_words
 from memory_plugins._types.entry import NO_VECTORS, Statement, StatementKind, Vectors
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.questions import Asks
@@ -46,14 +46,14 @@ class Reading(NamedTuple):
 class Reader(ABC):
     def read(self, passages: Sequence[str]) -> Reading:
         text = "".join(passages)
-        own, spans = own_words(text), sentence_spans(text)
+        own, spans, letter = own_words(text), sentence_spans(text), letter_starts(text)
         logits, vectors = self._kinds(passages, spans)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         found = []
         for (start, end), chances in zip(spans, odds / odds.sum(axis=1)[:, None], strict=True):
             kind, confidence = _verdict(chances)
             # A sentence is shown whole, so a quotation in a request would pass for the user's wish.
-            is_plain = own[start:end] == text[start:end]
+            is_plain = own[start:end] == text[start:end] and start < letter
             may_ask = is_plain and min(start, len(text) - end) < _REQUEST_REACH
             if kind != "none" and own[start:end].strip() and (may_ask or kind != "request"):
                 found.append(Statement(start, end, kind, round(confidence, 2)))

@@ -49,6 +49,7 @@ class Offer:
         runs: The few tool turns that match it best.
         related: How many records are related, be they offered or not.
         wants_all: The query counts or lists, so it needs every match and little of each.
+        days_apart: The same words on another day are another answer to it.
         asks_memory: It asks what was said, so its matches matter more than who the user is.
     """
 
@@ -64,6 +65,7 @@ class Offer:
     runs: list[Found] = field(default_factory=list)
     related: int = 0
     wants_all: bool = False
+    days_apart: bool = False
     asks_memory: bool = False
 
     def add_shared(self, name: str, other: "Offer") -> None:
@@ -200,7 +202,7 @@ class Chooser:
         pairs = zip(places.tolist(), ranking.rows[places].tolist(), strict=True)
         new = [at for at, row in pairs if self._is_turn[row] or not self._repeats_turns(row)]
         offer.related = len(new) + int(np.count_nonzero(is_fact & ranking.related))
-        offer.wants_all = query.asks("many")
+        offer.wants_all, offer.days_apart = query.asks("many"), query.tells_days_apart
         offer.asks_memory = query.asks("personal") and query.wants_advice < 0.5
         most = most_facts if offer.wants_all else most
         if offer.wants_all and offer.asks_memory:

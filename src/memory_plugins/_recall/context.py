@@ -74,7 +74,7 @@ class Page:
         self, offer: Offer, share: int, limit: int, top_k: int | None, *, only_profile: bool
     ) -> None:
         """Fill the page: the profile in its `share` of the budget, and then the matches."""
-        self._days_apart = offer.wants_all
+        self._days_apart = offer.days_apart
         warning = self._count(lines.omission(offer.related)) + 1
         kept_free = warning if offer.related > 1 and limit > _ROOM_FOR_A_WARNING * warning else 0
         self.add_profile(

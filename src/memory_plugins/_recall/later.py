@@ -20,11 +20,11 @@ from memory_plugins._text.words import terms
 from memory_plugins._types.entry import Vectors
 
 _MOST_LATER, _LOOKED_AT, _CANDIDATES = 2, 4, 80
-_MARGIN, _FOR_A_RARE_WORD, _FOR_DOUBT = 0.05, 0.12, 0.06
+_MARGIN, _FOR_A_RARE_WORD, _FOR_DOUBT = 0.0, 0.12, 0.06
 _RARE_PASSAGES, _RARE_SHARE = 4, 0.005
 # A lesser match, and a second remark, have to be closer before they take room from other records.
-_FOR_EACH_PLACE, _FOR_A_SECOND = 0.02, 0.1
-_LEAST_RIVALS = 6
+_FOR_EACH_PLACE, _FOR_A_SECOND = 0.04, 0.1
+_LEAST_RIVALS = 3
 _SHORT_CHARS = 200
 _FEW_PASSAGES = 60  # Among fewer, the two turns themselves would be much of what is usual.
 

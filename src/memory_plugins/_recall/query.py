@@ -66,6 +66,11 @@ class Query:
         return bool(self.periods) or self.asks("past")
 
     @property
+    def tells_days_apart(self) -> bool:
+        """Whether the same words on another day are another answer."""
+        return self.asks("many") or (self.asks("when") and self.asks("past"))
+
+    @property
     def wants_advice(self) -> float:
         """The chance that it asks for no memory, but for a reply that memory should shape."""
         recalls = max(self.chances["me"], self.chances["past"], self.chances["assistant"])

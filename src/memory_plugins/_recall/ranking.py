@@ -195,7 +195,7 @@ class Search:
         """For a count, a statement in the same words on another day is no copy."""
         index = self.index
         wordings: NDArray[np.int64] = index["wording"][rows]
-        if not self.query.asks("many"):
+        if not self.query.tells_days_apart:
             return wordings
         return np.asarray(wordings ^ (index["at"][rows] // int(_DAY) * ~index["only_asks"][rows]))
 

@@ -17,6 +17,7 @@ Reranker = Callable[[str, Sequence[str]], Sequence[float]]
 RERANKED = 40
 # A small cross-encoder alone does worse than our ranking. This share of it does better than either.
 _SHARE = 0.45
+_LEAST_SPREAD = 0.03  # Where our scores hardly differ, the reranker decides.
 _BEFORE_CHARS = 200
 
 
@@ -44,7 +45,7 @@ def rerank(reranker: Reranker, query: str, found: Sequence[Found]) -> list[Found
     if len(scores) != len(texts) or not np.isfinite(scores).all():
         raise InvalidInputError("The reranker must return one finite number for each passage.")
     ours = np.array([each.match.score for each in found])
-    added = (scores - scores.min()) * _SHARE * (ours.std() or 0.01) / (scores.std() or 1)
+    added = (scores - scores.min()) * _SHARE * max(ours.std(), _LEAST_SPREAD) / (scores.std() or 1)
     shrink = 1 / max((ours + added).max(), 1)
     rescored = []
     for each, part in zip(found, added.tolist(), strict=True):

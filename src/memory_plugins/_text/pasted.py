@@ -26,6 +26,9 @@ _UNENDING = re.compile(
     r"|\bfrom: \S{1,64}@.*",
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
+# A greeting on a line of its own, and a closing above a name.
+_GREETING = re.compile(r"^[^\n]{1,40}[,，:：]\r?\n", re.MULTILINE)
+_SIGNATURE = re.compile(r"\n[^\n]{1,30}[,，]\r?\n[^\n.!?]{1,40}\s*\Z")
 _NOT_A_BREAK = re.compile(r"[^\n]")
 
 
@@ -34,6 +37,12 @@ def own_words(text: str) -> str:
     own = _ENCLOSED.sub(_blank, text)
     own = _QUOTED.sub(lambda quoted: quoted[0] if _is_a_name(quoted[0]) else _blank(quoted), own)
     return _UNENDING.sub(_blank, own)
+
+
+def letter_starts(text: str) -> int:
+    """Return where a signed letter starts, or else the text's length. It may be anyone's."""
+    greeting = _SIGNATURE.search(text[-100:]) and _GREETING.search(text)
+    return greeting.start() if greeting else len(text)
 
 
 def _is_a_name(quoted: str) -> bool:
