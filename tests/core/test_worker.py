@@ -132,7 +132,7 @@ def test_the_worker_gives_up_on_a_job_until_it_is_flushed(open_store, monkeypatc
 
 
 def test_the_worker_runs_maintenance_on_the_policys_schedule(open_store, clock, monkeypatch):
-    monkeypatch.setattr(worker, "_SETTLING_SECONDS", 0)
+    monkeypatch.setattr(worker, "_FIRST_MAINTENANCE_SECONDS", 0)
     monkeypatch.setattr(worker, "_CHORE_SECONDS", 0)
     with open_store() as store:
         store.maintain()
