@@ -95,3 +95,10 @@ def test_a_script_uses_the_model_that_is_configured(examples, monkeypatch, scrip
         output = run_script(examples / script)
     assert output.count("Agent: From the server.") == 3
     assert "scripted" not in output
+
+
+def test_the_agent_fails_on_monday_and_is_right_at_once_on_friday(examples):
+    output = run_script(examples / "learning_agent.py").partition("[lesson]")[0]
+    monday, _, friday = output.partition("[friday]")
+    assert (monday.count("-> Error"), monday.count("-> Booked")) == (1, 1)
+    assert (friday.count("-> Error"), friday.count("-> Booked")) == (0, 1)
