@@ -157,7 +157,10 @@ def attempts(client: Any, task: dict[str, Any], user: UserMemory | None) -> Iter
             messages=plain,
             temperature=0,
             max_tokens=60,
-            response_format={"type": "json_schema", "json_schema": {"name": name, "schema": schema}},
+            response_format={
+                "type": "json_schema",
+                "json_schema": {"name": name, "schema": schema},
+            },
         )
         try:
             output, failed = run(name, arguments := json.loads(reply.choices[0].message.content))

@@ -36,6 +36,7 @@ class ScriptedLLM:
             number or subject than its quotation. By default it is no.
         analysis: JSON with the fields of `GeneratedSummary`.
         duplicates: JSON that says whether two memories mean the same.
+        lesson: Prose that names the tool. By default it does not, so lessons stay as they are.
 
     Attributes:
         calls: Every call so far, each with its `task` and its `system` and `user` text.
@@ -50,6 +51,7 @@ class ScriptedLLM:
         supports: _Script = "no",
         analysis: _Script = '{"summary": "A scripted analysis."}',
         duplicates: _Script = '{"same": false}',
+        lesson: _Script = "A scripted lesson.",
     ) -> None:
         self.calls: list[Request] = []
         self._lock = threading.Lock()
@@ -60,6 +62,7 @@ class ScriptedLLM:
             "supports": _steps(supports),
             "analysis": _steps(analysis),
             "duplicates": _steps(duplicates),
+            "lesson": _steps(lesson),
         }
 
     def _complete(self, request: Request) -> Reply:

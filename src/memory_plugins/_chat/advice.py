@@ -1,7 +1,8 @@
 """The lessons that are shown with a tool's error. They stay there, so that requests only grow."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from memory_plugins._chat.blocks import Additions
 from memory_plugins._chat.history import Stored, latest_question
@@ -19,6 +20,20 @@ _UNSTORED_BLOCKS = 10_000
 
 # An error that has no turn, as in a read-only thread, keeps its block here.
 _unstored: Cache[Block] = Cache(_UNSTORED_BLOCKS)
+
+
+class _Errors(NamedTuple):
+    """The failed runs of one message.
+
+    Attributes:
+        id: The first one's turn, which keeps the block.
+        had_lessons: It may have had a block, which is lost if it was forgotten or imported.
+    """
+
+    id: str
+    question: str
+    runs: list[Ran]
+    had_lessons: bool
 
 
 def lessons_for(
@@ -51,18 +66,16 @@ class Advice:
         replies = (n for n, said in enumerate(messages) if said.role == "assistant" or said.calls)
         answered = max(replies, default=-1)
         told: dict[str, set[str]] = {}
-        for id, question, some in self._by_message(failures):
-            place, key = some[0].place, digest(self._scope, id)
-            block = (not options.read_only and replay.block_of(id)) or _unstored.get(
-                self._view.core, key
-            )
-            earlier = told.setdefault(question, set())
+        for id, question, some, had_lessons in self._by_message(failures):
+            place, earlier = some[0].place, told.setdefault(question, set())
+            block = None if options.read_only else replay.block_of(id)
+            block = block or _unstored.get(self._view.core, self._scope + id)
             if place > answered:  # The model has yet to see this error.
                 context = lessons_for(self._view, options, some, earlier)
                 shown = self._new_block(id, place, context) if context or block else None
             else:
                 shown = replay.again(block) if block else None
-                if not shown and (block or self._is_lost(id)):
+                if not shown and (block or had_lessons):
                     shown = self._new_block(id, place, Context(text="", hits=[]))
             if shown:
                 earlier.update(hit.record.id for hit in shown.hits)
@@ -72,26 +85,18 @@ class Advice:
                     later = range(place, len(messages))
                     additions.unsigned |= {n for n in later if messages[n].reasoning in unsigned}
 
-    def _by_message(self, failures: Sequence[Ran]) -> Iterator[tuple[str, str, list[Ran]]]:
-        """Yield each message's errors, with the ids of the first one's turn and of the question."""
-        view, seen = self._view, set()
+    def _by_message(self, failures: Sequence[Ran]) -> Iterable[_Errors]:
+        view, found = self._view, dict[str, _Errors]()
         asked = [n for n, said in enumerate(self._messages) if said.role == "user" and said.is_said]
-        found = []
         with view.core.users.read(view.owner, fresh=False) as memory:
-            latest = "" if asked else latest_question(memory, self._options) or ""
+            latest = None if asked else latest_question(memory, self._options)
             for place, group in groupby(failures, lambda ran: ran.place):
                 at = max((n for n in asked if n < place), default=-1)
                 question, some = self._stored.turns.get(at, latest or str(at)), list(group)
-                if (id := some[0].id(view.core, memory, question)) not in seen:
-                    seen.add(id)
-                    found.append((id, question, some))
-        return iter(found)
-
-    def _is_lost(self, id: str) -> bool:
-        """Whether a turn was forgotten, or exported and imported, and its block with that."""
-        with self._view.core.users.read(self._view.owner, fresh=False) as memory:
-            turn = memory.entries.get(id)
-            return bool(turn.shown) if turn else memory.is_forgotten(id)
+                turn = memory.entries.get(id := some[0].id(view.core, memory, question))
+                had_lessons = bool(turn.shown) if turn else memory.is_forgotten(id)
+                found.setdefault(id, _Errors(id, question, some, had_lessons))
+        return found.values()
 
     def _new_block(self, id: str, place: int, context: Context) -> Shown:
         """The reasoning that follows its place was signed without it, and is left out from now."""
@@ -99,7 +104,7 @@ class Advice:
         block = Block.of(
             self._view,
             context,
-            before=digest(self._scope, id),
+            before=self._scope + id,
             unsigned=[m.reasoning for m in self._messages[place:] if m.reasoning],
             apart=False,
         )

@@ -115,11 +115,10 @@ def _without_memory(message: object, where: str) -> Any:
 
 
 def _to_keep(message: object, said: Message) -> tuple[object, Message] | None:
-    """Copy a message, since its owner may change it. A long one, as with a picture, is not kept."""
-    if any(len(result.text) > _LONGEST_KEPT for result in said.results):
-        return None
+    """Copy a message, since its owner may change it. One with a picture is too long to keep."""
+    longest = _LONGEST_KEPT + 2 * sum(len(result.text) for result in said.results)
     try:
-        return (deepcopy(message), said) if len(repr(message)) <= _LONGEST_KEPT else None
+        return (deepcopy(message), said) if len(repr(message)) <= longest else None
     except (TypeError, RecursionError):  # It holds something that cannot be copied.
         return None
 

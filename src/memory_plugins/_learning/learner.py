@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-from memory_plugins._learning import consolidation
+from memory_plugins._learning import consolidation, lessons
 from memory_plugins._learning.deriving import unchanged
 from memory_plugins._learning.facts import learning
 from memory_plugins._learning.meter import Meter, OverCapError
@@ -164,6 +164,8 @@ class Learner:
                 summarizing.summarize(core, user_id, llm, [each.entries for each in some])
         elif job.task == "reading":
             catching_up.read(core, user_id, job.entries)
+        elif llm and job.task == "lesson":
+            lessons.reword(core, user_id, llm, job.entries[0])
         elif job.task == "overview":
             summarizing.fold(core, user_id, llm, job.entries)
         elif llm and job.task == "analysis":

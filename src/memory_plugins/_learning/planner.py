@@ -28,7 +28,7 @@ _GRACE = 60_000_000  # Turns with old dates wait a minute, since more of an impo
 class Job:
     """One piece of learning, and the turns or summaries that it starts from."""
 
-    task: Literal["summary", "overview", "facts", "analysis", "reading"]
+    task: Literal["summary", "overview", "facts", "analysis", "reading", "lesson"]
     entries: Sequence[Entry]
     needs_llm: bool
 
@@ -64,6 +64,7 @@ class Planner:
     def jobs(self, queue: Queue) -> Iterator[Job]:
         if queue == "facts":
             yield from self._facts()
+            yield from self._lessons()
         elif queue == "reading":
             unread = catching_up.unread(self.memory) if self.with_reader else []
             yield from (Job("reading", some, False) for some in chunks(unread, catching_up.AT_ONCE))
@@ -100,6 +101,11 @@ class Planner:
             wanted = self.memory.policy.summarize_every or session_id in self.ended
             if wanted and (new := self._unexpired(unfolded)):
                 yield Job("overview", new[:_SUMMARIES_PER_FOLD], self._llm_summarizes)
+
+    def _lessons(self) -> Iterator[Job]:
+        waiting = [id for id, each in self.memory.lessons.items() if each.awaits_wording]
+        for lesson in self._unexpired(waiting) if self.with_llm else ():
+            yield Job("lesson", [lesson], needs_llm=True)
 
     def _analyses(self) -> Iterator[Job]:
         if self.with_llm and self.memory.policy.analyze_sessions:

@@ -139,6 +139,7 @@ class Worker:
             "summary": policy.summarize_every,
             "facts": with_llm and policy.extract_facts,
             "analysis": with_llm and policy.analyze_sessions,
+            "lesson": with_llm,
             "reading": self._core.embedder.reader,
         }
         wanted = [kind for kind in enabled if enabled[kind]]

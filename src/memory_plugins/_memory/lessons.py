@@ -105,7 +105,8 @@ def _outcome(
                 best = likeness, turn
     if best:
         earlier = islice(reversed(session), len(session) - place, None)
-        asked = (turn for turn in earlier if thread_of(turn) == thread and is_by_a_person(turn))
+        spoken = (turn for turn in earlier if turn.role != "tool")
+        asked = (turn for turn in spoken if is_by_a_person(turn) and thread_of(turn) == thread)
         yield _Outcome(failure, _lesson(memory, next(asked, None), failure, best[1]))
 
 

@@ -219,6 +219,7 @@ class WorkingSet:
             "summary": bool(backlog.uncovered or backlog.unfolded),
             "facts": any(role in backlog.unread for role in policy.user_roles),
             "analysis": policy.analyze_sessions and any(self.unanalyzed()),
+            "lesson": any(lesson.awaits_wording for lesson in self.lessons.values()),
             "reading": self.index["unread"].any(),
         }
         threads = None

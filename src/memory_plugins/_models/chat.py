@@ -14,7 +14,7 @@ def is_a(value: object, module: str, name: str) -> bool:
     return kind is not None and isinstance(value, kind)
 
 
-Task = Literal["summary", "facts", "replaces", "supports", "analysis", "duplicates"]
+Task = Literal["summary", "facts", "replaces", "supports", "analysis", "duplicates", "lesson"]
 
 
 class LLM(Protocol):

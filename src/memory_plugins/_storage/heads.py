@@ -9,7 +9,7 @@ from memory_plugins._types.entry import digest
 
 KIND = "head"
 WRITER = "w:"
-_OWED = ("summary", "facts", "analysis", "reading")
+_OWED = ("summary", "facts", "analysis", "reading", "lesson")
 
 
 class Head(NamedTuple):

@@ -203,6 +203,12 @@ class Entry:
         return self.is_record and self.superseded_by is None
 
     @property
+    def awaits_wording(self) -> bool:
+        """Whether it is a lesson that neither an LLM nor a person has put in words."""
+        is_untouched = self.learn and self.edited_at is None
+        return self.kind == "lesson" and self.recallable and is_untouched
+
+    @property
     def fades_from(self) -> int:
         return max(self.at, self.reinforced_at or self.at)
 
