@@ -5,7 +5,8 @@
     python benchmarks/lessons.py --steps              # A long run's cost stays flat.
 
 The tasks were written by a model before anything was tuned. Every other tool and every other
-unrelated task is kept aside, and only their totals are printed.
+unrelated task is kept aside, and only their totals are printed. The unrelated tasks with dates, paths
+and codes were written afterwards, to find where matching by such forms goes wrong.
 """
 
 import inspect
@@ -29,6 +30,7 @@ from memory_plugins.testing import HashEmbedder
 DATA = Path(__file__).parent / "data"
 TASKS = [json.loads(line) for line in (DATA / "lessons.jsonl").read_text().splitlines()]
 UNRELATED = (DATA / "lessons_unrelated.txt").read_text().splitlines()
+WITH_CODES = (DATA / "lessons_unrelated_codes.txt").read_text().splitlines()
 ASIDE = list(TOOLS)[1::2]
 ATTEMPTS = 2
 
@@ -120,14 +122,20 @@ def is_shown(user: UserMemory, task: dict[str, Any]) -> tuple[bool, bool]:
     return fix in lessons_in(first), fix in lessons_in(chat.prepare(messages)[-1])
 
 
+def gets_a_lesson(user: UserMemory, text: str) -> bool:
+    return any(hit.record.kind == "lesson" for hit in user.context(text).hits)
+
+
 def report_lessons(user: UserMemory) -> None:
     rows = []
     for half, is_aside in ("Tuned on", False), ("Kept aside", True):
         tasks = [task for task in TASKS if (task["tool"] in ASIDE) == is_aside]
         before, after = zip(*(is_shown(user, task) for task in tasks), strict=True)
         others = UNRELATED[is_aside::2]
-        wrongly = [any(h.record.kind == "lesson" for h in user.context(t).hits) for t in others]
+        wrongly = [gets_a_lesson(user, text) for text in others]
         rows.append([half, *(f"{sum(some)} of {len(some)}" for some in (before, after, wrongly))])
+    wrongly = [gets_a_lesson(user, text) for text in WITH_CODES]
+    rows.append(["With a date, a path or a code", "", "", f"{sum(wrongly)} of {len(wrongly)}"])
     header = ["Tasks", "In the first request", "After the error", "Unrelated, and shown a lesson"]
     print_table(f"{len(user.records(kinds=['lesson']))} lessons", header, rows)
 

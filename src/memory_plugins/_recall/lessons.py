@@ -1,5 +1,7 @@
 """What is shown of an agent's own work: lessons before a task and after an error, and results."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,6 +14,7 @@ from memory_plugins._recall.query import Query
 from memory_plugins._recall.ranking import Search
 from memory_plugins._recall.selecting import Mask, admitted, confirms
 from memory_plugins._text.runs import Run
+from memory_plugins._types.entry import Entry
 from memory_plugins._types.filters import Selection
 from memory_plugins._types.records import KINDS
 
@@ -19,20 +22,65 @@ LESSON = KINDS.index("lesson")
 _MOST_FOR_A_TASK, _MOST_FOR_AN_ERROR = 3, 2
 _MOST_RUNS, _RUNS_RANKED = 2, 20
 _DISCREDITED = 0.3
-_LIKE_TASK = 0.4
+_LIKE_TASK, _SAME_FORM = 0.235, 0.12  # These were chosen with benchmarks/lessons.py.
 _SAME_ERROR = 0.5
+_TASK_CHARS = 2000
+_MOST_STEPS = 4  # A version leads to its lesson by way of a rewording, or of a new remedy.
+_TOKEN = re.compile(r"[+/]?[A-Za-z0-9]+(?:[-.,:/@_]+[A-Za-z0-9]+)*")
 
 
 def for_task(index: Index, selection: Selection, passing: Mask, query: Query) -> list[Found]:
-    """Return the lessons that were learned on tasks like this one, the closest first."""
-    found = []
-    for lesson in _trusted(index, selection, passing):
-        entry = lesson.match.entry
-        rows = [lesson.match.row, *index.rows_of(entry.sources[:-2])]
-        close = closeness(index, query, index["vector"][index["first_passage"][rows]]).max()
-        if close > _LIKE_TASK:
-            found.append(_scored(lesson, float(close)))
-    return sorted(found, key=lambda each: -each.match.score)[:_MOST_FOR_A_TASK]
+    """Return the lessons that were learned on tasks like this one, the closest first.
+
+    Half of a lesson's score is that of all its tool's lessons, since one task is a small sample.
+    """
+    lessons = list(_trusted(index, selection, passing))
+    if not lessons or query.asks("pleasantry"):
+        return []
+    rows, places = _cues(index, lessons)
+    close = closeness(index, query, index["vector"][index["first_passage"][rows]])
+    if wanted := _forms(query.text):
+        close += [_SAME_FORM * bool(wanted & _forms(_task_of(index.entries[row]))) for row in rows]
+    own = np.full(len(lessons), -1.0)
+    np.maximum.at(own, places, close)
+    _, tools = np.unique([str(each.match.entry.name) for each in lessons], return_inverse=True)
+    scores = (own + (np.bincount(tools, own) / np.bincount(tools))[tools]) / 2
+    best = [at for at in np.argsort(-scores)[:_MOST_FOR_A_TASK] if scores[at] > _LIKE_TASK]
+    return [_scored(lessons[at], scores.item(at)) for at in best]
+
+
+def _cues(index: Index, lessons: Sequence[Found]) -> tuple[list[int], list[int]]:
+    """Return the rows of the lessons and of every task that taught them, and whose each row is."""
+    places = {lesson.match.entry.id: at for at, lesson in enumerate(lessons)}
+    versions = [index.entries[row] for row in np.flatnonzero(index["kind"] == LESSON).tolist()]
+    successors = {version.id: version.superseded_by for version in versions}
+    taught = defaultdict(list)
+    for version in versions:
+        id = version.id
+        for _ in range(_MOST_STEPS):
+            id = successors.get(id) or id
+        if id in places and version.sources:
+            taught[version.sources[0]].append(places[id])
+    tasks = [row for row in index.rows_of(taught) if index["by_a_person"][row]]
+    cues = [(row, at) for row in tasks for at in taught[index.entries[row].id]]
+    cues += [(lesson.match.row, at) for at, lesson in enumerate(lessons)]
+    return [row for row, _ in cues], [at for _, at in cues]
+
+
+def _task_of(cue: Entry) -> str:
+    return cue.content[:_TASK_CHARS] if cue.kind == "turn" else ""
+
+
+def _forms(text: str) -> frozenset[str]:
+    """Return the forms of a text's dates, paths and codes: 2026-04-03 has the form 9-9-9.
+
+    They hint at the tool that a task needs, and an embedder hardly sees them.
+    """
+    forms = set()
+    for token in _TOKEN.findall(text):
+        capitals = re.sub(r"[A-Z]{2,}", "#", re.sub(r"\d+", "9", token))
+        forms.add(re.sub(r"[A-Za-z]+", "a", capitals))
+    return frozenset(forms - {"9", "a", "a-a", "#a"})
 
 
 def for_error(index: Index, selection: Selection, run: Run) -> list[Found]:

@@ -46,6 +46,7 @@ class Query:
         boilerplate: The words of a header that it shares with the user's other messages.
     """
 
+    text: str
     vector: Vectors
     scale: Scale
     terms: dict[int, float]
@@ -107,6 +108,7 @@ def prepare(
     if name:
         chances["personal"] = 1
     return Query(
+        text=text,
         vector=vector,
         scale=models.scale(),
         terms=weights,
