@@ -5,8 +5,8 @@
     python benchmarks/lessons.py --steps              # A long run's cost stays flat.
 
 The tasks were written by a model before anything was tuned. Every other tool and every other
-unrelated task is kept aside, and only their totals are printed. The unrelated tasks with dates, paths
-and codes were written afterwards, to find where matching by such forms goes wrong.
+unrelated task is kept aside, and only their totals are printed. The unrelated tasks with dates,
+paths and codes were written afterwards, to find where matching by such forms goes wrong.
 """
 
 import inspect

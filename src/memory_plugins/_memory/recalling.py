@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 from itertools import islice
 from typing import Any
@@ -146,6 +146,8 @@ def context(
                     if memory.index.entries:
                         chooser = Chooser(memory.index, memory.selection(**checked), scale, query)
                         offer.add_shared(name, chooser.offer(*places))
+            if text and query and not query.asks("pleasantry"):
+                offer.lessons = _lessons_before(view, text[: lessons.TASK_CHARS], query, checked)
         if text is not None and (reranker := core.hooks.reranker):
             offer.said[:RERANKED] = rerank(reranker, text, offer.said[:RERANKED])
         wanted = query.terms if query else ()
@@ -168,6 +170,20 @@ def context(
         hits=hits if text is None else _noted(view, hits),
         omitted=page.omitted,
     )
+
+
+def _lessons_before(view: View, task: str, query: Query, checked: Mapping[str, Any]) -> list[Found]:
+    """A query's vector leans towards its answers. To find tasks like it, it is embedded as one."""
+    found, as_a_task = [], None
+    for name, owner in view.sources.items():
+        with view.core.users.read(owner, fresh=False) as memory:
+            if lessons.LESSON not in memory.index["kind"]:
+                continue
+        as_a_task = as_a_task or replace(query, vector=view.core.embed_texts([task])[0])
+        with view.core.users.read(owner, fresh=False) as memory:
+            some = lessons.for_task(memory.index, memory.selection(**checked), as_a_task, task)
+        found += [each._replace(shared=name) for each in some]
+    return sorted(found, key=lambda each: -each.match.score)[: lessons.MOST_FOR_A_TASK]
 
 
 def lessons_after(

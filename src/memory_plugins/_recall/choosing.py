@@ -76,7 +76,6 @@ class Offer:
             return found._replace(shared=name, request=False, needs=needs)
 
         self.pinned += map(labelled, other.pinned)
-        self.lessons += map(labelled, other.lessons)
         own = [found for found in self.facts if found.shared is None and found.match.related]
         self.facts += behind_own((labelled(f) for f in other.facts if f.match.related), own)
         self.said += behind_own(map(labelled, other.said), own)
@@ -136,7 +135,6 @@ class Chooser:
             offer.known[:0] = stated.awaiting_llm()
         if search:
             self._offer_matches(offer, search, most, most // 3 + 4)
-            offer.lessons = lessons.for_task(index, self._selection, self._passing, search.query)
             offer.runs = lessons.runs_like(search, self._runs)
             query = search.query
             is_open_ended = query.asks("personal") and not (offer.asks_memory and offer.said)

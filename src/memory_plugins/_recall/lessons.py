@@ -19,34 +19,47 @@ from memory_plugins._types.filters import Selection
 from memory_plugins._types.records import KINDS
 
 LESSON = KINDS.index("lesson")
-_MOST_FOR_A_TASK, _MOST_FOR_AN_ERROR = 3, 2
+MOST_FOR_A_TASK, _MOST_FOR_AN_ERROR = 3, 2
 _MOST_RUNS, _RUNS_RANKED = 2, 20
 _DISCREDITED = 0.3
-_LIKE_TASK, _SAME_FORM = 0.235, 0.12  # These were chosen with benchmarks/lessons.py.
+# These were chosen with benchmarks/lessons.py.
+_CLEARLY_CLOSER, _SAME_FORM, _USUAL_CHANCE, _MOST_CHANCE = 0.11, 0.07, 0.13, 0.2
+_SECOND_BEST = 0.1  # A lesson's own words say less about when it is needed than its task does.
 _SAME_ERROR = 0.5
-_TASK_CHARS = 2000
+_FEW_MESSAGES, _MESSAGES_COMPARED = 30, 500
+TASK_CHARS = 600
 _MOST_STEPS = 4  # A version leads to its lesson by way of a rewording, or of a new remedy.
 _TOKEN = re.compile(r"[+/]?[A-Za-z0-9]+(?:[-.,:/@_]+[A-Za-z0-9]+)*")
 
 
-def for_task(index: Index, selection: Selection, passing: Mask, query: Query) -> list[Found]:
-    """Return the lessons that were learned on tasks like this one, the closest first.
+def for_task(index: Index, selection: Selection, query: Query, task: str) -> list[Found]:
+    """Return the lessons that were learned on tasks like this one.
 
-    Half of a lesson's score is that of all its tool's lessons, since one task is a small sample.
+    Half of a lesson's score is the mean of all its tool's lessons, as one task is a small sample.
     """
-    lessons = list(_trusted(index, selection, passing))
-    if not lessons or query.asks("pleasantry"):
+    if not (lessons := list(_trusted(index, selection))):
         return []
     rows, places = _cues(index, lessons)
     close = closeness(index, query, index["vector"][index["first_passage"][rows]])
-    if wanted := _forms(query.text):
+    if wanted := _forms(task):
         close += [_SAME_FORM * bool(wanted & _forms(_task_of(index.entries[row]))) for row in rows]
+    close[-len(lessons) :] -= _SECOND_BEST * (np.bincount(places) > 1)
     own = np.full(len(lessons), -1.0)
     np.maximum.at(own, places, close)
     _, tools = np.unique([str(each.match.entry.name) for each in lessons], return_inverse=True)
     scores = (own + (np.bincount(tools, own) / np.bincount(tools))[tools]) / 2
-    best = [at for at in np.argsort(-scores)[:_MOST_FOR_A_TASK] if scores[at] > _LIKE_TASK]
-    return [_scored(lessons[at], scores.item(at)) for at in best]
+    least = _by_chance(index, query) + _CLEARLY_CLOSER
+    return [_scored(lessons[at], scores.item(at)) for at in np.flatnonzero(scores > least)]
+
+
+def _by_chance(index: Index, query: Query) -> float:
+    """Return how close a task comes to the user's other messages. A plain one is near to many."""
+    rows = np.flatnonzero(index["by_a_person"])[-_MESSAGES_COMPARED:]
+    if len(rows) < _FEW_MESSAGES:
+        return _USUAL_CHANCE
+    close = closeness(index, query, index["vector"][index["first_passage"][rows]])
+    # An agent that does one job all day has many tasks that are truly alike.
+    return min(float(np.quantile(close, 0.9)), _MOST_CHANCE)
 
 
 def _cues(index: Index, lessons: Sequence[Found]) -> tuple[list[int], list[int]]:
@@ -68,7 +81,7 @@ def _cues(index: Index, lessons: Sequence[Found]) -> tuple[list[int], list[int]]
 
 
 def _task_of(cue: Entry) -> str:
-    return cue.content[:_TASK_CHARS] if cue.kind == "turn" else ""
+    return cue.content[:TASK_CHARS] if cue.kind == "turn" else ""
 
 
 def _forms(text: str) -> frozenset[str]:
@@ -86,7 +99,7 @@ def _forms(text: str) -> frozenset[str]:
 def for_error(index: Index, selection: Selection, run: Run) -> list[Found]:
     """Return the lessons whose error was like this one."""
     words, found = set(run.symptom), []
-    for lesson in _trusted(index, selection, admitted(index, selection)):
+    for lesson in _trusted(index, selection):
         if lesson.match.entry.name == run.name:
             known = set(lesson.match.entry.symptom)
             likeness = len(words & known) / len(words | known) if words != known else 1
@@ -111,7 +124,8 @@ def runs_like(search: Search, runs: Mask) -> list[Found]:
     return [Found(match, (match.span,)) for match in matches if not match.entry.failed][:_MOST_RUNS]
 
 
-def _trusted(index: Index, selection: Selection, passing: Mask) -> Iterator[Found]:
+def _trusted(index: Index, selection: Selection) -> Iterator[Found]:
+    passing = admitted(index, selection)
     is_trusted = (index["importance"] >= _DISCREDITED) | index["pinned"]
     for row in np.flatnonzero(passing & (index["kind"] == LESSON) & is_trusted).tolist():
         if confirms(selection, entry := index.entries[row]):

@@ -46,7 +46,6 @@ class Query:
         boilerplate: The words of a header that it shares with the user's other messages.
     """
 
-    text: str
     vector: Vectors
     scale: Scale
     terms: dict[int, float]
@@ -108,7 +107,6 @@ def prepare(
     if name:
         chances["personal"] = 1
     return Query(
-        text=text,
         vector=vector,
         scale=models.scale(),
         terms=weights,
