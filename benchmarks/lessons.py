@@ -5,13 +5,14 @@
     python benchmarks/lessons.py --steps              # A long run's cost stays flat.
 
 The tasks were written by a model before anything was tuned. Every other tool and every other
-unrelated task is kept aside, and only their totals are printed. The unrelated tasks with dates,
-paths and codes were written afterwards, to find where matching by such forms goes wrong.
+unrelated task is kept aside, and only their totals are printed. Two sets were written later:
+plainer wordings of the repeats, and unrelated tasks with dates, paths and codes.
 """
 
 import inspect
 import json
 import random
+import re
 import tempfile
 import time
 from argparse import ArgumentParser
@@ -110,10 +111,10 @@ def lessons_in(message: dict[str, Any]) -> str:
     return message["content"].partition("Lessons from earlier tool calls")[2]
 
 
-def is_shown(user: UserMemory, task: dict[str, Any]) -> tuple[bool, bool]:
+def is_shown(user: UserMemory, task: dict[str, Any], wording: str) -> tuple[bool, bool]:
     """Whether a repeat gets its own lesson before it starts, and again beside its error."""
-    chat = user.conversation(task["repeat"], read_only=True)
-    messages = [{"role": "user", "content": task["repeat"]}]
+    chat = user.conversation(task[wording], read_only=True)
+    messages = [{"role": "user", "content": task[wording]}]
     first = chat.prepare(messages)[-1]
     output, failed = run(task["tool"], task["wrong_again"])
     assert failed, task
@@ -130,14 +131,30 @@ def report_lessons(user: UserMemory) -> None:
     rows = []
     for half, is_aside in ("Tuned on", False), ("Kept aside", True):
         tasks = [task for task in TASKS if (task["tool"] in ASIDE) == is_aside]
-        before, after = zip(*(is_shown(user, task) for task in tasks), strict=True)
+        before, after = zip(*(is_shown(user, task, "repeat") for task in tasks), strict=True)
+        plain = [is_shown(user, task, "plain")[0] for task in tasks]
         others = UNRELATED[is_aside::2]
         wrongly = [gets_a_lesson(user, text) for text in others]
-        rows.append([half, *(f"{sum(some)} of {len(some)}" for some in (before, after, wrongly))])
+        counts = (f"{sum(some)} of {len(some)}" for some in (before, plain, after, wrongly))
+        rows.append([half, *counts])
     wrongly = [gets_a_lesson(user, text) for text in WITH_CODES]
-    rows.append(["With a date, a path or a code", "", "", f"{sum(wrongly)} of {len(wrongly)}"])
-    header = ["Tasks", "In the first request", "After the error", "Unrelated, and shown a lesson"]
+    rows.append(["With a date, a path or a code", "", "", "", f"{sum(wrongly)} of {len(wrongly)}"])
+    header = ["Tasks", "First request", "Same, in plainer words", "After the error", "Unrelated"]
     print_table(f"{len(user.records(kinds=['lesson']))} lessons", header, rows)
+
+
+def as_plain(message: dict[str, Any]) -> dict[str, str]:
+    """A small model has no template for tools. Of its memory, it gets the lessons alone."""
+    if calls := message.get("tool_calls"):
+        return {"role": "assistant", "content": calls[0]["function"]["arguments"]}
+    text = re.sub(
+        r"(?s)<recalled_memory>.*?(?=Lessons from|</recalled_memory>)", "", message["content"]
+    )
+    text = text.replace("</recalled_memory>", "").strip()
+    is_error = message["role"] == "tool"
+    return (
+        {"role": "user", "content": f"Error: {text}"} if is_error else message | {"content": text}
+    )
 
 
 def attempts(client: Any, task: dict[str, Any], user: UserMemory | None) -> Iterator[bool]:
@@ -149,20 +166,11 @@ def attempts(client: Any, task: dict[str, Any], user: UserMemory | None) -> Iter
     schema = {"type": "object", "properties": fields, "required": list(fields)}
     system = f"{name}({', '.join(fields)}): {tool.__doc__} Reply with its arguments as JSON."
     messages = [{"role": "system", "content": system}, {"role": "user", "content": task["repeat"]}]
-    chat = user and user.conversation(task["repeat"], read_only=True, max_tokens=400, top_k=1)
+    chat = user and user.conversation(task["repeat"], read_only=True)
     for n in range(ATTEMPTS):
-        # A model this small has no template for tools, so calls and results are plain messages.
-        plain = [
-            {"role": "assistant", "content": each["tool_calls"][0]["function"]["arguments"]}
-            if "tool_calls" in each
-            else {"role": "user", "content": f"Error: {each['content']}"}
-            if each["role"] == "tool"
-            else each
-            for each in (chat.prepare(messages) if chat else messages)
-        ]
         reply = client.chat.completions.create(
             model="local",
-            messages=plain,
+            messages=list(map(as_plain, chat.prepare(messages) if chat else messages)),
             temperature=0,
             max_tokens=60,
             response_format={

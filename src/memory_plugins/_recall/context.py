@@ -107,8 +107,8 @@ class Page:
         """Facts and statements leave room for turns, and take what those leave."""
         related = [found for found in offer.facts if found.match.related]
         said, statements = offer.said, offer.statements
-        self.fill(offer.lessons, (self.used + limit) // 2, clip=False)
         self.fill(related, (self.used + limit) // 2 if said or statements else limit)
+        self.fill(offer.lessons, (self.used + 3 * limit) // 4, clip=False)
         first = _FIRST_OF_MEMORY if offer.asks_memory else _FIRST
         places = len(self.lines) + top_k if top_k else None
         taken = self.fill(said if offer.wants_all else said[:first], limit, places=places)
