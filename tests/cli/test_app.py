@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from memory_plugins._cli import app
+from memory_plugins._cli.app import app
 from tests.support.openai_server import OpenAIServer, Refusal, by_task
 
 COMMANDS = typer.main.get_command(app).commands

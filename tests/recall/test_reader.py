@@ -74,7 +74,7 @@ import memory_plugins, memory_plugins.testing
 with memory_plugins.MemoryStore({str(tmp_path / "m")!r}, embedder=memory_plugins.testing.HashEmbedder()) as store:
     store.user("ana").add_turn("user", "I'm allergic to peanuts.")
     print(store.user("ana").profile().hits[0].passage, store.flush().pending)
-"""  # noqa: E501
+"""
     with socket.create_server(("127.0.0.1", 0)) as hub:
         address = f"http://127.0.0.1:{hub.getsockname()[1]}"
         env = os.environ | {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path / "cache")}
