@@ -15,6 +15,7 @@ nav:
       - llamaindex.md
       - OpenAI and Anthropic SDKs: conversations.md
       - mcp.md
+      - hooks.md
       - migrating.md
   - Work with memory:
       - recall.md

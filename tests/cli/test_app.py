@@ -44,6 +44,7 @@ def test_the_manual_has_every_command_and_flag():
     manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text("utf-8")
     commands = {name: command for name, command in COMMANDS.items() if name != "serve"}
     flags = {flag for c in commands.values() for param in c.params for flag in param.opts}
+    flags.remove("--listening")  # The hook starts its own server with it.
     assert {flag for flag in flags if flag.startswith("--")} <= set(re.findall(r"--[\w-]+", manual))
     assert all(f"`{name}" in manual for name in COMMANDS)
 

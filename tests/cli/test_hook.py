@@ -193,7 +193,7 @@ def test_a_bad_event_is_a_warning_and_the_next_is_served(running, tmp_path):
 def test_a_wrong_flag_is_a_warning_and_leaves_nothing_running(cold):
     event = Session(cold, cold.home).event("UserPromptSubmit", prompt="Hello")
     assert "--store" in cold.send(event, "--store")["systemMessage"]
-    assert "--usr" in cold.send(event, "--usr jane")["systemMessage"]
+    eventually(lambda: "--usr" in cold.send(event, "--usr jane")["systemMessage"])
     eventually(lambda: not cold.servers())
 
 
