@@ -8,6 +8,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from uuid import uuid4
 
@@ -109,12 +110,18 @@ def test_a_decision_stays_with_its_project_and_the_user_is_known_everywhere(runn
     first.ask("Always answer me in Spanish. From now on, run make lint before committing.")
     with MemoryStore(running.store, background=False) as store:
         store.user("jane").remember("Jane keeps bees.")
+        store.user("jane").add_turn(
+            "user",
+            "The job queue's database gets its own disk.",
+            tags=[f"project:{first.folder.resolve()}"],
+            at=datetime.now(UTC) - timedelta(days=1),
+        )
     same = Session(running, tmp_path / "shop" / "src").ask(QUESTION)
     other = Session(running, tmp_path / "blog").ask(QUESTION)
-    assert [same.count(word) for word in ("Postgres", "make lint", "Spanish")] == [1, 1, 1]
-    assert [word for word in ("Postgres", "make lint") if word in other] == []
+    for words in "Postgres", "own disk", "make lint":
+        assert (words in same, words in other) == (True, False), words
     for added in same, other:
-        assert [word for word in ("colourblind", "Spanish", "bees") if word not in added] == []
+        assert [added.count(word) for word in ("colourblind", "Spanish", "bees")] == [1, 1, 1]
 
 
 def test_memory_is_shown_once_until_the_session_is_compacted(running, tmp_path):

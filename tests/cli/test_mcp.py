@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx2
@@ -142,6 +143,15 @@ async def test_a_read_only_server_reads_shared_memory_and_writes_nothing(
     assert refused.is_error
     assert refused.content[0].text.endswith("Choose from: search_memory, get_profile.")
     assert store.users() == []
+
+
+async def test_the_server_does_the_learning_that_is_overdue(folder, open_store, local_embedder):
+    jane = open_store(embedder=local_embedder).user("jane")
+    jane.add_turn(
+        "user", "Halden Freight fired me on March 4.", at=datetime(2025, 3, 5, tzinfo=UTC)
+    )
+    async with launched(folder):
+        eventually(lambda: jane.records(kinds=["summary"]))
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,9 @@ class Sessions:
         if event.kind == "start":
             personal.warm_up(user)
         elif event.kind == "prompt":
+            about_project = _prepare(chat, session, event.text)
             about_user = personal.recall(user, event.text, session.project, session.personal)
-            return f"{about_user}\n{_prepare(chat, session, event.text)}".strip()
+            return f"{about_user}\n{about_project}".strip()
         elif event.kind == "reply":
             # An assistant can stop twice after one prompt, and the second is no regeneration.
             asked, session.asked = session.asked, None
