@@ -166,7 +166,7 @@ def test_a_mended_command_is_a_lesson_for_that_project(running, tmp_path, outcom
     first.send(prompted, prompt="Run the database migrations.")
     assert run(first, *failing) == ""
     run(first, "./migrate --all --env dev", "Applied 3 migrations", 0)
-    assert "--env dev" in later.send(prompted, prompt="Run the database migrations.")
+    assert "--env dev" in later.send(prompted, prompt="Please apply the database migrations.")
     assert "--env dev" in run(later, *failing)
     assert "--env dev" not in other.send(prompted, prompt="Run the database migrations.")
     assert run(other, *failing) == ""
