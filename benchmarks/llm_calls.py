@@ -36,14 +36,25 @@ def noting_statements(reader):
     return facts
 
 
+def exchanges(turns):
+    """Return each of the user's messages together with its reply."""
+    found = []
+    for turn in turns:
+        if turn.role == "user" or not found:
+            found.append([])
+        found[-1].append(turn)
+    return found
+
+
 def replay(store, clock, chat):
     """`maintain` stands in for the worker: it runs what is due, and hurries nothing."""
     user = store.user(chat.name)
-    for turn in chat.turns:
-        is_after_a_pause, clock.now = turn.at - clock.now > timedelta(minutes=1), turn.at
+    for exchange in exchanges(chat.turns):
+        at = exchange[-1].at
+        is_after_a_pause, clock.now = at - clock.now > timedelta(minutes=1), at
         if is_after_a_pause and store.status().pending:
             store.maintain()
-        user.add_turns([turn])
+        user.add_turns(exchange)
         if store.status().pending:
             store.maintain()
     clock.advance(days=1)

@@ -1,21 +1,20 @@
 """Running a user's jobs, for the worker or for a caller who waits."""
 
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent import futures
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import takewhile
-from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
 from memory_plugins._learning import consolidation, lessons
+from memory_plugins._learning.claims import Claims
 from memory_plugins._learning.deriving import unchanged
 from memory_plugins._learning.facts import learning
 from memory_plugins._learning.meter import Meter, OverCapError
-from memory_plugins._learning.planner import QUEUES, Job, Planner, Queue
+from memory_plugins._learning.planner import QUEUES, Job, Planner
 from memory_plugins._learning.retries import Retries
 from memory_plugins._learning.summaries import summarizing
 from memory_plugins._memory import catching_up, tracing
@@ -38,7 +37,6 @@ from memory_plugins._types.errors import (
 from memory_plugins._types.records import Failure, Record
 
 _SEGMENTS_PER_WRITE = 32
-_LEASE_POLL_SECONDS = 0.1
 _CLOSE_POLL_SECONDS = 0.05
 _MAX_WARNINGS = 50
 _MAX_INTERRUPTED = 1000
@@ -51,17 +49,14 @@ class Learner:
         self.retries = Retries()
         self.hurried: set[str] = set()
         self.on_recovery: Callable[[], None] = lambda: None
-        self.meter = Meter(core, lambda user_id: self.claim(user_id, "meter", wait=True))
+        self.claims = Claims(core, costly=llm is not None)
+        self.meter = Meter(core, self.claims)
         self._warnings: deque[tuple[str, str]] = deque(maxlen=_MAX_WARNINGS)
         self._core = core
         self._given_llm = llm
         self._lock = threading.Lock()
-        self._queue_locks: WeakValueDictionary[tuple[str, str], threading.RLock] = (
-            WeakValueDictionary()
-        )
         self._ended: dict[str, dict[str | None, int]] = {}
         self._interrupted: LRUCache[object, dict[str, Reply]] = LRUCache(_MAX_INTERRUPTED)
-        self._leased: set[tuple[str, str]] = set()
         self._distinct_pairs: set[str] = set()
         self._fixed_vectors: dict[str, Vectors] = {}
 
@@ -96,8 +91,8 @@ class Learner:
         """Return the users who were hurried or had a session ended. Their heads do not show it."""
         return [*self._ended, *self.hurried]
 
-    def due(self, user_id: str, *, fresh: bool = True) -> list[Job]:
-        with self._core.users.read(user_id, fresh=fresh) as memory:
+    def due(self, user_id: str) -> list[Job]:
+        with self._core.users.read(user_id) as memory:
             planner = self.planner(memory)
             return [job for queue in QUEUES for job in planner.jobs(queue)]
 
@@ -111,29 +106,6 @@ class Learner:
         if reason and "reading" in {job.task for job in jobs} - {each.task for each in failed}:
             failed.append(Failure._of(user_id, "reading", EmbedderError(reason)))
         return failed
-
-    @contextmanager
-    def claim(self, user_id: str, queue: str, *, wait: bool) -> Iterator[bool]:
-        """Keep other threads, and as far as can be other processes, from the same jobs."""
-        with self._lock:
-            queue_lock = self._queue_locks.setdefault((user_id, queue), threading.RLock())
-        with queue_lock:
-            while True:
-                self._core.users.check_open()
-                self._leased.add((user_id, queue))
-                with self._core.repository.lease(user_id, queue, costly=self.has_llm) as ours:
-                    if ours or not wait:
-                        yield ours
-                self._leased.discard((user_id, queue))
-                if ours or not wait:
-                    return
-                time.sleep(_LEASE_POLL_SECONDS)
-
-    def give_back_lease(self, user_id: str, queue: Queue) -> None:
-        """Release a lease that an error left with us, so that other processes need not wait."""
-        if (user_id, queue) in self._leased:
-            with self.claim(user_id, queue, wait=False):
-                pass
 
     def run_first(self, user_id: str, jobs: Sequence[Job]) -> int:
         """Run the first job, with any that can share its writes, and return how many were run."""
@@ -197,7 +169,7 @@ class Learner:
             return [memory.record(s) for s in summaries if not uncovered.isdisjoint(s.sources)]
 
     def _run_next_of(self, user_id: str, session_id: str) -> bool:
-        with self.claim(user_id, "summary", wait=True):
+        with self.claims.take(user_id, "summary", wait=True):
             with self._core.users.read(user_id) as memory:
                 jobs = [
                     job

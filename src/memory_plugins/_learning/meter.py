@@ -1,8 +1,8 @@
 """Each user's LLM calls, counted in the store so that the daily cap holds across processes."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 
+from memory_plugins._learning.claims import Claims
 from memory_plugins._memory.core import Core
 from memory_plugins._models.chat import Reply
 from memory_plugins._storage.heads import Spent
@@ -18,11 +18,11 @@ class OverCapError(LLMError):
 
 
 class Meter:
-    """Reads and raises the counts. `lock` keeps other threads and processes from a user's."""
+    """Reads and raises the counts."""
 
-    def __init__(self, core: Core, lock: Callable[[str], AbstractContextManager[object]]) -> None:
+    def __init__(self, core: Core, claims: Claims) -> None:
         self._core = core
-        self._lock = lock
+        self._claims = claims
 
     @property
     def tomorrow(self) -> int:
@@ -45,7 +45,7 @@ class Meter:
 
     def count_call(self, user_id: str) -> None:
         """Count a call before it is made, so that two processes cannot both take the last one."""
-        with self._lock(user_id), self._core.users.using():
+        with self._claims.take(user_id, "meter", wait=True), self._core.users.using():
             if self._is_at_cap(spent := self._read(user_id)):
                 raise OverCapError(
                     "This user has had all of today's LLM calls. Try again after midnight UTC, "
@@ -58,7 +58,11 @@ class Meter:
 
     def count_tokens(self, user_id: str, reply: Reply) -> None:
         """A reply has been paid for, so it is not given up just because it cannot be counted."""
-        with suppress(StorageError), self._lock(user_id), self._core.users.using():
+        with (
+            suppress(StorageError),
+            self._claims.take(user_id, "meter", wait=True),
+            self._core.users.using(),
+        ):
             spent = self._read(user_id)
             spent = spent._replace(
                 prompt_tokens=spent.prompt_tokens + reply.prompt_tokens,

@@ -18,7 +18,7 @@ from memory_plugins._memory import editing
 from memory_plugins._memory.core import Core
 from memory_plugins._storage.heads import Head
 from memory_plugins._types.errors import InvalidInputError, for_the_log
-from memory_plugins._types.records import Failure, Maintenance, Status
+from memory_plugins._types.records import Maintenance, Status
 
 log = logging.getLogger("memory_plugins")
 
@@ -110,12 +110,6 @@ class Worker:
             usage={user_id: used for user_id, used in usage if user_id},
         )
 
-    def pending(self, user_id: str) -> int:
-        return len(self._learner.due(user_id))
-
-    def failures(self, user_id: str) -> list[Failure]:
-        return self._learner.failures(user_id, self._learner.due(user_id))
-
     def maintain(self, dry_run: bool) -> Maintenance:
         def catch_up(user_id: str) -> int:
             return sum(future.result() or 0 for future in self._run_now(user_id))
@@ -198,12 +192,12 @@ class Worker:
         """Run a queue's jobs until none is ready, each at most once. Return how many succeeded."""
         done, tried = 0, set[object]()
         try:
-            self._learner.give_back_lease(user_id, queue)
+            self._learner.claims.give_back(user_id, queue)
             while self._may_work(user_id, forced):
                 # Checking the cached user first spares most writes a request to the server.
                 if not self._ready_jobs(user_id, queue, tried, forced, fresh=forced):
                     break
-                with self._learner.claim(user_id, queue, wait=forced) as ours:
+                with self._learner.claims.take(user_id, queue, wait=forced) as ours:
                     if not ours:
                         self._check_later(user_id, queue, after=1)
                         break

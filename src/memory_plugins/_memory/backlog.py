@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
+from memory_plugins._recall.stated import SURE
 from memory_plugins._text import roles
 from memory_plugins._types.entry import Entry, Tombstone, digest, to_micros
 from memory_plugins._types.policy import Policy
@@ -68,7 +69,10 @@ def facts_due_at(turns: Sequence[Entry], policy: Policy) -> int | None:
 
 def _due_at(turn: Entry, policy: Policy) -> int | None:
     # An outdated request or health fact does harm in every prompt, so these do not wait.
-    is_urgent = any(each.kind in ("request", "health") for each in turn.statements or ())
+    is_urgent = any(
+        each.kind == "request" or (each.kind == "health" and each.confidence >= SURE)
+        for each in turn.statements or ()
+    )
     if is_urgent or turn.edited_at is not None or not policy.extract_within:
         return 0
     # The reader cannot know what an application's own instructions look for.
