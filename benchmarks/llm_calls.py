@@ -78,7 +78,7 @@ def measure(chat, llm, **models):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--longmemeval", type=Path, required=True, help="longmemeval_oracle.json")
-    parser.add_argument("--every", type=int, default=1, help="replay only every nth user")
+    parser.add_argument("--last", type=int, help="replay only so many users, from the last")
     parser.add_argument("--with-facts", action="store_true")
     options = parser.parse_args()
 
@@ -86,7 +86,7 @@ def main():
     # Vectors matter only for the questions about facts, and the replies are slow to embed.
     embedder = model if options.with_facts else HashEmbedder()
     facts = noting_statements(EncoderReader(model)) if options.with_facts else '{"facts": []}'
-    for chat in read_longmemeval(options.longmemeval)[::-1][:: options.every]:
+    for chat in read_longmemeval(options.longmemeval)[::-1][: options.last]:
         counts = measure(chat, ScriptedLLM(facts=facts), embedder=embedder, reader=model)
         print(chat.name, dict(counts), flush=True)
         total += counts

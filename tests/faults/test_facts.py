@@ -153,4 +153,4 @@ def test_reading_a_colleagues_fact_is_not_stored_as_the_users(open_store):
     store.flush()
 
     assert facts(store.user("noor")) == []
-    assert [call.task for call in llm.calls] == ["facts", "supports"] * len(mistakes)
+    assert [call.task for call in llm.calls] == ["facts", *["supports"] * len(mistakes)]

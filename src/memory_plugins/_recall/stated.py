@@ -58,6 +58,7 @@ class Stated:
         if not (learned := index["learned"]).any():
             return []
         is_new = index["seq"][index.statements["row"][places]] > index["seq"][learned].max()
+        is_new &= index.statements["confidence"][places] >= SURE / 2
         return self._found(places[is_new][:_MOST_AWAITING], "profile")
 
     def closest(self, search: Search, *, with_background: bool) -> tuple[list[Found], list[Found]]:
