@@ -49,7 +49,7 @@ def test_chatter_causes_no_call_and_is_read_with_the_next(chat, clock):
     calls_after(chat, *[CHATTER] * 25)
     clock.advance(days=30)
     assert (calls_after(chat), chat.store.status().waiting) == (0, 25)
-    assert calls_after(chat, "I am allergic to sesame.") == 2
+    assert calls_after(chat, "I have diabetes.") == 2
     assert chat.store.status().waiting == 0
 
 
