@@ -1,15 +1,20 @@
 import json
 import shutil
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from uuid import uuid4
 
 import httpx
 import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
-from memory_plugins import MemoryStore, OpenAIChat
+from memory_plugins import MemoryStore, OpenAIChat, UserMemory
+from memory_plugins.testing import HashEmbedder
 from memory_plugins.web._server import Access, create_server, listen
 from tests.support.openai_server import OpenAIServer
 from tests.web.support import ANN, SlowModel, support_agent
@@ -57,6 +62,13 @@ class Served:
         self.stack.close()
 
 
+@dataclass
+class Visitor:
+    memory: UserMemory
+    client: Caller
+    open: Callable
+
+
 @contextmanager
 def running(server, listener):
     thread = threading.Thread(target=server.run, args=([listener],))
@@ -79,12 +91,13 @@ def serve(open_store, llm_server):
     """Start real servers on loopback. Keywords that are not listed go to `Access`."""
     with ExitStack() as servers:
 
-        def serve(*, model=True, background=False, port=0, shared=(), **access):
+        def serve(*, model=True, background=False, port=0, shared=(), embedder=None, **access):
             stack = servers.enter_context(ExitStack())
             llm = model or None
             if model is True:
                 llm = OpenAIChat("scripted-model", base_url=llm_server.url)
-            store = stack.enter_context(open_store(llm=llm, background=background))
+            options = {"background": background, "embedder": embedder or HashEmbedder()}
+            store = stack.enter_context(open_store(llm=llm, **options))
             listener = stack.enter_context(listen("127.0.0.1", port))
             served = Served(store, listener.getsockname()[1], stack)
             stack.enter_context(
@@ -128,6 +141,40 @@ def slow_site(serve, slow_model):
 @pytest.fixture
 def ann(site):
     return site.caller()
+
+
+@pytest.fixture(scope="module")
+def _common(tmp_path_factory):
+    with ExitStack() as stack:
+        model = stack.enter_context(OpenAIServer())
+        llm, folder = OpenAIChat("scripted-model", base_url=model.url), tmp_path_factory.mktemp("a")
+        store = MemoryStore(folder, llm=llm, embedder=HashEmbedder(), background=False)
+        stack.enter_context(store)
+        listener = stack.enter_context(listen("127.0.0.1", 0))
+        stack.enter_context(running(create_server(store, llm, Access(inspect=True)), listener))
+        site = Served(store, listener.getsockname()[1], stack)
+        site.model, site.folder = model, folder
+        yield site
+
+
+@pytest.fixture
+def common(_common):
+    """One server for a whole file, with its `model` and `folder`. Each test has its own user."""
+    _common.model.script(support_agent())
+    _common.model.requests.clear()
+    return _common
+
+
+@pytest.fixture
+def me(common, visit):
+    secret = uuid4().hex
+    kept = [{"name": "memory-plugins.visitor", "value": secret}]
+    state = {"origins": [{"origin": common.url.rstrip("/"), "localStorage": kept}]}
+    return Visitor(
+        memory=common.store.user(f"visitor-{sha256(secret.encode()).hexdigest()[:32]}"),
+        client=common.caller(secret),
+        open=partial(visit, common, storage_state=state),
+    )
 
 
 # Not for the session: Playwright keeps an event loop running, which breaks later async tests.

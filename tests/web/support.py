@@ -126,3 +126,12 @@ def only_user(site):
 
 def said(site):
     return [turn.content for turn in only_user(site).records(kinds=["turn"])]
+
+
+def text_box(page):
+    return page.get_by_role("textbox", name="Text")
+
+
+def look_again(page):
+    """Have the page load what it shows now, and not at its next poll."""
+    page.evaluate("document.onvisibilitychange()")

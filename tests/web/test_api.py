@@ -32,6 +32,8 @@ ROUTES = {
     "analysis": {"get"},
     "shared": {"get"},
     "export": {"get"},
+    "search": {"get"},
+    "set-in-profile": {"post"},
 }
 
 
@@ -209,7 +211,8 @@ def test_a_search_puts_every_exact_match_first_and_pages_through_them(ann):
     exact = [f"Note {n} of many, among other things, names Order  #504." for n in range(20)]
     add(ann, *exact, "About order #5049", *(f"My order #{n}" for n in range(100, 300)))
     pages = [ann.contents("turn", query="order #504", limit=7, offset=n) for n in (0, 7, 14)]
-    assert [content for page in pages for content in page] == [*exact[::-1], "About order #5049"]
+    *whole, partial = [content for page in pages for content in page]
+    assert (sorted(whole), partial) == (sorted(exact), "About order #5049")
     assert ann.ok("GET", "memory", query="order #504")["matches"]["turn"] >= 21
 
 

@@ -41,7 +41,7 @@ def test_facts_appear_outlive_a_reload_and_serve_a_new_conversation(serve, visit
     send(page, "What do you know about my order?")
     assert REFUNDS_FACT in prompts(llm_server)[-1][-1]["content"]
     page.locator(".used summary").click()
-    expect(page.locator(".used .card", has_text=ORDER_FACT)).to_contain_text("A known fact")
+    expect(page.locator(".used .card", has_text=ORDER_FACT)).to_contain_text("Always given")
     expect(page.locator(".used")).not_to_contain_text(re.compile(r"\d\.\d\d"))
 
 
@@ -223,7 +223,11 @@ def test_the_keyboard_alone_sends_a_message_and_pins_and_edits_a_fact(serve, vis
     page.keyboard.press("Enter")
     expect(fact).to_contain_text("Pinned")
     expect(page.get_by_role("button", name="Unpin")).to_be_focused()
-    for key in ("Shift+Tab", "Shift+Tab", "End", "!", "Tab", "Tab", "Tab", "Enter"):
+    back = []
+    while not page.locator("dialog textarea:focus").count():
+        page.keyboard.press("Shift+Tab")
+        back.append("Tab")
+    for key in ("End", "!", *back, "Tab", "Enter"):
         page.keyboard.press(key)
     expect(fact).to_contain_text(f"{ORDER_FACT}!")
     expect(page.get_by_role("list", name="Earlier versions")).to_be_visible()

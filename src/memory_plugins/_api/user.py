@@ -20,7 +20,9 @@ from memory_plugins._memory import (
 )
 from memory_plugins._memory.asynchronous import async_version
 from memory_plugins._memory.core import Core
+from memory_plugins._text.roles import MACHINES
 from memory_plugins._types.analysis import ConversationSummary, GeneratedSummary
+from memory_plugins._types.entry import Statement
 from memory_plugins._types.errors import checking_input
 from memory_plugins._types.filters import Filters, check_timezone, last_moment
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_list, check_text
@@ -396,9 +398,30 @@ class UserMemory:
     def restore(self, id: str) -> Record:
         """Undo a supersession or an edit, given an id from `versions`. Returns the live record.
 
-        What had replaced it becomes its earlier version.
+        What had replaced it becomes its earlier version. A message that was edited or regenerated
+        in a chat brings back its whole branch.
         """
         return editing.restore(self._core, self._owner, id)
+
+    def set_in_profile(self, id: str, shown: bool, passage: str | None = None) -> Record:
+        """Put a record in the profile or take it out, and return the record.
+
+        What is taken out is still recalled when it bears on a question. Neither the reader nor
+        the LLM undoes the choice. Putting a whole record in pins it, and taking out unpins it.
+
+        Args:
+            passage: For a turn, only these sentences of it, such as a profile hit's `passage`.
+        """
+        return editing.set_in_profile(self._core, self._owner, id, shown, passage)
+
+    def _statements(self, ids: Iterable[str]) -> dict[str, list[tuple[str, Statement]]]:
+        """Return what the reader found in each of these turns, with its words."""
+        with self._core.users.read(self._owner) as memory:
+            return {
+                turn.id: [(turn.content[s.start : s.end], s) for s in turn.statements or ()]
+                for turn in filter(None, map(memory.entries.get, ids))
+                if turn.kind == "turn"
+            }
 
     def feedback(self, id: str, useful: bool) -> Record:
         """Raise or lower a record's importance by 0.1, and return the record."""
@@ -459,6 +482,12 @@ class UserMemory:
         session_id = check_text(session_id, "session_id")
         return self._engine().learner.analyze(self._owner, session_id, schema)
 
+    def _has_outgrown(self, analysis: ConversationSummary) -> bool:
+        """Whether a conversation has changed since it was analysed."""
+        turns = self.records(kinds=["turn"], session_id=analysis.chat_id)
+        spoken = {turn.id for turn in turns if (turn.role or "").casefold() not in MACHINES}
+        return spoken != set(analysis.sources)
+
     def forget(
         self,
         *ids: str,
@@ -507,6 +536,7 @@ class UserMemory:
     aversions = async_version(versions)
     aupdate = async_version(update)
     arestore = async_version(restore)
+    aset_in_profile = async_version(set_in_profile)
     afeedback = async_version(feedback)
     ashare = async_version(share)
     acurrent_session = async_version(current_session)

@@ -28,7 +28,7 @@ def analyze(
     store: StoreAndEmbedder,
     json: Json = False,
 ) -> None:
-    """Have an LLM rate each new session's topic, frustration and errors, and list them."""
+    """Have an LLM rate new and changed sessions' topic, frustration and errors, and list them."""
     if session is not None and user is None:
         raise BadParameter("--session needs --user.")
     llm = None if stored else chat_model(model, base_url)
@@ -66,7 +66,7 @@ def _analyze_new(memory: "MemoryStore", user_id: str | None) -> bool:
     failed = False
     for owner in memory.users() if user_id is None else [user_id]:
         user = memory.user(owner)
-        done = {analysis.chat_id for analysis in memory.analyses(user_id=owner)}
+        done = {a.chat_id for a in memory.analyses(user_id=owner) if not user._has_outgrown(a)}
         for session in dict.fromkeys(turn.session_id for turn in user.records(kinds=["turn"])):
             try:
                 if session and session not in done:

@@ -7,7 +7,7 @@ from memory_plugins._memory import trimming
 from memory_plugins._memory.core import Core
 from memory_plugins._memory.timeline import ORDER
 from memory_plugins._memory.working_set import WorkingSet
-from memory_plugins._types.entry import Change, Embedded, Entry
+from memory_plugins._types.entry import Change, Choice, Embedded, Entry
 from memory_plugins._types.errors import again_after_a_move
 from memory_plugins._types.records import Forgotten
 
@@ -57,6 +57,7 @@ def apply(memory: WorkingSet, change: Change, dry_run: bool) -> Forgotten:
     done = Forgotten(
         [memory.record(entry) for entry in going if entry.is_record],
         [new for e in staying if (new := memory.record(e)) != memory.record(memory.entries[e.id])],
+        analyses=[str(entry.session_id) for entry in going if entry.kind == "analysis"],
     )
     if not dry_run:
         memory.change(change)
@@ -70,7 +71,18 @@ def amended(memory: WorkingSet, change: Change, entries: Iterable[Entry]) -> Cha
     for new in (entry for entry in entries if entry.id not in gone):
         linked = put.get(new.id, new)
         links = ("sources", "grounds", "quotations", "superseded_by")
+        new = replace(new, choices=_moved_choices(memory.entries[new.id], new))
         put[new.id] = replace(new, **{name: getattr(linked, name) for name in links})
         facts = [put.get(e.id, e) for e in memory.citing(new.id) if e.id not in gone]
         put |= {fact.id: fact for fact in trimming.requoted(facts, memory.entries[new.id], new)}
     return replace(change, put=list(map(memory.with_vectors, put.values())))
+
+
+def _moved_choices(old: Entry, new: Entry) -> tuple[Choice, ...]:
+    """A choice for the profile follows its sentence, and goes if the sentence does."""
+    if new.content == old.content:
+        return new.choices
+    found = ((new.content.find(old.content[each.start : each.end]), each) for each in new.choices)
+    return tuple(
+        Choice(at, at + end - start, shown) for at, (start, end, shown) in found if at >= 0
+    )

@@ -215,8 +215,8 @@ def follow(
             parent = tree.parent(id)
             if parent:
                 replaced |= dict.fromkeys(tree.rivals(parent, side), id)
-            elif (successor := entries[id].superseded_by) in entries:
-                replaced[str(successor)] = id
+            elif entries[id].superseded_by in entries:
+                replaced[lineage.live_version(memory, entries[id]).id] = id
             id = parent
     if not (returning or replaced):
         return

@@ -10,14 +10,13 @@ from memory_plugins._memory import listing
 from memory_plugins._memory.core import Core
 from memory_plugins._memory.recalling import View
 from memory_plugins._recall.query import prepare
-from memory_plugins._recall.ranking import Search
+from memory_plugins._recall.ranking import SHORTLIST, Match, Search
 from memory_plugins._types.entry import Entry, to_datetime, to_micros
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.filters import Filters, Selection, check_filters
 from memory_plugins._types.limits import MAX_QUERY_CHARS, check_count, check_text
 from memory_plugins._types.records import KINDS, Hit, Page, Session
 
-_MOST_RELATED = 150
 _OPENING_CHARS = 60
 _FURTHEST = timedelta(days=365_000)
 
@@ -51,36 +50,32 @@ def browse(
     return Page(hits=hits, counts={kind: counts[kind] for kind in KINDS})
 
 
-def _related(core: Core, user_id: str, text: str, checked: Mapping[str, Any]) -> dict[str, Hit]:
+def _related(core: Core, user_id: str, text: str, checked: Mapping[str, Any]) -> dict[str, Match]:
     text = core.hooks.redacted_text(check_text(text, "query", MAX_QUERY_CHARS))
     query = prepare(text, list, frozenset(), core.hooks.now(), core)
     with core.users.read(user_id) as memory:
         if not memory.index.entries:
             return {}
-        matches = Search(memory.index, query, memory.selection(**checked)).best(_MOST_RELATED)
-        return {
-            m.entry.id: Hit(
-                record=memory.record(m.entry),
-                score=m.score,
-                importance=m.importance,
-                why=m.why,
-                passage=m.passage,
-            )
-            for m in matches
-            if m.related
-        }
+        search, count = Search(memory.index, query, memory.selection(**checked)), SHORTLIST
+        # Ranking every record would be slow, so it looks deeper only while many are related.
+        while len(related := [m for m in search.best(count) if m.related]) > count / 2:
+            count *= 4
+        return {match.entry.id: match for match in related}
 
 
 def _found(entries: Sequence[Entry], query: str, related: Iterable[str]) -> list[Entry]:
     """Put first what holds the very words, then what holds them in part, then what is related.
 
-    A search box asks while the last word is still being typed, so "#50" finds "#504" as well.
+    Within each group the best match leads. A search box asks while the last word is still being
+    typed, so "#50" finds "#504" as well.
     """
     wanted = _plain(query)
     whole = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
     texts = ((entry, _plain(entry.content)) for entry in entries)
     holding = [(entry, not whole.search(text)) for entry, text in texts if wanted in text]
-    found = {entry.id: entry for entry, _ in sorted(holding, key=lambda pair: pair[1])}
+    places = {id: place for place, id in enumerate(related)}
+    holding.sort(key=lambda pair: (pair[1], places.get(pair[0].id, len(places))))
+    found = {entry.id: entry for entry, _ in holding}
     by_id = {entry.id: entry for entry in entries}
     return list((found | {id: by_id[id] for id in related if id in by_id}).values())
 

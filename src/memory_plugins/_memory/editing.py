@@ -6,18 +6,20 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from memory_plugins._memory import applying, echoes, lineage, trimming
+from memory_plugins._memory import applying, branching, echoes, lineage, trimming
 from memory_plugins._memory.core import Core
 from memory_plugins._memory.listing import existing
+from memory_plugins._memory.session_tree import Tree
 from memory_plugins._memory.tracing import traced
 from memory_plugins._memory.trimming import Trimming
 from memory_plugins._memory.users import Users
 from memory_plugins._memory.working_set import WorkingSet
-from memory_plugins._text.passages import sentence_spans
+from memory_plugins._text.passages import overlap, places_of, sentence_spans
 from memory_plugins._text.wording import keys
-from memory_plugins._types.entry import Change, Embedded, Entry, Reason, to_micros
+from memory_plugins._types.entry import Change, Choice, Embedded, Entry, Reason, to_micros
 from memory_plugins._types.errors import InvalidInputError
 from memory_plugins._types.items import edited
+from memory_plugins._types.limits import MAX_CONTENT_CHARS, check_text
 from memory_plugins._types.policy import HOUR
 from memory_plugins._types.records import Forgotten, Record, check_field
 
@@ -77,7 +79,9 @@ def _edit(
     if new == old:
         return Change()
     reworded, retagged = new.content != old.content, set(new.tags) != set(old.tags)
-    was, is_now = ((e.memory_type, e.valid_until, e.pinned or old.pinned) for e in (old, new))
+    was, is_now = (
+        (e.memory_type, e.valid_until, e.choices, e.pinned or old.pinned) for e in (old, new)
+    )
     if reworded or retagged or was != is_now:
         new = replace(new, edited_at=_edit_time(memory))
     # An edited fact changes nothing that the user said, so the facts after it stand.
@@ -155,7 +159,7 @@ def _irreplaceable(memory: WorkingSet) -> set[str]:
 def restore(core: Core, user_id: str, id: str) -> Record:
     """Make a version the live one. What had replaced it becomes its earlier version."""
     with traced(core, user_id, "update_memory", "restore") as step:
-        live, version = core.users.write(user_id, partial(_make_live, id=id))
+        live, version = core.users.write(user_id, partial(_make_live, core, id=id))
         fields: dict[str, Any] = {"content": version.content}
         if version.kind == "fact":
             fields |= {"valid_until": version.valid_until, "end_by_hand": version.end_by_hand}
@@ -164,14 +168,16 @@ def restore(core: Core, user_id: str, id: str) -> Record:
     return record
 
 
-def _make_live(memory: WorkingSet, id: str) -> tuple[str, Entry]:
+def _make_live(core: Core, memory: WorkingSet, id: str) -> tuple[str, Entry]:
     """Return the id of the record that a version belongs to, and the version.
 
     A merged duplicate was not contradicted by the record that was kept, so then both stay live.
     """
     version = existing(memory, id)
     record = lineage.owner(memory, version)
-    if record.superseded_by is not None:
+    if record.superseded_by is not None and record.kind == "turn":
+        _return_to_branch(core, memory, record)
+    elif record.superseded_by is not None:
         live = record if record.merged else lineage.live_version(memory, record)
         # The versions before it move up, so that the history stays one line.
         before = [] if live is record else lineage.replaced_by(memory.notes.values(), record.id)
@@ -187,6 +193,45 @@ def _make_live(memory: WorkingSet, id: str) -> tuple[str, Entry]:
         swapped = {live.id: replace(live, superseded_by=record.id), record.id: record}
         memory.change(Change([memory.with_vectors(entry) for entry in (*moved, *swapped.values())]))
     return record.id, version
+
+
+def _return_to_branch(core: Core, memory: WorkingSet, turn: Entry) -> None:
+    """Bring back a turn with those that were superseded along with it, in place of their rivals."""
+    tree = Tree.of(core, memory, turn.session_id, turn.tags, len(memory.entries))
+    after = map(memory.entries.__getitem__, tree.descendants([turn.id]))
+    path = [turn.id, *(each.id for each in after if each.superseded_by == turn.superseded_by)]
+    branching.follow(memory, tree, path)
+
+
+def set_in_profile(core: Core, user_id: str, id: str, shown: bool, passage: str | None) -> Record:
+    if not isinstance(shown, bool):
+        raise InvalidInputError(f"shown must be True or False, not {shown!r}.")
+    if passage is not None:
+        passage = check_text(passage, "passage", MAX_CONTENT_CHARS)
+
+    def choose(memory: WorkingSet) -> Record:
+        entry = existing(memory, id)
+        memory.change(_edit(memory, entry, _choose(entry, shown, passage)))
+        return memory.record(memory.entries[id])
+
+    with traced(core, user_id, "update_memory", "set_in_profile") as step:
+        step.records([record := core.users.write(user_id, choose)])
+    return record
+
+
+def _choose(entry: Entry, shown: bool, passage: str | None) -> dict[str, Any]:
+    """A whole record is put in by a pin. Only a turn has sentences that stand by themselves."""
+    if not entry.recallable:
+        raise InvalidInputError("That record has been replaced. Choose the one that replaced it.")
+    if passage is None or entry.kind != "turn":
+        return {"pinned": shown, "choices": () if shown else (Choice(0, 0, False),)}
+    places = places_of(passage, entry.content)
+    spans = [s for s in sentence_spans(entry.content) if any(overlap(s, at) for at in places)]
+    if not spans:
+        raise InvalidInputError("That passage is not in the record. Give its words exactly.")
+    others = [each for each in entry.choices if not any(overlap(each[:2], s) for s in spans)]
+    choices = sorted([*others, *(Choice(*span, shown) for span in spans)])
+    return {"pinned": entry.pinned and shown, "choices": tuple(choices)}
 
 
 def feedback(core: Core, user_id: str, id: str, useful: bool) -> Record:

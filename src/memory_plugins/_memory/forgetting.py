@@ -72,7 +72,7 @@ def forget(core: Core, user_id: str, selector: Selector, dry_run: bool) -> Forgo
         gone = applying.carry_out(core, user_id, partial(_forgetting, selector=selector), dry_run)
         if selector == Selector():
             items = _forget_items(core, user_id, dry_run)
-            gone = Forgotten([*gone.records, *items.records], left=items.left)
+            gone = Forgotten([*gone.records, *items.records], (), items.left, gone.analyses)
         step.count(0 if dry_run else int(gone))  # Forgotten text is never put in a span.
     return gone
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from itertools import islice
 
-from memory_plugins._memory import lineage
 from memory_plugins._memory.timeline import ORDER
 from memory_plugins._memory.working_set import WorkingSet
 from memory_plugins._recall.selecting import admitted
@@ -57,9 +56,16 @@ def get(memory: WorkingSet, id: str) -> Record | None:
 
 
 def versions(memory: WorkingSet, id: str) -> list[Record]:
-    ids = lineage.earlier_versions(memory, [existing(memory, id).id])
-    earlier = filter(None, (_visible(memory, id) for id in ids))
-    return list(map(memory.record, sorted(earlier, key=ORDER)))
+    """A record comes after its own earlier wordings, and those after what it replaced."""
+    newest_first: dict[str, None] = {}
+    stack = [existing(memory, id)]
+    while stack:
+        entry = stack.pop()
+        newest_first[entry.id] = None
+        earlier = (each for each in memory.predecessors(entry.id) if each.id not in newest_first)
+        stack += sorted(earlier, key=lambda each: (each.origin == "edit", each.order))
+    visible = filter(None, (_visible(memory, each) for each in [*newest_first][:0:-1]))
+    return list(map(memory.record, visible))
 
 
 def current_session(memory: WorkingSet) -> str | None:

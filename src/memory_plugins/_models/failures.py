@@ -23,6 +23,7 @@ _NO_BALANCE = re.compile(
     r"insufficient[_ ](?:quota|balance|credits|funds)|credit balance|billing_hard_limit", re.I
 )
 _WAIT_IN_A_BODY = re.compile(r"(?:retryDelay\W+|(?:try again|retry) in )(\d+(?:\.\d+)?)s\b")
+_PAGE = re.compile(r"<(?:!doctype|html|head|body|title|h1)\b", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context (?:length|size|window)|too (?:long|large)")
 _WAIT_FOR_PAYMENT = 600.0
 _LONGEST_WAIT = 3600.0
@@ -179,6 +180,6 @@ def _reason(error: Exception, key: str) -> _Reason:
 
 
 def _message(error: Exception, key: str) -> str:
-    text = complaint(error)
+    text = "its server answered with a web page" if _PAGE.search(text := complaint(error)) else text
     text = (text.replace(key, "***") if len(key) >= _SHORTEST_KEY else text)[:1000]
     return " ".join(_SECRET.sub("***", text).split())[:300].rstrip(".") or type(error).__name__

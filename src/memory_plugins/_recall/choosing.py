@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from memory_plugins._recall import lessons
+from memory_plugins._recall.by_hand import ByHand
 from memory_plugins._recall.corrections import Corrections, unranked
 from memory_plugins._recall.features import code_of
 from memory_plugins._recall.index import Index
@@ -124,7 +125,9 @@ class Chooser:
         index, search = self._index, self._search
         earnest = self.admitted & self._of_user & ~self._played
         stated = Stated(index, self._selection, earnest, self._passing)
+        by_hand = ByHand(index, self._selection)
         if in_profile:
+            in_profile += by_hand.count
             rows = (self._current & (index["pinned"] | self._is_fact)).nonzero()[0]
             if len(rows):
                 self._offer_records(offer, rows, most, in_profile)
@@ -133,6 +136,8 @@ class Chooser:
             offer.core[urgent:urgent] = stated.of_profile(HEALTH, in_profile)
             offer.core += stated.of_profile(IDENTITY, in_profile)
             offer.known[:0] = stated.awaiting_llm()
+            for found in by_hand.put_in(self.admitted, earnest):
+                (offer.requests if found.request else offer.core).insert(0, found)
         if search:
             self._offer_matches(offer, search, most, most // 3 + 4)
             offer.runs = lessons.runs_like(search, self._runs)
@@ -149,6 +154,8 @@ class Chooser:
         # A count, or a question about some days, is not about what holds now.
         is_of_then = offer.wants_all or (search and search.query.periods and offer.asks_memory)
         stated.bring_later(lists[:2] if is_of_then else lists, self._scale, strength, corrections)
+        for some in (*lists, offer.known, offer.facts) if by_hand.count else ():
+            some[:] = by_hand.staying(some)
         return offer
 
     def _offer_records(self, offer: Offer, rows: Rows, most_pinned: int, most: int) -> None:

@@ -39,6 +39,7 @@ class Features(NamedTuple):
         states: The code of the foremost kind among its statements.
         tells: The reader's confidence that it tells something of its writer.
         amended: A person has edited it.
+        choices: How many of its lines a person has put in the profile or taken out.
         told_from: With `told_until`, the days that it tells of: "last Friday". Both are 0 if none.
     """
 
@@ -70,6 +71,7 @@ class Features(NamedTuple):
     wording: int
     states: int
     amended: bool
+    choices: int
     earlier_wording: bool
     numbered: bool
     named: int
@@ -148,6 +150,7 @@ def features_of(entry: Entry) -> Features:
         states=min((CODES[each.kind] for each in stated), default=NOTHING),
         earlier_wording=entry.origin == "edit",
         amended=entry.edited_at is not None,
+        choices=len(entry.choices),
         numbered=bool(_DIGIT.search(start)),
         named=min(len(_NAME.findall(start)), 2),
         told_from=told[0],

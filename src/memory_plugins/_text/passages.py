@@ -10,6 +10,9 @@ from memory_plugins._types.entry import Entry
 Span = tuple[int, int]
 """Where a stretch of text starts and ends."""
 
+GAP = " … "
+"""Stands between the parts of a record that are shown."""
+
 # About 150 English tokens. Small embedders blur a longer text, and read at most 256 or 512.
 _PASSAGE_CHARS = 600
 _PASSAGE_TOKENS = 230
@@ -95,6 +98,18 @@ def sentence_spans(text: str, longest: int = 400) -> list[Span]:
             if size := len((part := whole[start:end].lstrip()).rstrip()):
                 spans.append((first + end - len(part), first + end - len(part) + size))
     return spans
+
+
+def places_of(passage: str, text: str) -> list[Span]:
+    """Return where the parts of a hit's passage stand in its record's text."""
+    if (start := text.find(passage)) >= 0:
+        return [(start, start + len(passage))]
+    parts = ((text.find(part), len(part)) for part in passage.split(GAP))
+    return [(start, start + size) for start, size in parts if start >= 0 and size]
+
+
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
 
 
 def asks(text: str) -> bool:

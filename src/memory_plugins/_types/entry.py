@@ -85,6 +85,14 @@ class Statement(NamedTuple):
     confidence: float
 
 
+class Choice(NamedTuple):
+    """A sentence that a person put in the profile or took out. An `end` of 0 means all of it."""
+
+    start: int
+    end: int
+    shown: bool
+
+
 class Quotation(NamedTuple):
     """The place in a turn's content at which a fact was said."""
 
@@ -102,6 +110,7 @@ class Entry:
         generation: How many entries with this id were deleted before it.
         cuts: Where in `content` the second and later passages start.
         statements: What the reader found in `content`, or `None` until it has been read.
+        choices: What of it a person has put in the profile or taken out.
         grounds: The sources in which a fact was said; the others were only context.
         quotations: Where in its grounds a fact was said, as far as the LLM has quoted it.
         learn: False for a turn that is never learned from, or a record that no LLM is shown
@@ -135,6 +144,7 @@ class Entry:
     content: str = ""
     cuts: tuple[int, ...] = ()
     statements: tuple[Statement, ...] | None = None
+    choices: tuple[Choice, ...] = ()
     session_id: str | None = None
     role: str | None = None
     name: str | None = None
@@ -182,6 +192,8 @@ class Entry:
             plain[name] = tuple(plain[name])
         if "statements" in plain:
             plain["statements"] = tuple(map(Statement._make, plain["statements"]))
+        if "choices" in plain:
+            plain["choices"] = tuple(map(Choice._make, plain["choices"]))
         if "quotations" in plain:
             plain["quotations"] = tuple(map(Quotation._make, plain["quotations"]))
         if "removed" in plain:

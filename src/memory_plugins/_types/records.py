@@ -199,20 +199,24 @@ class Forgotten(int):
         records: Those records, oldest first.
         changed: The records that stay but change, as they are afterwards.
         left: The LangGraph namespaces that `forget_all` left, as they may be another user's.
+        analyses: The sessions whose stored analysis goes too.
     """
 
     records: list[Record]
     changed: list[Record]
     left: list[tuple[str, ...]]
+    analyses: list[str]
 
     def __new__(
         cls,
         records: Sequence[Record],
         changed: Sequence[Record] = (),
         left: Sequence[tuple[str, ...]] = (),
+        analyses: Sequence[str] = (),
     ) -> Self:
         count = super().__new__(cls, len(records))
         count.records, count.changed, count.left = list(records), list(changed), list(left)
+        count.analyses = list(analyses)
         return count
 
     def __getnewargs__(self) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ is given, and carries them to the model.
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import dropwhile, groupby, takewhile
 from typing import Any
 from uuid import uuid4
@@ -13,7 +13,6 @@ from uuid import uuid4
 from fastapi import HTTPException
 
 from memory_plugins import (
-    Hit,
     LLMError,
     MemoryPluginsError,
     NotFoundError,
@@ -25,7 +24,7 @@ from memory_plugins._models.responses import split_partial, split_reasoning
 from memory_plugins._text import tokens
 from memory_plugins._text.roles import MACHINES
 from memory_plugins._types.entry import digest
-from memory_plugins.web import _problems, _requests, _responses
+from memory_plugins.web import _problems, _requests, _responses, _used
 from memory_plugins.web._callers import Site
 from memory_plugins.web._replies import Reply
 
@@ -34,15 +33,12 @@ _LOOK_BACK = 100
 _HISTORY_TOKENS = 1500  # With memory and a reply, that fits a model with a context of 4,096.
 _MAX_REPLY_CHARS = 100_000  # A model can repeat itself for ever.
 _RECALLED = 5  # summaries and turns, beside the facts
-_USED = "memory_plugins.used"  # in a reply's metadata: ids and scores, never text to be forgotten
 _LEFT_OUT = "\n[part of this message is left out]\n"
 _SYSTEM = (
     "You are a friendly customer support assistant. Answer in two or three sentences, unless you "
     "are asked for more. Use what you remember about this customer where it helps. Never invent "
     "order details, and never claim to have done something: you have no tools."
 )
-
-LookUp = Callable[[str, str | None], Record | None]
 
 
 class Exchange:
@@ -96,15 +92,17 @@ class Exchange:
         if answered := await asyncio.to_thread(self._earlier_reply, reply.message):
             reply.tell(_responses.Stored(record=answered))
             return
-        request, hits = await asyncio.to_thread(self._prepare, reply.message)
-        used = [_responses.Used(record=hit.record, **_note(hit)) for hit in hits]
+        request, notes, used = await asyncio.to_thread(self._prepare, reply.message)
         reply.tell(_responses.Recalled(used=used))
         if self._site.llm is None:
             return
         whole = await _until_stopped(self._site.llm, request, reply)
         if not reply.text.strip():
             raise LLMError(_why_blank(reply, whole))
-        record = await asyncio.to_thread(self._record, reply, hits, whole)
+        old = self._replaced
+        if not whole and old and not self._is_own(old) and not old.cut_off:
+            raise LLMError("The new reply did not come to its end.")  # So the whole one stays.
+        record = await asyncio.to_thread(self._record, reply, notes, whole)
         reply.tell(_responses.Stored(record=record))
 
     def _earlier_reply(self, message: Record) -> Record | None:
@@ -118,7 +116,9 @@ class Exchange:
             return None
         return found
 
-    def _prepare(self, message: Record) -> tuple[list[dict[str, str]], list[Hit]]:
+    def _prepare(
+        self, message: Record
+    ) -> tuple[list[dict[str, str]], list[_used.Note], list[_responses.Used]]:
         old = self._replaced
         turns = list(takewhile(lambda turn: not old or turn.id != old.id, self._turns()))
         if all(turn.id != message.id for turn in turns):
@@ -130,9 +130,12 @@ class Exchange:
             {"role": self._role(turn), "content": turn.content, "id": turn.id} for turn in window
         ]
         request = self._chat.prepare(said, replaces=old.id if old else None)
-        return _for_the_model(request, [turn.content for turn in window]), request.hits
+        notes = _used.notes_of(request.hits, window)
+        records = {(hit.record.shared, hit.record.id): hit.record for hit in request.hits}
+        used = [note.used(records[note.shared, note.id]) for note in notes]
+        return _for_the_model(request, [turn.content for turn in window]), notes, used
 
-    def _record(self, reply: Reply, hits: Sequence[Hit], whole: bool) -> Record:
+    def _record(self, reply: Reply, notes: list[_used.Note], whole: bool) -> Record:
         message, old = reply.message, self._replaced
         if not self._user.get(message.id):  # After a reset, the reply would bring back its words.
             raise NotFoundError("The message was forgotten, so its reply was not stored.")
@@ -141,7 +144,7 @@ class Exchange:
             reply.text.strip(),
             cut_off=not whole,
             id=uuid4().hex if old or self._user.get(first) else first,
-            metadata={_USED: list(map(_note, hits))},
+            metadata=_used.as_metadata(notes),
         )
         if record is None:
             raise LLMError(_why_blank(reply, whole))
@@ -226,27 +229,3 @@ def _shortened(text: str, budget: int) -> str:
         kept = int(kept * 0.95 * budget / cost)
         short = text[: kept // 2] + _LEFT_OUT + text[len(text) - kept // 2 :]
     return short
-
-
-def _note(hit: Hit) -> dict[str, Any]:
-    why = {name: round(part, 3) for name, part in hit.why.items()}
-    note = {"id": hit.record.id, "score": round(hit.score, 3), "why": why}
-    return note | {"shared": hit.record.shared} if hit.record.shared else note
-
-
-def look_up(site: Site, user: UserMemory, id: str, shared: str | None) -> Record | None:
-    """Any caller can write metadata, so a note reaches only the shared memories that are served."""
-    if shared is None:
-        return user.get(id)
-    return site.store.shared(shared).get(id) if shared in site.shared else None
-
-
-def used_by(turn: Record, get: LookUp) -> list[_responses.Used] | None:
-    """Return the memories that a reply was given, as they are now."""
-    try:
-        return [
-            _responses.Used(record=get(note["id"], note.get("shared")), **note)
-            for note in turn.metadata[_USED]
-        ]
-    except (TypeError, LookupError, ValueError):
-        return None

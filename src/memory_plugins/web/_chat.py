@@ -8,9 +8,10 @@ from fastapi import APIRouter, Depends, Query, Request
 
 from memory_plugins import Record
 from memory_plugins.web import _markdown, _requests, _responses
-from memory_plugins.web._answering import Exchange, look_up, used_by
+from memory_plugins.web._answering import Exchange
 from memory_plugins.web._callers import Served, User
 from memory_plugins.web._replies import Replies, Reply
+from memory_plugins.web._used import look_up, used_by
 
 router = APIRouter(tags=["Chat"])
 

@@ -3,7 +3,6 @@
 from fastapi import APIRouter, HTTPException
 
 from memory_plugins import ConversationSummary, Record, Session, UserMemory
-from memory_plugins._text import roles
 from memory_plugins.web import _detached, _requests, _responses
 from memory_plugins.web._callers import Served, User
 
@@ -47,6 +46,4 @@ def read_analysis(
 
 def checked(user: UserMemory, analysis: ConversationSummary) -> _responses.Analysis:
     """Compare an analysis with its conversation as that is now."""
-    turns = user.records(kinds=["turn"], session_id=analysis.chat_id)
-    spoken = {turn.id for turn in turns if (turn.role or "").casefold() not in roles.MACHINES}
-    return _responses.Analysis(**dict(analysis), outdated=spoken != set(analysis.sources))
+    return _responses.Analysis(**dict(analysis), outdated=user._has_outgrown(analysis))

@@ -10,7 +10,7 @@ from memory_plugins.web._responses import Element
 
 MAX_CHARS = 50_000
 _MAX_DEPTH = 18  # The parser drops whatever is nested 20 deep.
-_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_ADDRESS = re.compile(r"https?://|mailto:|tel:", re.IGNORECASE)
 
 _parser = MarkdownIt("gfm-like", {"html": False, "breaks": True})
 

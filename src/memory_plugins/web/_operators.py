@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import FileResponse
 
-from memory_plugins import Policy, export_history
+from memory_plugins import Hit, Policy, export_history
 from memory_plugins.web import _requests, _responses
 from memory_plugins.web._callers import Served, WholeStore
 from memory_plugins.web._conversations import checked
@@ -29,6 +29,16 @@ def list_users(
     wanted = query.casefold()
     found = [user_id for user_id in store.users() if wanted in user_id.casefold()]
     return sorted(found, key=lambda user_id: user_id.casefold() != wanted)[offset:][:limit]
+
+
+@router.get("/search")
+def search(
+    store: WholeStore,
+    query: Annotated[str, Query(examples=["bees"])],
+    top_k: Annotated[int, Query(ge=1, le=1000)] = 20,
+) -> list[Hit]:
+    """Find records across all users, the most similar first."""
+    return store.search(query, top_k=top_k)
 
 
 @router.get("/shared")

@@ -1,6 +1,6 @@
 """The routes that fill the memory panel."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Annotated
 
@@ -8,6 +8,7 @@ import numpy as np
 from fastapi import APIRouter, Query
 
 from memory_plugins import Hit, Policy, UserMemory
+from memory_plugins._recall.stated import SURE
 from memory_plugins._types.policy import Fraction
 from memory_plugins._types.records import KINDS, Kind, MemoryType
 from memory_plugins.web import _problems, _requests, _responses
@@ -61,7 +62,7 @@ def read_memory(
     status = site.store.status(memory.user_id) if shared is None else None
 
     def browse(
-        memory: UserMemory, kinds: list[Kind] | None
+        memory: UserMemory, kinds: list[Kind] | None, limit: int = limit, offset: int = offset
     ) -> tuple[list[_responses.Weighed], int]:
         page = memory.browse(
             query or None,
@@ -71,7 +72,7 @@ def read_memory(
             min_importance=min_importance,
             kinds=kinds,
         )
-        return _weighed(page.hits), sum(page.counts.values())
+        return _weighed(memory, page.hits), sum(page.counts.values())
 
     counts = memory.browse(limit=1).counts
     own = {
@@ -81,12 +82,14 @@ def read_memory(
     }
     names = site.shared if shared is None else ()
     others = [browse(site.store.shared(name), [kind] if kind else None) for name in names]
+    best = browse(memory, [kind] if kind else None, 1, 0)[0] if query else []
     return _responses.Overview(
         records=[item for items, _ in own.values() for item in items],
         counts=counts,
         matches={each: count for each, (_, count) in own.items()},
         shared=[item for items, _ in others for item in items],
         shared_matches=sum(count for _, count in others),
+        best=best[0].record.id if best else None,
         sessions=memory.sessions()[offset : offset + limit],
         pending=status.pending if status else 0,
         failed=[
@@ -96,8 +99,26 @@ def read_memory(
     )
 
 
-def _weighed(hits: Iterable[Hit]) -> list[_responses.Weighed]:
+def _weighed(memory: UserMemory, hits: Sequence[Hit]) -> list[_responses.Weighed]:
+    found = statements(memory, [hit.record.id for hit in hits])
     return [
-        _responses.Weighed(record=hit.record, importance=hit.importance, why=hit.why or None)
+        _responses.Weighed(
+            record=hit.record,
+            importance=hit.importance,
+            why=hit.why or None,
+            passage=None if hit.passage == hit.record.content else hit.passage,
+            statements=found.get(hit.record.id, []),
+        )
         for hit in hits
     ]
+
+
+def statements(memory: UserMemory, ids: Sequence[str]) -> dict[str, list[_responses.Statement]]:
+    """Return what the reader took from each of these that is a turn."""
+    return {
+        id: [
+            _responses.Statement(text=text, kind=each.kind, sure=each.confidence >= SURE)
+            for text, each in found
+        ]
+        for id, found in memory._statements(ids).items()
+    }

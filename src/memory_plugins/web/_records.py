@@ -4,9 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 
-from memory_plugins import Context, Hit, NotFoundError, Record, Turn
+from memory_plugins import ConflictError, Context, Hit, NotFoundError, Record, Turn, UserMemory
 from memory_plugins.web import _detached, _requests, _responses
 from memory_plugins.web._callers import Memory, Served, User
+from memory_plugins.web._overview import statements
 
 router = APIRouter(tags=["Memory"])
 
@@ -53,12 +54,29 @@ def read_record(memory: Memory, id: RecordId) -> _responses.History:
         raise NotFoundError("There is no such record. It may have been forgotten.")
     grounds = record.grounds or record.sources
     seen = [source for source in map(memory.get, record.sources) if source]
+    profile = memory.profile().hits
     return _responses.History(
         record=record,
         sources=[source for source in seen if source.id in grounds],
         background=[source for source in seen if source.id not in grounds],
-        versions=memory.versions(id),
+        # The replies on a discarded branch also count as replaced by the edited message.
+        versions=[version for version in memory.versions(id) if version.role == record.role],
+        successor=_successor(memory, record),
+        statements=statements(memory, [id]).get(id, []),
+        in_profile=[
+            hit.passage for hit in profile if hit.record.id == id and not hit.record.shared
+        ],
     )
+
+
+def _successor(memory: UserMemory, record: Record) -> Record | None:
+    """A fact that the user asked to forget has none, and neither has a discarded branch's reply."""
+    later, seen = record, set()
+    while later.id not in seen and later.superseded_by:
+        seen.add(later.id)
+        later = memory.get(later.superseded_by) or later
+    is_alike = (later.kind, later.role) == (record.kind, record.role)
+    return later if seen and is_alike and not later.superseded_by else None
 
 
 @router.patch("/records/{id:path}")
@@ -71,7 +89,11 @@ def update(
     ] = False,
 ) -> Record:
     """Replace the fields that are given. The earlier content is kept as a version."""
-    record: Record = memory.update(id, **edit.model_dump(exclude_unset=True), replies=replies)
+    now = memory.get(id) if edit.was is not None else None
+    if now and (now.superseded_by or now.content != edit.was):
+        raise ConflictError("The record has been changed or replaced since you read it.")
+    fields = edit.model_dump(exclude_unset=True, exclude={"was"})
+    record: Record = memory.update(id, **fields, replies=replies)
     return record
 
 
@@ -83,6 +105,7 @@ def preview_update(memory: Memory, edit: _requests.NewContent) -> _responses.Con
     return _responses.Consequences(
         records=plain.records,
         changed=plain.changed,
+        analyses=plain.analyses,
         replies=[record for record in wider.records if record not in plain.records],
     )
 
@@ -105,6 +128,12 @@ def forget_many(memory: Memory, body: _requests.Forgetting) -> _responses.Forgot
 def restore(memory: Memory, version: _requests.RecordId) -> Record:
     """Bring back an earlier version in place of what replaced it, and return the live record."""
     return memory.restore(version.id)
+
+
+@router.post("/set-in-profile")
+def set_in_profile(memory: Memory, choice: _requests.ProfileChoice) -> Record:
+    """Put a record or some of a turn's sentences in the profile, or take them out."""
+    return memory.set_in_profile(**dict(choice))
 
 
 @router.post("/consolidate")

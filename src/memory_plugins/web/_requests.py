@@ -128,6 +128,11 @@ class Edit(_Body):
     metadata: dict[str, Any] | None = None
     pinned: bool | None = None
     valid_until: datetime | None = Field(None, description="A fact's end. Null removes it.")
+    was: str | None = Field(
+        None,
+        description="The content that you read. If the record has other content by now, or has "
+        "been replaced, the edit is refused with 409.",
+    )
 
 
 _FILTERS: Any = {name: (hint, None) for name, hint in Filters.__annotations__.items()}
@@ -168,6 +173,12 @@ class RecordId(_Body):
 class NewContent(RecordId):
     model_config = _example(id="bees", content="User keeps bees and hens")
     content: str
+
+
+class ProfileChoice(RecordId):
+    model_config = _example(id="bees", shown=True)
+    shown: bool
+    passage: str | None = Field(None, description="For a turn, only these sentences of it.")
 
 
 class Forgetting(_Body):

@@ -9,6 +9,7 @@ from pydantic import (
 
 import memory_plugins as library
 from memory_plugins import ConversationSummary, Failure, Record, Session
+from memory_plugins._types.entry import StatementKind
 from memory_plugins._types.records import Kind
 
 
@@ -26,10 +27,11 @@ class Forgotten(Count):
     records: list[Record]
     changed: list[Record]
     left: list[tuple[str, ...]] = Field(description="LangGraph namespaces that may be another's.")
+    analyses: list[str] = Field(description="The sessions whose analysis is deleted.")
 
     @classmethod
     def of(cls, gone: library.Forgotten) -> Self:
-        return cls(count=gone, records=gone.records, changed=gone.changed, left=gone.left)
+        return cls(count=gone, **vars(gone))
 
 
 class Consequences(BaseModel):
@@ -37,6 +39,7 @@ class Consequences(BaseModel):
 
     records: list[Record]
     changed: list[Record]
+    analyses: list[str] = Field(description="The sessions whose analysis is deleted.")
     replies: list[Record]
 
 
@@ -58,12 +61,22 @@ class Server(BaseModel):
     fading: dict[Kind, list[float]]
 
 
+class Statement(BaseModel):
+    """A sentence in which the reader found something."""
+
+    text: str
+    kind: StatementKind
+    sure: bool = Field(description="Whether the reader is sure enough of it for the profile.")
+
+
 class Weighed(BaseModel):
     """A record with its importance after decay and, in a search, the parts of its score."""
 
     record: Record
     importance: float
     why: dict[str, float] | None = None
+    passage: str | None = Field(None, description="In a search, a long record's closest part.")
+    statements: list[Statement] = Field(default_factory=list)
 
 
 class Overview(BaseModel):
@@ -74,6 +87,7 @@ class Overview(BaseModel):
     matches: dict[Kind, int] = Field(description="How many pass the filters, on all pages.")
     shared: list[Weighed] = Field(description="From the shared memories that the user recalls.")
     shared_matches: int
+    best: str | None = Field(description="In a search, the id of the best match of any kind.")
     sessions: list[Session]
     pending: int
     failed: list[Failure]
@@ -86,12 +100,16 @@ class History(BaseModel):
     sources: list[Record]
     background: list[Record]
     versions: list[Record]
+    successor: Record | None = Field(description="The live record that has taken its place.")
+    statements: list[Statement] = Field(description="What the reader took from a message.")
+    in_profile: list[str] = Field(description="The passages of it that the profile holds.")
 
 
 class Used(BaseModel):
     """A memory that was recalled for a reply. `record` is null once it has been forgotten."""
 
     record: Record | None
+    passage: str | None = Field(description="The part of it that the model was shown.")
     score: float
     why: dict[str, float]
 

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 from memory_plugins._types import limits
 from memory_plugins._types.analysis import GeneratedSummary
 from memory_plugins._types.entry import (
+    Choice,
     Entry,
     EntryKind,
     Origin,
@@ -110,6 +111,7 @@ class Line(Owned):
     sources: tuple[_Label, ...] = ()
     grounds: tuple[_Label, ...] = ()
     quotations: tuple[Quotation, ...] = ()
+    choices: tuple[Choice, ...] = ()
     superseded_by: _Label | None = None
     pinned: bool = False
     expires_at: _Time | None = None

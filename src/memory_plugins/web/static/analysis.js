@@ -29,6 +29,7 @@ export function openAnalysis(owner, session_id) {
     const drawn = await load().then(draw, (error) => [problem(error.message)]);
     const again = h("button", { onclick: () => fill(analyse) }, "Analyse again");
     body.replaceChildren(...drawn.filter(Boolean), h("div", { class: "actions" }, again));
+    if (document.activeElement === document.body) again.focus();
   }
 
   fill(async () => (await get("analysis", { ...owner, session_id })) ?? analyse());

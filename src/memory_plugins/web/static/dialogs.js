@@ -1,8 +1,10 @@
-import { h } from "./dom.js";
+import { h, headingOf } from "./dom.js";
 import { onMove } from "./place.js";
 
-// A dialog is about what was on show when it opened.
-onMove(() => document.querySelectorAll("dialog:not(.required)").forEach((one) => one.close()));
+// A dialog is about what was on show when it opened, so a move dismisses it as Escape does.
+onMove(() =>
+  document.querySelectorAll("dialog").forEach((one) => one.dispatchEvent(new Event("cancel"))),
+);
 
 /**
  * Open a modal dialog. `closed` resolves to the value that it was closed with.
@@ -21,7 +23,6 @@ export function openDialog(title, content, { required = false, mayClose = () => 
   const dialog = h(
     "dialog",
     {
-      class: required && "required",
       "aria-label": title,
       oncancel: dismiss,
       // Browsers let a page refuse only one `cancel` in a row, so the key is caught before that.
@@ -35,11 +36,15 @@ export function openDialog(title, content, { required = false, mayClose = () => 
     ),
     body,
   );
+  const opener = document.activeElement;
+  const home = headingOf(opener) ?? opener.closest("section, aside")?.querySelector("h2");
   document.body.append(dialog);
   dialog.showModal();
   const closed = new Promise((resolve) => {
     dialog.onclose = () => {
       dialog.remove();
+      // The browser gives the focus back only if what opened the dialog is still there.
+      if (document.activeElement === document.body) home?.focus();
       resolve(dialog.returnValue);
     };
   });

@@ -31,10 +31,29 @@ export function show(list, items, draw) {
     return node;
   });
   const staying = new Set(nodes);
+  const focused = before.findIndex((node) => node.contains(document.activeElement));
   before.filter((node) => !staying.has(node)).forEach((node) => node.remove());
   nodes.forEach((node, place) => {
     if (list.children[place] !== node) list.insertBefore(node, list.children[place] ?? null);
   });
+  if (focused < 0 || list.contains(document.activeElement)) return;
+  const nearest = nodes[focused] ?? nodes.at(-1);
+  (nearest?.querySelector("button, a") ?? headingOf(list))?.focus({ preventScroll: true });
+}
+
+/** Where the focus goes when what had it is gone. */
+export const headingOf = (node) => node.closest("details")?.querySelector("summary");
+
+/** An id that a click copies. Where the page may not use the clipboard, the click selects it. */
+export function copyable(label, id) {
+  const code = h("code", {}, id);
+  async function onclick() {
+    getSelection().selectAllChildren(code);
+    if (!navigator.clipboard) return;
+    await navigator.clipboard.writeText(id);
+    toast(`The ${label} was copied.`);
+  }
+  return h("button", { class: "quiet id", title: `Copy the ${label}`, onclick }, `${label} `, code);
 }
 
 /** Write `text` in a notice or status, or hide it if there is none. */

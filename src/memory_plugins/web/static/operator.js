@@ -1,12 +1,13 @@
 // The operator's side: choosing any user or shared memory, exporting it and forgetting it.
 
 import { rating } from "./analysis.js";
-import { call, get, request } from "./api.js";
-import { $, debounced, h, isBlank, say, show, showPane } from "./dom.js";
+import { get, request } from "./api.js";
+import { $, copyable, debounced, h, say, show, showPane } from "./dom.js";
 import { forgetAll } from "./forgetting.js";
 import { go, linkTo, onMove, owner, place } from "./place.js";
 import { drawMessages, watchMessages } from "./transcript.js";
-import { changed, view } from "./views.js";
+import { view } from "./views.js";
+import { excerpt, speaker } from "./wording.js";
 
 const PAGE = 20;
 
@@ -16,6 +17,7 @@ export function startOperator() {
     (limit) => get("users", { query: $("find-user").value.trim(), limit }),
     (user) => drawLink({ user }, user),
   );
+  const refreshHits = pagedList("hits", loadHits, drawHit);
   pagedList("analyses", loadAnalyses, drawAnalysis);
   pagedList(
     "shared-names",
@@ -24,10 +26,10 @@ export function startOperator() {
   );
   watchMessages(drawMessages);
   $("find-user").oninput = debounced(refreshUsers);
+  $("find-words").oninput = debounced(refreshHits);
   $("people").onclick = ({ target }) => target.closest("a") && showChosenPane(target.closest("a"));
   $("export").onclick = exportUser;
   $("forget-all").onclick = forgetOwner;
-  $("share").onsubmit = share;
   onMove(drawPlace);
   drawPlace();
   showPane(place.user ? "chat" : place.shared ? "memory" : "people");
@@ -72,6 +74,28 @@ const drawAnalysis = ({ chat_id, metadata: { user_id }, summary, user_frustratio
     h("span", { class: "text meta words" }, summary),
   );
 
+function loadHits(top_k) {
+  const query = $("find-words").value.trim();
+  $("hits").hidden = !query;
+  if (!query) return [];
+  return get("search", { query, top_k }).then((hits) =>
+    hits.map(({ record, passage }) => ({ record, passage, query })),
+  );
+}
+
+function drawHit({ record, passage, query }) {
+  const { id, user_id, shared, session_id } = record;
+  const to = { user: user_id, ...(session_id && { conversation: session_id }) };
+  const row = drawLink(
+    shared ? { shared } : to,
+    user_id,
+    h("bdi", { class: "meta who" }, speaker(record)),
+    h("span", { class: "text meta words" }, excerpt(passage, query)),
+  );
+  row.append(copyable("user id", user_id), copyable("record id", id));
+  return row;
+}
+
 function markCurrent() {
   for (const link of $("people").querySelectorAll("a")) {
     link.ariaCurrent = Object.entries(link.dataset).every(([part, id]) => place[part] === id);
@@ -102,24 +126,11 @@ async function forgetOwner() {
   const forgotten = await forgetAll({
     title: place.shared ? "Forget this shared memory?" : "Forget this user?",
     lead: `This deletes all that is stored for “${name}”.`,
+    none: `No such ${place.shared ? "shared memory" : "user"}: nothing is stored for “${name}”.`,
     owner: owner(),
     done: "It was all deleted.",
   });
   if (!forgotten) return;
   go({}, { replace: true });
   showPane("people");
-}
-
-async function share(event) {
-  event.preventDefault();
-  const content = $("shared-fact").value;
-  if (isBlank(content)) return;
-  $("shared-fact").value = "";
-  try {
-    await call("POST", "facts", owner(), { content });
-  } catch (error) {
-    $("shared-fact").value ||= content;
-    throw error;
-  }
-  changed();
 }

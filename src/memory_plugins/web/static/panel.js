@@ -1,12 +1,22 @@
 // The Agent Memory panel: the profile, then facts, summaries and turns, listed or searched.
 
 import { call, get } from "./api.js";
-import { $, debounced, h, say, show } from "./dom.js";
-import { owner, place } from "./place.js";
+import { $, debounced, h, isBlank, say, show, toast } from "./dom.js";
+import { owner, ownerOf, place } from "./place.js";
 import { openRecord } from "./record.js";
 import { onServerChange, server } from "./server.js";
-import { dropCopies, repeat, view } from "./views.js";
-import { badges, hasEnded, plural, reasons, sentence, speaker, time } from "./wording.js";
+import { changed, dropCopies, repeat, view } from "./views.js";
+import {
+  STATEMENTS,
+  badges,
+  excerpt,
+  hasEnded,
+  plural,
+  reasons,
+  sentence,
+  speaker,
+  time,
+} from "./wording.js";
 
 const GROUPS = {
   fact: ["Facts", "Lasting details, such as an order or a preference, appear here."],
@@ -37,6 +47,8 @@ export function startPanel() {
       refreshSoon();
     });
   }
+  $("add-known").onsubmit = adding({ pinned: true });
+  $("share")?.addEventListener("submit", adding({}));
   onServerChange(() => draw(shown));
   repeat(LEARNING_POLL_MS, () => server.model && shown?.pending && !shown.failed[0] && refresh());
 }
@@ -81,12 +93,12 @@ async function load() {
           matches: page.matches[name],
         };
   };
-  const [{ counts, pending, failed }, profile, ...lists] = await Promise.all([
+  const [{ counts, pending, failed, best }, profile, ...lists] = await Promise.all([
     first,
     filtered || whose.shared ? null : call("POST", "profile", whose),
     ...Object.keys(GROUPS).map(listOf),
   ]);
-  return { counts, pending, failed, profile, lists, days, filtered };
+  return { counts, pending, failed, profile, lists, days, filtered, query, best };
 }
 
 const totalOf = (memory) => Object.values(memory?.counts ?? {}).reduce((sum, n) => sum + n, 0);
@@ -94,6 +106,7 @@ const totalOf = (memory) => Object.values(memory?.counts ?? {}).reduce((sum, n) 
 function draw(memory) {
   if (memory && totalOf(memory) < totalOf(shown)) dropCopies();
   if (!memory) limits = {};
+  const isNewSearch = memory && memory.query !== shown?.query;
   shown = memory;
   $("total").textContent = totalOf(memory) ? totalOf(memory).toLocaleString() : "";
   $("profile").hidden = !memory?.profile;
@@ -108,10 +121,24 @@ function draw(memory) {
     $(`${name}-list`).dataset.empty = all && memory.filtered ? "None match." : hintFor(name);
     $(`${name}-more`).hidden = items.length >= matches;
     const now = Date.now() + memory?.days * DAY_MS;
-    const dated = items.map((item) => ({ ...item, ended: hasEnded(item.record, now) }));
+    const dated = items.map((item) => ({
+      ...item,
+      ended: hasEnded(item.record, now),
+      query: memory.query,
+      best: name !== "shared" && item.record.id === memory.best,
+    }));
     show($(`${name}-list`), dated, (item) => drawCard(item, now));
   });
   drawStatus(memory);
+  if (isNewSearch) revealBest();
+}
+
+function revealBest() {
+  const card = $("groups").querySelector(".best");
+  $("groups").scrollTop = 0;
+  if (!card) return;
+  card.closest("details").open = true;
+  card.scrollIntoView({ block: "center" });
 }
 
 function hintFor(name) {
@@ -144,8 +171,13 @@ function setStatus(state, text) {
   say($("learning"), text);
 }
 
-const drawKnown = ({ record, passage, why }) =>
-  h(
+function drawKnown({ record, passage, why }) {
+  const takeOut = async () => {
+    await call("POST", "set-in-profile", ownerOf(record), { id: record.id, shown: false, passage });
+    changed();
+    toast("It is out of the profile, but still remembered. Open its record to put it back.");
+  };
+  return h(
     "li",
     {},
     h(
@@ -154,25 +186,51 @@ const drawKnown = ({ record, passage, why }) =>
       h("span", { class: "text words" }, passage),
       badges(record, why),
     ),
+    !record.shared &&
+      h(
+        "button",
+        { class: "small", "aria-description": passage.slice(0, 200), onclick: takeOut },
+        "Take out",
+      ),
   );
+}
 
-function drawCard({ record, importance, why, ended }, now) {
+/** Make the handler of a form whose one field is stored as a fact with these other `fields`. */
+const adding = (fields) => async (event) => {
+  event.preventDefault();
+  const [input] = event.target.elements;
+  const content = input.value;
+  if (isBlank(content)) return;
+  input.value = "";
+  try {
+    await call("POST", "facts", owner(), { content, ...fields });
+  } catch (error) {
+    input.value ||= content;
+    throw error;
+  }
+  changed();
+};
+
+function drawCard({ record, importance, why, passage, statements, ended, query, best }, now) {
   const because = sentence(reasons(why ?? {}));
+  const found = new Set(statements.filter(({ sure }) => sure).map(({ kind }) => STATEMENTS[kind]));
   return h(
     "li",
     {},
     h(
       "button",
       {
-        class: `card ${ended ? "ended" : ""}`,
+        class: `card ${ended ? "ended" : ""} ${best ? "best" : ""}`,
         "data-id": record.id,
         onclick: () => openRecord(record),
       },
-      h("span", { class: "text words" }, excerpt(record.content)),
+      h("span", { class: "text words" }, excerpt(record.content, query, passage)),
       h(
         "span",
         { class: "meta marks" },
+        best && h("span", { class: "badge" }, "Best match"),
         badges(record, {}, now),
+        [...found].map((kind) => h("span", { class: "badge read" }, kind)),
         h(
           "span",
           { class: "grow" },
@@ -184,9 +242,6 @@ function drawCard({ record, importance, why, ended }, now) {
     ),
   );
 }
-
-// A card shows three lines, and the browser would lay out all of a very long record to find them.
-const excerpt = (text) => text.slice(0, 1000);
 
 function meter(value) {
   const bar = h("span");

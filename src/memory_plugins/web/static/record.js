@@ -2,12 +2,13 @@
 
 import { call, get } from "./api.js";
 import { ask, openDialog, problem } from "./dialogs.js";
-import { h, isBlank, say } from "./dom.js";
+import { copyable, h, say, show, toast } from "./dom.js";
 import { confirmEdit, forget } from "./forgetting.js";
 import { operating, ownerOf } from "./place.js";
+import { recordEditor } from "./record-editor.js";
 import { recordList } from "./record-list.js";
 import { changed, view } from "./views.js";
-import { badges, sentence, when } from "./wording.js";
+import { STATEMENTS, badges, sentence, when } from "./wording.js";
 
 const FORGETTING = {
   fact: "The fact is deleted, and its words are taken out of the messages that said it.",
@@ -15,6 +16,8 @@ const FORGETTING = {
   summary: "The summary is deleted. The turns that it covers stay.",
   turn: "The message is deleted, with what was learned from it.",
 };
+
+const READ = "What the reader took from it";
 
 const pathOf = (id) => `records/${encodeURIComponent(id)}`;
 
@@ -37,136 +40,168 @@ function openShared(record) {
   ]);
 }
 
-async function openOwn(first) {
-  const opened = first.record;
-  const owner = ownerOf(opened);
-  const notice = problem();
-  const content = h("div", { class: "stack" });
+function openOwn(first) {
+  const owner = ownerOf(first.record);
   const ending = new AbortController();
-  let { id } = opened;
+  const notice = problem();
+  const [about, buttons, related] = ["marks meta", "actions", "stack"].map((name) =>
+    h("div", { class: name }),
+  );
+  const editor = recordEditor(() => (save.disabled = !editor.canSave()));
+  let { record } = first;
   let drawn;
   let busy = false;
-  let isEdited = () => false;
+
+  /** Make a button that acts alone, and on a failure leaves the dialog as it is. */
+  function button(label, action, attributes = {}) {
+    async function onclick() {
+      if (busy) return;
+      busy = true;
+      say(notice, null);
+      await action().catch((error) => say(notice, error.message));
+      busy = false;
+      if (document.activeElement.matches("body, :disabled, [hidden]")) editor.focus();
+    }
+    return h("button", { ...attributes, onclick }, label);
+  }
+
+  const save = button("Save", saveEdit, { class: "primary" });
+  const pin = button("Pin", () => apply("PATCH", pathOf(record.id), { pinned: !record.pinned }), {
+    title: "A pinned memory never fades, and the assistant always knows it",
+  });
+  const revive = button("Restore", () => apply("POST", "restore", { id: record.id }));
+  buttons.append(button("Forget", forgetIt, { class: "danger apart" }), revive, pin, save);
 
   const mayDiscard = () =>
-    !isEdited() ||
+    !editor.isEdited() ||
     ask("Discard your edit?", [h("p", {}, "It has not been saved.")], "Discard", "Keep editing")
       .answer;
 
-  const dialog = openDialog(sentence([opened.kind]), [notice, content], { mayClose: mayDiscard });
+  const parts = [notice, ...editor.nodes, about, buttons, related];
+  const dialog = openDialog(sentence([record.kind]), parts, { mayClose: mayDiscard });
 
-  const refresh = view({
+  const load = (id = record.id) => get(pathOf(id), owner);
+  view({
     signal: ending.signal,
     load: () =>
-      get(pathOf(id), owner).catch((error) => {
+      load().catch((error) => {
         if (error.status !== 404) throw error;
       }),
     draw(history) {
+      if (!history && editor.isEdited()) toast("It was forgotten before your edit was saved.");
       if (!history) dialog.close();
-      else if (!isEdited() && JSON.stringify(history) !== drawn) draw(history);
+      else if (!busy && history.record.id === record.id) draw(history);
     },
   });
 
-  /** Make a button's handler that runs alone, and on a failure leaves the dialog as it is. */
-  const acting = (action) => async () => {
-    if (busy) return;
-    busy = true;
-    say(notice, null);
-    await action().catch((error) => say(notice, error.message));
-    busy = false;
-  };
-
-  async function apply(method, path, query, fields) {
-    ({ id } = await call(method, path, { ...owner, ...query }, fields));
-    isEdited = () => false;
-    drawn = null;
-    changed({ erased: true });
-    await refresh();
+  /** Make a change and show it. What is being typed stays, unless the change `replacesText`. */
+  async function apply(method, path, fields, { replacesText = false, ...query } = {}) {
+    const { id } = await call(method, path, { ...owner, ...query }, fields);
+    changed({ erased: replacesText });
+    draw(await load(id), replacesText);
   }
 
-  const restoreButton = (version) => {
-    const restore = async () => {
-      if (await mayDiscard()) await apply("POST", "restore", {}, { id: version.id });
-    };
-    return h("button", { onclick: acting(restore) }, "Restore");
-  };
-
-  function draw(history) {
-    const { record, sources, background, versions } = history;
-    const wasTyping = content.querySelector("textarea:focus, .primary:focus");
-    drawn = JSON.stringify(history);
-
-    async function update(fields) {
-      const edit = isEdited() && { content: text.value };
-      const options = edit ? await confirmEdit(record, edit.content) : {};
-      if (options) await apply("PATCH", pathOf(id), options, { ...fields, ...edit });
+  async function saveEdit() {
+    const edit = editor.edit();
+    const options = edit.content ? await confirmEdit(record, edit.content) : {};
+    try {
+      if (options) await apply("PATCH", pathOf(record.id), edit, { ...options, replacesText: true });
+    } catch (error) {
+      throw error.status === 409 ? new Error(await catchUp()) : error;
     }
+  }
 
-    const forgetIt = () =>
-      forget({
-        title: `Forget this ${record.kind}?`,
-        lead: FORGETTING[record.kind],
-        owner,
-        selector: { ids: [id] },
-      }).then((forgotten) => forgotten && dialog.close());
+  /** Move the edit onto what the record has become, and return what to tell the person. */
+  async function catchUp() {
+    const now = await load();
+    draw(now.successor ? await load(now.successor.id) : now);
+    editor.rebase(record);
+    const next = record.superseded_by
+      ? "it was replaced. Restore it, and then save again."
+      : `it was changed to “${record.content.slice(0, 300)}”. Save again to replace that.`;
+    return `Your edit is not saved yet. While you were writing, ${next}`;
+  }
 
-    const save = h("button", { class: "primary", disabled: true, onclick: acting(update) }, "Save");
-    const text = h(
-      "textarea",
-      {
-        "aria-label": "Text",
-        dir: "auto",
-        readonly: Boolean(record.superseded_by),
-        oninput: () => (save.disabled = !isEdited() || isBlank(text.value)),
-      },
-      record.content,
-    );
-    const unedited = text.value; // The browser has made its line endings uniform.
-    isEdited = () => text.value !== unedited;
-    const pin = h(
-      "button",
-      {
-        title: "A pinned memory never fades, and the assistant always knows it",
-        onclick: acting(() => update({ pinned: !record.pinned })),
-      },
-      record.pinned ? "Unpin" : "Pin",
-    );
-    const newest = versions.toSorted((one, other) => lastTrue(other) - lastTrue(one));
-    const edited = newest.find((one) => one.replaced_at && one.superseded_by === record.id);
-    const about = [
-      record.role,
-      when(record.at),
-      edited && `edited ${when(edited.replaced_at)}`,
-      record.memory_type,
-      `stored importance ${record.importance.toFixed(2)}`,
-      ...record.tags,
-    ];
-    content.replaceChildren(
-      text,
-      h("p", { class: "meta marks" }, badges(record), about.filter(Boolean).join(" · ")),
+  async function forgetIt() {
+    const { id, kind } = record;
+    const question = { title: `Forget this ${kind}?`, lead: FORGETTING[kind], owner };
+    if (await forget({ ...question, selector: { ids: [id] } })) dialog.close();
+  }
+
+  const restoreButton = ({ id }) =>
+    button("Restore", async () => {
+      if (await mayDiscard()) await apply("POST", "restore", { id }, { replacesText: true });
+    });
+
+  function drawStatement({ text, kind, sure, inProfile }) {
+    const choice = { id: record.id, shown: !inProfile, passage: text };
+    const found = [STATEMENTS[kind], !sure && "unsure", inProfile && "in the profile"];
+    return h(
+      "li",
+      { class: "turn" },
       h(
         "div",
-        { class: "actions" },
-        h("button", { class: "danger apart", onclick: acting(forgetIt) }, "Forget"),
-        record.superseded_by ? restoreButton(record) : [pin, save],
+        { class: "grow" },
+        h("p", { class: "words" }, text),
+        h("p", { class: "meta" }, found.filter(Boolean).join(" · ")),
       ),
+      !record.superseded_by &&
+        button(inProfile ? "Take out" : "Put in", () => apply("POST", "set-in-profile", choice)),
+    );
+  }
+
+  const read = h("ul", { class: "related", "aria-label": READ });
+  const readSection = h("div", { class: "stack" }, h("h3", { class: "label" }, READ), read);
+  related.before(readSection);
+
+  function draw(history, replacesText = false) {
+    const { sources, background, versions, statements, in_profile } = history;
+    ({ record } = history);
+    if (replacesText || !editor.isEdited()) editor.show(record);
+    save.disabled = !editor.canSave();
+    save.hidden = Boolean(record.superseded_by) && !editor.isEdited();
+    if (drawn === JSON.stringify(history)) return;
+    drawn = JSON.stringify(history);
+    pin.textContent = record.pinned ? "Unpin" : "Pin";
+    pin.hidden = Boolean(record.superseded_by);
+    revive.hidden = !record.superseded_by;
+    about.replaceChildren(...describe(history));
+    readSection.hidden = !statements.length;
+    const isKnown = ({ text }) => in_profile.some((passage) => passage.includes(text));
+    const marked = statements.map((one) => ({ ...one, inProfile: isKnown(one) }));
+    show(read, marked, drawStatement);
+    related.replaceChildren(
       ...section("Came from", sources),
-      ...section("Earlier versions", newest, restoreButton),
+      ...section("Earlier versions", versions.toReversed(), restoreButton),
       ...section("Read as background", background),
     );
-    (wasTyping || record.superseded_by ? text : pin).focus();
   }
 
   draw(first);
-  await dialog.closed;
-  ending.abort();
-  // The card that opened the dialog is drawn anew after a change, which drops the focus.
-  if (document.activeElement === document.body) {
-    document.querySelector(`.card[data-id="${CSS.escape(id)}"]`)?.focus();
-  }
+  (record.superseded_by ? editor : pin).focus();
+  const keep = (event) => editor.isEdited() && event.preventDefault();
+  addEventListener("beforeunload", keep, { signal: ending.signal });
+  dialog.closed.then(() => {
+    ending.abort();
+    // The card that opened the dialog is drawn anew after a change, and then is not focused again.
+    if (!document.activeElement.matches("body, summary")) return;
+    document.querySelector(`.card[data-id="${CSS.escape(record.id)}"]`)?.focus();
+  });
 }
 
-const lastTrue = (version) => new Date(version.replaced_at ?? version.at);
+function describe({ record, versions }) {
+  const edited = versions.findLast((one) => one.replaced_at && one.superseded_by === record.id);
+  const facts = [
+    record.role,
+    when(record.at),
+    edited && `edited ${when(edited.replaced_at)}`,
+    record.memory_type,
+    `stored importance ${record.importance.toFixed(2)}`,
+    ...record.tags,
+  ];
+  const id = operating ? [copyable("record id", record.id)] : [];
+  return [...badges(record), h("span", {}, facts.filter(Boolean).join(" · ")), ...id];
+}
 
 const section = (title, records, action) =>
   records.length ? [h("h3", { class: "label" }, title), recordList(title, records, action)] : [];

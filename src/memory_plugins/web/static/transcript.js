@@ -65,7 +65,7 @@ function drawNode(node, dir) {
   if (typeof node === "string") return node;
   const { tag, attributes, children } = node;
   const link = tag === "a" && {
-    target: "_blank",
+    target: /^http/i.test(attributes.href) && "_blank",
     rel: "noopener noreferrer",
     title: attributes.href,
   };
@@ -118,19 +118,18 @@ export function drawUsed(used, verb) {
   );
 }
 
-function drawMemory({ record, why }) {
+function drawMemory({ record, passage, why }) {
   if (!record) return h("p", { class: "meta" }, "A memory that has since been forgotten");
-  const because = [...(record.kind === "fact" ? ["a known fact"] : []), ...reasons(why)];
   return h(
     "button",
     { class: `card ${record.kind}`, onclick: () => openRecord(record) },
-    h("span", { class: "text words" }, record.content.slice(0, 1000)),
+    h("span", { class: "text words" }, passage.slice(0, 2000)),
     h(
       "span",
       { class: "meta marks" },
       h("bdi", { class: "kind" }, speaker(record)),
       badges(record, why),
-      h("span", { class: "grow" }, sentence(because) || "Background on this user"),
+      h("span", { class: "grow" }, sentence(reasons(why)) || "Background on this user"),
     ),
   );
 }

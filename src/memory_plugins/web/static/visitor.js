@@ -2,9 +2,9 @@
 
 import { call, stream } from "./api.js";
 import { $, h, isBlank, say, show, toast } from "./dom.js";
-import { forgetAll } from "./forgetting.js";
+import { forgetAll, forgetEchoes } from "./forgetting.js";
 import { go, onMove, place } from "./place.js";
-import { randomId, saved, savedId } from "./saved.js";
+import { randomId, saved, savedId, savedInTab } from "./saved.js";
 import { onServerChange, server } from "./server.js";
 import {
   bubble,
@@ -30,6 +30,8 @@ let outcome = {};
 let unsure = null;
 /** The message that the composer is editing, and what the composer held before. */
 let editing = null;
+/** Whether an edit is waiting to learn what else it should take back. */
+let asking = false;
 
 export function startVisitor() {
   enterConversation();
@@ -39,18 +41,43 @@ export function startVisitor() {
   $("message").onkeydown = (event) => {
     if (event.isComposing) return;
     if (event.key === "Enter" && !event.shiftKey) submit(event);
+    if (event.key === "Escape") stopEditing();
   };
   for (const button of $("suggestions").children) {
     button.onclick = () => send({ id: randomId(), content: button.textContent });
   }
   $("stop").onclick = stop;
-  $("cancel-edit").onclick = stopEditing;
+  $("cancel-edit").onclick = () => {
+    stopEditing();
+    $("message").focus();
+  };
   $("new").onclick = newConversation;
   $("reset").onclick = reset;
   onServerChange(draw);
   onErase(dropWhatWasErased);
+  $("no-storage").hidden = saved.lasts("visitor");
+  keepTyping();
   draw();
   focusComposer();
+}
+
+/** Carry what is being typed over a reload, unless another person has signed in by then. */
+function keepTyping() {
+  const { signed_in } = server;
+  const kept = JSON.parse(savedInTab.get("typing"));
+  if (kept?.signed_in === signed_in) {
+    ({ editing, unsure } = kept);
+    $("editing").hidden = !editing;
+    $("message").value = kept.text;
+  }
+  const keep = () =>
+    savedInTab.set(
+      "typing",
+      JSON.stringify({ signed_in, editing, unsure, text: $("message").value }),
+    );
+  // A phone may discard a hidden tab without a `pagehide`.
+  addEventListener("pagehide", keep);
+  document.addEventListener("visibilitychange", keep);
 }
 
 /** Each tab has its own conversation. A new tab starts in the one that was last opened. */
@@ -159,14 +186,14 @@ function drawEnding({ used, failure, text, unanswered, model }) {
   return h(
     "li",
     { class: "message theirs" },
-    text && bubble(text),
+    unanswered && text && bubble(text),
     h(
       "div",
       { class: `notice retry ${failure ? "error" : ""}` },
       h(
         "span",
         { role: "alert" },
-        h("strong", {}, text ? "Cut off. Your message was kept. " : lead),
+        h("strong", {}, unanswered && text ? "Cut off. Your message was kept. " : lead),
         failure,
       ),
       unanswered && h("button", { onclick: () => regenerate() }, "Try again"),
@@ -174,17 +201,24 @@ function drawEnding({ used, failure, text, unanswered, model }) {
   );
 }
 
-function submit(event) {
+async function submit(event) {
   event.preventDefault();
   const content = $("message").value;
-  if (live || isBlank(content)) return;
+  if (live || asking || isBlank(content)) return;
   const length = [...content].length;
   if (length > MAX_MESSAGE_CHARS) {
     const [has, limit] = [length, MAX_MESSAGE_CHARS].map((count) => count.toLocaleString());
     return toast(`This message has ${has} characters and the limit is ${limit}. Send it in parts.`);
   }
-  const again = unsure?.content === content && unsure.session_id === place.conversation;
-  const message = again ? unsure : { id: randomId(), content, replaces: editing?.id };
+  const [session_id, replaces] = [place.conversation, editing?.id];
+  if (replaces) {
+    asking = true;
+    const agreed = await forgetEchoes(replaces, content, session_id).finally(() => (asking = false));
+    if (!agreed || editing?.id !== replaces) return;
+  }
+  const again =
+    unsure?.content === content && unsure.session_id === session_id && unsure.replaces === replaces;
+  const message = again ? unsure : { id: randomId(), content, replaces };
   $("message").value = "";
   stopEditing();
   send(message);
