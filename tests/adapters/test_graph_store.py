@@ -229,7 +229,7 @@ async def test_async_calls_at_once_share_a_batch_and_a_bad_one_fails_alone(items
     await asyncio.gather(*(items.aput(DOCS, str(n), {"text": f"ferry {n}"}) for n in range(50)))
     found = await asyncio.gather(*(items.asearch(DOCS, query=f"ferry {n}") for n in range(50)))
     assert [some[0].score for some in found] == pytest.approx([1] * 50, abs=1e-3)
-    assert list(map(len, embedded)) == [50, 50]
+    assert list(map(len, embedded)) == [10] * 10
     puts = (items.aput(JANE, str(n), {"x": {n} if n == 2 else n}) for n in range(5))
     outcomes = await asyncio.gather(*puts, return_exceptions=True)
     assert isinstance(outcomes.pop(2), InvalidInputError)
@@ -239,16 +239,16 @@ async def test_async_calls_at_once_share_a_batch_and_a_bad_one_fails_alone(items
 async def test_waiting_writes_hold_up_no_read_and_can_be_cancelled(items, jane, embedder):
     started, go_on = threading.Event(), threading.Event()
     embedder.before = lambda texts: "slow" in texts and (started.set(), go_on.wait(60))
-    puts = [asyncio.create_task(items.aput(DOCS, str(n), {"text": "slow"})) for n in range(200)]
+    puts = [asyncio.create_task(items.aput(DOCS, str(n), {"text": "slow"})) for n in range(60)]
     await asyncio.to_thread(started.wait, 60)
     late = asyncio.create_task(items.aput(DOCS, "late", {}))
     assert (await jane.arecall("ferry"), await items.aget(DOCS, "0")) == ([], None)
     assert not any(put.done() for put in puts)
     late.cancel()
-    puts.pop().cancel()
+    puts.pop(0).cancel()
     go_on.set()
     await asyncio.gather(*puts, items.aput(DOCS, "last", {}))
-    assert keys(items.search(DOCS, limit=300))[-2:] == ["199", "last"]
+    assert keys(items.search(DOCS, limit=300))[-2:] == ["59", "last"]
 
 
 def test_a_query_finds_an_item_by_its_meaning(open_store, local_embedder):

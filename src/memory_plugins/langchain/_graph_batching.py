@@ -1,6 +1,7 @@
 """Async calls that arrive together, run together on one thread."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from contextvars import Context, copy_context
 from functools import partial
@@ -9,6 +10,10 @@ from typing import NamedTuple
 from langgraph.store.base import Op, Result
 
 from memory_plugins._types.errors import EmbedderError, StorageError
+
+# In small batches, the first calls are answered early and other threads get their turn.
+_MOST_CALLS = 10
+_LONGEST_REST_SECONDS = 0.02
 
 _Outcome = list[Result] | Exception
 
@@ -44,11 +49,15 @@ class Batcher:
 
     async def _serve(self, queue: list[_Call]) -> None:
         while queue:
-            taken, calls = len(queue), [call for call in queue if not call.answer.done()]
+            taken, started = min(len(queue), _MOST_CALLS), time.monotonic()
+            calls = [call for call in queue[:taken] if not call.answer.done()]
             outcomes = await asyncio.to_thread(self._outcomes, calls)
             del queue[:taken]
             for call, outcome in zip(calls, outcomes, strict=True):
                 _settle(call, outcome)
+            if len(queue) >= _MOST_CALLS:
+                # Python runs one thread at a time, so without a rest a crowd slows every recall.
+                await asyncio.sleep(min(2 * (time.monotonic() - started), _LONGEST_REST_SECONDS))
 
     def _end(self, queue: list[_Call], task: asyncio.Task[None]) -> None:
         """Calls are left only if the task was cancelled, as when its loop is closing."""
