@@ -32,7 +32,7 @@ _SHARE_OF_MEANING, _SHARE_OF_WORDS = 0.75, 0.35
 _PASSAGES_AT_ONCE = 3
 _MOST_STATEMENTS = 12
 _LEAST_TOLD = 0.1
-_REQUEST_REACH = 1500  # In a long message, what lies further than this from both ends is a paste.
+_REQUEST_REACH = 1500  # In a long message, what lies further in than this may be a paste.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[?？]")
 
 
@@ -54,7 +54,7 @@ class Reader(ABC):
             kind, confidence = _verdict(chances)
             # A sentence is shown whole, so a quotation in a request would pass for the user's wish.
             is_plain = own[start:end] == text[start:end] and start < letter
-            may_ask = is_plain and min(start, len(text) - end) < _REQUEST_REACH
+            may_ask = is_plain and start < _REQUEST_REACH
             if kind != "none" and own[start:end].strip() and (may_ask or kind != "request"):
                 found.append(Statement(start, end, kind, round(confidence, 2)))
         found.sort(key=lambda each: (each.kind in ("preference", "news"), -each.confidence))
@@ -82,8 +82,11 @@ class EncoderReader(Reader):
         starts = list(accumulate(map(len, passages), initial=0))
         # The first column sums how much each token counts, and the last row is for no sentence.
         sums, vectors = np.zeros((len(spans) + 1, 1 + len(KINDS))), []
-        for first in range(0, len(passages), _PASSAGES_AT_ONCE):
-            some = encoded(encoder, passages[first : first + _PASSAGES_AT_ONCE], starts[first])
+        # A remark that closes a long paste would pass for more of it, so it is read alone.
+        closing = [len(passages) - 1] if len(passages) > _PASSAGES_AT_ONCE else []
+        firsts = sorted({*range(0, len(passages), _PASSAGES_AT_ONCE), *closing})
+        for first, last in pairwise([*firsts, len(passages)]):
+            some = encoded(encoder, passages[first:last], starts[first])
             tokens = encoder.adapted(some.middle, head)
             scores = np.vecdot(tokens[:, None], head["scores.weight"]) + head["scores.bias"]
             counts = np.exp(scores[:, :1].astype(float))
