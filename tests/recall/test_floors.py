@@ -16,7 +16,7 @@ def chats(monkeypatch):
 @pytest.fixture
 def scores(open_store, local_embedder, clock, chats):
     def scores(name, turns, questions, top_k):
-        """Return the recall, the share that reaches a context, and an unrelated one's length."""
+        """Return the recall, the share that reaches a context, and what an unrelated one adds."""
         user = open_store(embedder=local_embedder).user(name)
         user.add_turns(turns)
         recalled, reached = [], []
@@ -27,7 +27,7 @@ def scores(open_store, local_embedder, clock, chats):
             ids = [hit.record.id for hit in context.hits]
             reached.append(question.share_reaching(ids, context.text))
         unrelated = [len(user.context(message).text) for message in chats.UNRELATED]
-        return mean(recalled), mean(reached), mean(unrelated)
+        return mean(recalled), mean(reached), mean(unrelated) - len(user.profile().text)
 
     return scores
 
@@ -48,11 +48,11 @@ def test_recall_on_some_longmemeval_sessions(shared_data, chats, scores):
     recalled, reached, unrelated = scores(chat.name, turns, questions, top_k=5)
     assert recalled > 0.85
     assert reached > 0.85
-    assert unrelated < 500
+    assert unrelated < 200
 
 
 def test_preferences_of_two_prefeval_users_reach_the_prompt(shared_data, chats, scores):
     users = chats.read_prefeval(shared_data / "prefeval" / "users.jsonl")[:2]
     found = [scores(chat.name, chat.turns, chat.questions, top_k=10) for chat in users]
     assert mean(reached for _, reached, _ in found) > 0.75
-    assert mean(unrelated for *_, unrelated in found) < 500
+    assert mean(unrelated for *_, unrelated in found) < 200

@@ -46,7 +46,7 @@ def test_words_are_matched_in_any_script(jane, say, wanted, other, query):
     assert hit.why["words"] > 0
 
 
-@pytest.mark.parametrize("query", ["spare key", "How can I unlock the house?"])
+@pytest.mark.parametrize("query", ["spare key", "Wo liegt der Ersatzschlüssel für die Haustür?"])
 def test_the_last_sentence_of_a_long_message_is_found_and_shown(ana, say, small_talk, query):
     small_talk(ana, sessions=3)
     ending = "The spare key to the front door is under the blue flowerpot."

@@ -70,8 +70,9 @@ def test_a_reader_of_another_kind_is_refused(open_store):
 
 def test_the_stand_in_embedder_reads_plain_statements_with_no_download(tmp_path):
     code = f"""
-import memory_plugins, memory_plugins.testing
-with memory_plugins.MemoryStore({str(tmp_path / "m")!r}, embedder=memory_plugins.testing.HashEmbedder()) as store:
+from memory_plugins import MemoryStore
+from memory_plugins.testing import HashEmbedder
+with MemoryStore({str(tmp_path / "m")!r}, embedder=HashEmbedder()) as store:
     store.user("ana").add_turn("user", "I'm allergic to peanuts.")
     print(store.user("ana").profile().hits[0].passage, store.flush().pending)
 """

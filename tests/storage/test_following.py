@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import scan_cache_dir
 
 from memory_plugins import EmbedderError, LocalEmbedder, OpenAIEmbedder, StorageError
 from memory_plugins.langchain import LangGraphStore
@@ -61,8 +61,9 @@ def test_no_old_vector_is_written_by_threads_that_run_through_a_move(open_store,
 def test_a_folders_model_is_followed_or_else_named_by_its_folder(open_store, tmp_path):
     LocalEmbedder(MINILM).embed(["download it"])
     (model := tmp_path / "tuned" / "onnx").mkdir(parents=True)
-    for file in "tokenizer.json", "onnx/model_quantized.onnx":
-        shutil.copy(try_to_load_from_cache(MINILM, file), model.parent / file)
+    [repository] = (each for each in scan_cache_dir().repos if each.repo_id == MINILM)
+    for revision in repository.revisions:
+        shutil.copytree(revision.snapshot_path, model.parent, dirs_exist_ok=True)
     with (model / "model_quantized.onnx").open("ab") as weights:
         weights.write(b"\x32\x05tuned")  # An ONNX doc string, which makes it an unknown model.
     mover, worker, late = open_store(), open_store(), open_store()

@@ -102,8 +102,9 @@ def test_a_script_that_never_closes_exits_and_loses_nothing(run_script, open_sto
         called = threading.Event()
         hang = lambda prompt: called.set() or threading.Event().wait()
         store = open_store(llm=ScriptedLLM(facts=hang))
-        store.user("jane").add_turn("user", "I keep bees")
+        store.user("jane").add_turn("user", "I'm allergic to bees")
         called.wait()
     """)
     assert done.stderr == ""
-    assert [record.content for record in open_store().user("jane").records()] == ["I keep bees"]
+    [record] = open_store().user("jane").records()
+    assert record.content == "I'm allergic to bees"

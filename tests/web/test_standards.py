@@ -48,7 +48,7 @@ def test_axe_finds_no_serious_violation(serve, visit, llm_server, theme):
     assert violations(page) == []
     cards(page, "fact").first.click()
     press(page, "Forget")
-    expect(page.get_by_text("Nothing else goes with it")).to_be_visible()
+    expect(page.get_by_text("It changes 1 turn")).to_be_visible()
     assert violations(page) == []
 
 

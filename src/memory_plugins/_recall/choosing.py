@@ -153,7 +153,11 @@ class Chooser:
         strength = search.matching.strength if search else None
         # A count, or a question about some days, is not about what holds now.
         is_of_then = offer.wants_all or (search and search.query.periods and offer.asks_memory)
-        stated.bring_later(lists[:2] if is_of_then else lists, self._scale, strength, corrections)
+        scale = self._scale
+        if search and search.query.boilerplate:
+            # A header makes all of a user's messages alike, however few they are.
+            scale = scale._replace(usual=index.mean_vector)
+        stated.bring_later(lists[:2] if is_of_then else lists, scale, strength, corrections)
         for some in (*lists, offer.known, offer.facts) if by_hand.count else ():
             some[:] = by_hand.staying(some)
         return offer

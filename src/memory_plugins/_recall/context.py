@@ -116,7 +116,9 @@ class Page:
         self.fill(statements, share, places=places, clip=False)
         self.fill(said[first:], limit, places=places, clip=not taken)
         self.fill(related, limit, clip=False)
-        self.fill([*filter(_is_a_fact, offer.core)], limit, clip=False)
+        # What the profile had no room for: facts, and later remarks on a matter of health.
+        left = (f for f in offer.core if _is_a_fact(f) or (f.urgent and f.key in self._spans))
+        self.fill([*left], limit, clip=False)
         self.fill(offer.runs, limit, places=places, clip=not said)
         if offer.asks_memory:
             room = min(limit, self.used + _PROFILE_TOKENS // 2)
@@ -147,6 +149,7 @@ class Page:
                 for some in (found.needs, found.later)
             )
             line, free = self._line(new, profile), places - len(self.lines) if places else inf
+            may_clip = clip and not taken
             if needed and (len(needed) >= free or self._cost([line, *needed]) > room):
                 line, needed = needed[-1], []  # With room for only one, the correction gets it.
             elif later:
@@ -154,10 +157,12 @@ class Page:
                     later.pop()
                 if len(later) < free and self._cost([line, *needed, *later]) <= room:
                     needed += later
-                elif not (found.urgent or needed) and self._cost([line]) <= room:
+                elif may_clip and free > 1 and not needed and self._cost(later) <= room // 2:
+                    needed = later
+                elif not (found.urgent or needed) and (may_clip or self._cost([line]) <= room):
                     line = later[0]
             # The best match is worth cutting down. A lesser one gives way to one that fits.
-            if (cost := self._cost([line, *needed])) > room and clip and not taken:
+            if (cost := self._cost([line, *needed])) > room and may_clip:
                 line = self._clipped(line, needed, room)
                 cost = self._cost([line, *needed])
             if cost > room:

@@ -18,7 +18,7 @@ _USUAL_TERMS = 25
 # With fewer passages than this, a user's own say little about what is usual.
 _FEW_PASSAGES = 10
 _COMMON_GROUND = 0.4
-_MOST_DILUTION = 0.1
+_MOST_DILUTION, _BY_CHANCE = 0.1, 0.5
 _STRENGTH_OF_MEANING, _STRENGTH_OF_WORDS = 5.6, 0.4
 
 
@@ -105,7 +105,7 @@ class Matching:
         self.closeness, self.words = best(self.closeness), best(self.words)
         self.meaning, self.strength = self.closeness.copy(), best(self.strength)
         self.meaning[long] -= np.minimum((self.closeness[long] - mean) / 2, _MOST_DILUTION)
-        self.strength[long] -= np.log(counts)
+        self.strength[long] -= _BY_CHANCE * np.sqrt(2 * np.log(counts))
 
 
 def closeness(index: Index, query: Query, others: Vectors) -> Scores:
