@@ -191,3 +191,21 @@ def test_much_that_is_pinned_leaves_room_in_a_context_for_an_allergy(jane):
 def test_a_long_pinned_record_also_gives_the_passage_that_matches(jane):
     jane.remember(f"{'Rain fell all day. ' * 150}The locker code is 7731.", pinned=True)
     assert "7731" in jane.context("locker code").text
+
+
+def test_requests_that_outgrow_the_profile_take_the_room_that_is_left(ana, say):
+    requests = [
+        "From now on, always give me temperatures in Celsius and distances in kilometres.",
+        "Please never use emojis or exclamation marks when you write to me.",
+        "Always put the answer first and the explanation after it, in every reply.",
+        "In future, leave out the apologies and the compliments at the start of a reply.",
+        "Whenever you show me code, always add type annotations and a short comment.",
+        "Always use British spelling with me, never American spelling.",
+        "From now on, tell me plainly when you are not sure about something.",
+        "Never give me more than three options when I ask for a recommendation.",
+        "Always name your source when you quote a statistic to me.",
+        "Going forward, do not end your replies with a follow-up question.",
+    ]
+    say(ana, "wishes", *(("user", text) for text in requests))
+    assert not all(text in ana.profile().text for text in requests)
+    assert all(text in ana.context("Who invented calculus?").text for text in requests)

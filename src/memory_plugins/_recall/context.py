@@ -116,12 +116,13 @@ class Page:
         self.fill(statements, share, places=places, clip=False)
         self.fill(said[first:], limit, places=places, clip=not taken)
         self.fill(related, limit, clip=False)
-        # What the profile had no room for: facts, and later remarks on a matter of health.
+        # What the profile had no room for follows, and first facts and later remarks on health.
         left = (f for f in offer.core if _is_a_fact(f) or (f.urgent and f.key in self._spans))
         self.fill([*left], limit, clip=False)
         self.fill(offer.runs, limit, places=places, clip=not said)
-        if offer.asks_memory:
-            room = min(limit, self.used + _PROFILE_TOKENS // 2)
+        room = min(limit, self.used + _PROFILE_TOKENS // 2)
+        self.fill(offer.requests, room, profile=True, clip=False)
+        if offer.asks_memory or offer.background:
             self.fill(offer.core, room, profile=True, clip=False)
         self.fill(offer.facts, limit, clip=False)
         self.fill(offer.background, int(limit * _BACKGROUND_SHARE), places=places, clip=False)
