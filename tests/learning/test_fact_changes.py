@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from memory_plugins.testing import ScriptedLLM
+
 TRAM, CYCLES = "User commutes by tram", "User cycles to work"
 
 # The old fact, the message, and the new fact.
@@ -80,6 +82,18 @@ def test_code_retires_nothing_by_itself_however_plain_the_contradiction(retired)
 def test_a_change_that_the_model_missed_is_put_to_it_as_a_question(retired):
     cases = [CONTRADICTED[0], CONTRADICTED[2], TRUSTED[6], TRUSTED[10]]
     assert retired(cases, [], "yes") == cases
+
+
+def test_the_question_is_put_though_a_strangers_facts_are_on_the_same_subject(
+    open_store, local_embedder
+):
+    facts = json.dumps({"facts": [{"text": "User lives in Lisbon", "replaces": []}]})
+    store = open_store(llm=ScriptedLLM(facts=facts, replaces="yes"), embedder=local_embedder)
+    jane = store.user("jane")
+    jane.remember("User lives in Oslo")
+    jane.add_turn("user", "I live in Lisbon now.")
+    store.flush()
+    assert [fact.content for fact in jane.records(kinds=["fact"])] == ["User lives in Lisbon"]
 
 
 @pytest.mark.parametrize("answer", ['{"replaces": false}', "No.", "It depends"])

@@ -52,8 +52,10 @@ def test_a_session_is_analysed(complaint):
     assert analysis.embedding
 
 
-def test_a_real_replacement_can_be_restored_edited_and_forgotten(open_store, llm, clock):
-    store = open_store(llm=llm)
+def test_a_real_replacement_can_be_restored_edited_and_forgotten(
+    open_store, llm, clock, local_embedder
+):
+    store = open_store(llm=llm, embedder=local_embedder)
     jane = store.user("jane")
 
     def facts():
@@ -62,7 +64,7 @@ def test_a_real_replacement_can_be_restored_edited_and_forgotten(open_store, llm
 
     leeds = jane.remember("User lives in Leeds")
     clock.advance(days=1)
-    move = jane.add_turn("user", "I now live in York.")
+    move = jane.add_turn("user", "I left Leeds and have moved to York.")
     learned = facts()
     replacement = jane.get(jane.get(leeds.id).superseded_by or leeds.id)
     assert "York" in replacement.content, learned

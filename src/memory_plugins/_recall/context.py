@@ -15,10 +15,9 @@ _PROFILE_TOKENS = 300
 _RECENT_MESSAGES = 30
 _CLIPPED_CHARS = (400, 80, 20)
 _ROOM_FOR_A_WARNING = 6  # In a smaller budget it would take the place of the answer.
-_BACKGROUND_SHARE = 0.9
 # These many matches go before the statements: for a question about memory, and for any other.
 _FIRST_OF_MEMORY, _FIRST = 12, 2
-_STATEMENTS_SHARE = 0.8
+_STATEMENTS_SHARE = 0.9
 _MOST_MISSES, _SEARCHED = 4, 50
 
 
@@ -125,7 +124,7 @@ class Page:
         if offer.asks_memory or offer.background:
             self.fill(offer.core, room, profile=True, clip=False)
         self.fill(offer.facts, limit, clip=False)
-        self.fill(offer.background, int(limit * _BACKGROUND_SHARE), places=places, clip=False)
+        self.fill(offer.background, limit, places=places, clip=False)
 
     def fill(
         self,

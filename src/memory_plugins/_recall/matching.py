@@ -18,7 +18,7 @@ _USUAL_TERMS = 25
 # With fewer passages than this, a user's own say little about what is usual.
 _FEW_PASSAGES = 10
 _COMMON_GROUND = 0.4
-_MOST_DILUTION, _BY_CHANCE = 0.1, 0.5
+_MOST_DILUTION, _BY_CHANCE = 0.1, 0.6
 _STRENGTH_OF_MEANING, _STRENGTH_OF_WORDS = 5.6, 0.4
 
 

@@ -56,7 +56,8 @@ _MOST_COPIES, _MOST_BY_DATE, _RECENT_DAYS = 3, 5, 10
 _ANYONES_SHARE = 0.55  # Of the user's lead, for a message that is not about them.
 _FAINT, _CLEAR_LEAD = 0.2, 1.15
 _LEAST, _MORE_IF_IDLE = 0.2, 0.3
-_FIRST, _LEAST_OF_FIRST, _LEAST_IF_CLEAR = 5, 0.17, 0.05
+_FIRST, _FIRST_FOR_ADVICE, _SURELY_ADVICE = 5, 2, 0.85
+_LEAST_OF_FIRST, _LEAST_IF_CLEAR = 0.17, 0.05
 _AS_MANY_WORDS = 0.8
 _DAY = 86_400e6
 _HALF_SCORE_AT = 10
@@ -294,7 +295,8 @@ class Search:
         related: Mask = ((own > least) | (signals["reply"] > 7.5 * least)) & is_known
         if query.asks("personal") and not query.asks("pleasantry"):
             # What ranks first needs less likeness, and what ranks clearly first hardly any.
-            first = self._ranked(rows, totals, _FIRST)
+            count = _FIRST_FOR_ADVICE if query.wants_advice > _SURELY_ADVICE else _FIRST
+            first = self._ranked(rows, totals, count)
             related[first] |= own[first] > _LEAST_OF_FIRST
             if totals[first[0]] > _CLEAR_LEAD * totals[first[1:]].max(initial=0):
                 related[first[0]] |= own[first[0]] + signals["reply"][first[0]] > _LEAST_IF_CLEAR

@@ -19,10 +19,10 @@ from memory_plugins._types.filters import Selection
 SURE = 0.6
 """A statement with less confidence is shown only where it bears on the message."""
 
-_MOST_CLOSE, _MOST_LINKED, _MOST_AWAITING = 14, 12, 6
+_MOST_CLOSE, _MOST_LINKED, _MOST_AWAITING = 14, 6, 6
 # A preference shares few words with the request that it should shape, so a faint match counts.
-_LEAST, _FAINT, _CLEAR = -0.06, 0.12, 0.3
-_SHARE_OF_TURN, _WORTH_OF_WORDS, _WORTH_OF_CONFIDENCE = 0.35, 0.01, 0.08
+_LEAST, _FAINT, _CLEAR = -0.06, 0.1, 0.3
+_SHARE_OF_TURN, _WORTH_OF_WORDS, _WORTH_OF_CONFIDENCE = 0.15, 0.01, 0.1
 _WHOLE_TURN_CHARS = 140
 
 

@@ -10,7 +10,8 @@ from memory_plugins._learning.words import content, shared
 from memory_plugins._models.chat import Complete
 
 _MOST_NAMED = 8
-_STANDS_OUT = 3.5  # In standard deviations of the yardsticks' likeness.
+_STANDS_OUT = 4.8  # In standard deviations of the yardsticks' likeness.
+_ON_THE_SUBJECT = 3  # The nearest yardsticks may be on the same subject, which is not chance.
 
 YARDSTICKS = list(dict.fromkeys([*EXAMPLE_FACTS, *(fact for fact, _, _ in REPLACES.examples)]))
 """A stranger's facts. They show how near an unrelated fact comes by chance, with any embedder."""
@@ -65,7 +66,8 @@ def _suspect(likeness: Likeness, new: Support, older: Sequence[str]) -> list[str
     # The fact may leave out the half of the sentence that bears on an old one.
     by_fact, by_words = (likeness(text, [*older, *YARDSTICKS]) for text in (new.text, new.said))
     near = {fact: by_fact[fact] + by_words[fact] for fact in by_fact}
-    nearest, chance = max(older, key=near.__getitem__), [near[fact] for fact in YARDSTICKS]
+    nearest = max(older, key=near.__getitem__)
+    chance = sorted(near[fact] for fact in YARDSTICKS)[:-_ON_THE_SUBJECT]
     stands_out = near[nearest] > fmean(chance) + _STANDS_OUT * pstdev(chance)
     common = content(" ".join(fact for fact in near if fact != nearest))
     return [nearest] if stands_out or (content(nearest) - common) & content(new.said) else []
