@@ -46,15 +46,16 @@ def test_words_are_matched_in_any_script(jane, say, wanted, other, query):
     assert hit.why["words"] > 0
 
 
-@pytest.mark.parametrize(("query", "top_k"), [("spare key", 1), ("Wo ist der Ersatzschlüssel?", 1)])
-def test_the_last_sentence_of_a_long_message_is_found_and_shown(ana, say, small_talk, query, top_k):
+@pytest.mark.parametrize("query", ["spare key", "Où est la clé de la porte d'entrée ?"])
+def test_the_last_sentence_of_a_long_message_is_found_and_shown(ana, say, small_talk, query):
     small_talk(ana, sessions=3)
     ending = "The spare key to the front door is under the blue flowerpot."
     filler = "".join(f"Sales in region {n} rose in line with the forecast. " for n in range(400))
     [long] = say(ana, "s", ("user", filler + ending))
     assert len(long.content) > 20_000
 
-    [hit] = (hit for hit in ana.recall(query, top_k=top_k) if hit.record == long)
+    hit = ana.recall(query)[0]
+    assert hit.record == long
     assert ending in hit.passage
     assert len(hit.passage) < 700
     assert ending in ana.context(query).text

@@ -31,7 +31,6 @@ from memory_plugins._types.records import KINDS, MEMORY_TYPES
 
 _WHOLE_CHARS, _BRIEF_CHARS = 1500, 170
 _WORTH_OF_A_WORD = 0.15
-_IF_OPEN, _IF_ANSWERED = 14, 8  # How many of their statements a message about the user is offered.
 _EXAMPLES, _FOR_TELLING, _MAY_COUNT = 5, 0.15, 0.1
 _TURN, _FACT = KINDS.index("turn"), KINDS.index("fact")
 
@@ -142,9 +141,10 @@ class Chooser:
         if search:
             self._offer_matches(offer, search, most, most // 3 + 4)
             offer.runs = lessons.runs_like(search, self._runs)
-            wanted = _IF_ANSWERED if offer.asks_memory and offer.said else _IF_OPEN
-            fill_to = wanted if in_profile and search.query.asks("personal") else 0
-            offer.statements, offer.background = stated.closest(search, fill_to)
+            is_open_ended = search.query.asks("personal") and not (offer.asks_memory and offer.said)
+            offer.statements, offer.background = stated.closest(
+                search, with_background=is_open_ended and in_profile > 0
+            )
         corrections = Corrections(index, self._selection, self.admitted)
         lists = [offer.requests, offer.core, offer.statements, offer.background, offer.said]
         for some in lists:

@@ -20,11 +20,11 @@ from memory_plugins._text.words import terms
 from memory_plugins._types.entry import Vectors
 
 _MOST_LATER, _LOOKED_AT, _CANDIDATES = 2, 4, 80
-_MARGIN, _FOR_A_RARE_WORD, _FOR_DOUBT = 0.0, 0.12, 0.06
+_FOR_A_RARE_WORD, _FOR_DOUBT = 0.12, 0.06
 _RARE_PASSAGES, _RARE_SHARE = 4, 0.005
 # A lesser match, and a second remark, have to be closer before they take room from other records.
 _FOR_EACH_PLACE, _FOR_A_SECOND = 0.04, 0.1
-_LEAST_RIVALS = 3
+_LEAST_RIVALS = 2
 _SHORT_CHARS = 200
 _FEW_PASSAGES = 60  # Among fewer, the two turns themselves would be much of what is usual.
 
@@ -47,7 +47,11 @@ def candidates(index: Index, told: Mask, strength: Scores | None) -> Remarks:
         chosen += [] if strength is None else [_highest(rows, strength)]
         rows = rows[np.isin(rows, np.concatenate(chosen))]
     statements, plain = index.statements, rows[index["tells"][rows] == 0]
-    places = (np.isin(statements["row"], rows) & (statements["kind"] <= NEWS)).nonzero()[0]
+    # A doubtful sentence in the middle of a message is seldom a correction, and may be pasted.
+    is_told = (statements["confidence"] > 0.5) | (statements["start"] == 0)
+    places = (np.isin(statements["row"], rows) & (statements["kind"] <= NEWS) & is_told).nonzero()[
+        0
+    ]
     vectors = index["vector"][index["first_passage"][plain]]
     return Remarks(
         np.concatenate([statements["row"][places], plain]),
@@ -76,7 +80,7 @@ def on_the_same_subject(
     fits &= index["wording"][later] != index["wording"][rows]
     # The more remarks there are, the closer the best one comes by chance, above all an idle one.
     chances = np.sqrt(2 * np.log(fits.sum(axis=1, keepdims=True) + _LEAST_RIVALS))
-    margins = _MARGIN + _FOR_EACH_PLACE * np.array(places)[:, None]
+    margins = _FOR_EACH_PLACE * np.array(places)[:, None]
     above = np.where(fits, close - (SPREAD + doubt) * chances - margins, -1)
     common = max(_RARE_PASSAGES, _RARE_SHARE * len(index["row"]))
     is_rare = cache(lambda term: index.words.counts([term]).item() <= common)

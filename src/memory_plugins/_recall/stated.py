@@ -21,7 +21,7 @@ SURE = 0.6
 
 _MOST_CLOSE, _MOST_LINKED, _MOST_AWAITING = 14, 6, 6
 # A preference shares few words with the request that it should shape, so a faint match counts.
-_LEAST, _FAINT, _CLEAR = -0.06, 0.1, 0.3
+_LEAST, _FAINT, _FAINT_OF_MEMORY, _CLEAR = -0.06, 0.1, 0.13, 0.3
 _SHARE_OF_TURN, _WORTH_OF_WORDS, _WORTH_OF_CONFIDENCE = 0.15, 0.01, 0.1
 _WHOLE_TURN_CHARS = 140
 
@@ -61,8 +61,8 @@ class Stated:
         is_new &= index.statements["confidence"][places] >= SURE / 2
         return self._found(places[is_new][:_MOST_AWAITING], "profile")
 
-    def closest(self, search: Search, fill_to: int) -> tuple[list[Found], list[Found]]:
-        """Return those that bear on a query, and others that might, to make up `fill_to`."""
+    def closest(self, search: Search, *, with_background: bool) -> tuple[list[Found], list[Found]]:
+        """Return those that bear on a query, and then others that might, closest first."""
         query, statements, places = search.query, self._index.statements, self._newest_first
         if query.asks("pleasantry") or query.asks("open") or not len(places):
             return [], []
@@ -72,9 +72,10 @@ class Stated:
         scores += _WORTH_OF_WORDS * matching.words[rows]
         scores += _WORTH_OF_CONFIDENCE * (statements["confidence"][places] - 1)
         best = np.argsort(-scores, kind="stable")[:_MOST_CLOSE]
-        least = max(_FAINT, scores.max() / 3) if query.asks("personal") else _CLEAR
+        faint = _FAINT if query.wants_advice > 0.5 else _FAINT_OF_MEMORY
+        least = max(faint, scores.max() / 3) if query.asks("personal") else _CLEAR
         close = best[scores[best] > least]
-        rest = best[len(close) : fill_to]
+        rest = best[len(close) :] if with_background else best[:0]
         rest = rest[scores[rest] > _LEAST]
         return (
             self._found(places[close], "statement", scores[close].clip(0, 1).tolist()),
