@@ -240,7 +240,7 @@ class Chooser:
         alike = np.vecdot(vectors, best.sum(axis=0)) / max(len(best), 1)
         worth = search.matching.closeness[rows] + alike + _FOR_TELLING * index["tells"][rows]
         places = (own & ~ranking.related & (worth > _MAY_COUNT)).nonzero()[0]
-        return places[np.argsort(-worth[places], kind="stable")]
+        return np.asarray(places[np.argsort(-worth[places], kind="stable")])
 
     def _brief(self, match: Match, query: Query) -> Span:
         """Return the sentences of a match that hold the query's words, or state what is closest."""
