@@ -64,7 +64,7 @@ def test_a_real_replacement_can_be_restored_edited_and_forgotten(
 
     leeds = jane.remember("User lives in Leeds")
     clock.advance(days=1)
-    move = jane.add_turn("user", "I left Leeds and have moved to York.")
+    move = jane.add_turn("user", "I changed cities and live in York now.")
     learned = facts()
     replacement = jane.get(jane.get(leeds.id).superseded_by or leeds.id)
     assert "York" in replacement.content, learned

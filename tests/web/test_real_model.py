@@ -71,7 +71,7 @@ def test_a_correction_made_in_chat_is_edited_restored_and_forgotten(serve_model,
     visitor = site.caller(page.evaluate("localStorage['memory-plugins.visitor']"))
     visitor.ok("POST", "facts", {"content": "User lives in Oslo"})
     clock.advance(days=1)
-    write(page, "I live in Lisbon now.")
+    write(page, "I changed cities and live in Lisbon now.")
     expect(bubbles(page)).to_have_count(2, **SLOW)
     assert site.store.flush().failed == []
     expect(cards(page, "fact")).to_contain_text(["Lisbon"])
