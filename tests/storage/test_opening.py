@@ -99,11 +99,12 @@ def test_another_embedder_is_refused_and_the_folder_is_released(open_store, run_
 def test_a_script_that_never_closes_exits_and_loses_nothing(run_script, open_store):
     done = run_script("""
         import threading
+        from datetime import timedelta
         called = threading.Event()
         hang = lambda prompt: called.set() or threading.Event().wait()
-        store = open_store(llm=ScriptedLLM(facts=hang))
+        store = open_store(llm=ScriptedLLM(facts=hang), policy=Policy(extract_within=timedelta(0)))
         store.user("jane").add_turn("user", "I'm allergic to bees")
-        called.wait()
+        assert called.wait(60)
     """)
     assert done.stderr == ""
     [record] = open_store().user("jane").records()

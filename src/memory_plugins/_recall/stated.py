@@ -152,9 +152,9 @@ class Stated:
                 entry, score, weights[at], {reason: score}, (start, end), bool(scores), row
             )
             # Beside a query, a short turn is given whole: its other sentence may be the point.
-            is_whole = (
-                reason not in ("request", "profile") and len(entry.content) <= _WHOLE_TURN_CHARS
-            )
+            # What stands on another line may be a paste or a header.
+            is_short = len(entry.content) <= _WHOLE_TURN_CHARS and "\n" not in entry.content
+            is_whole = is_short and reason not in ("request", "profile")
             span = (0, len(entry.content)) if is_whole else match.span
             found.append(Found(match, (span,), requests[at], urgent=kind == HEALTH))
         return found

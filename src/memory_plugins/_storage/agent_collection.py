@@ -83,13 +83,19 @@ class AgentCollection:
         """Yield whether a lock was free, and is now ours. On a server it never is."""
         return self.locks.try_acquire(name) if self.locks else nullcontext(False)
 
-    def check_embedder(self, name: str) -> None:
-        if (stored := self.current.embedder) not in (name, name.partition(DETAIL)[0]):
+    def fitting(self, collection: Collection) -> Collection:
+        """Check a collection before a write, since another thread may just have followed a move."""
+        self.check_embedder(self._vectorizer.name, collection)
+        return collection
+
+    def check_embedder(self, name: str, collection: Collection | None = None) -> None:
+        collection = collection or self.current
+        if (stored := collection.embedder) not in (name, name.partition(DETAIL)[0]):
             raise OtherEmbedderError(
-                f"This agent's memory is stored with the embedder {self.current.source!r}, and "
+                f"This agent's memory is stored with the embedder {collection.source!r}, and "
                 "this process has another. Start it with that one.",
                 stored,
-                self.current.source,
+                collection.source,
                 in_python="To change the embedder, then call store.reembed(new_embedder).",
             )
 

@@ -82,7 +82,7 @@ class FolderRepository(Repository):
 
     def _swap(self, rows: list[Row], how: Write, erases: bool, before: str, after: str) -> None:
         def swap(collection: Collection) -> bool:
-            columns, head = collection.columns(rows, how), rows[-1].id
+            columns, head = self.agent.fitting(collection).columns(rows, how), rows[-1].id
             return self._database.swap(collection.id, head, before, after, how, erases, **columns)
 
         if not self.agent.use(swap):

@@ -100,7 +100,7 @@ class ServerRepository(Repository):
                 for row in batch
             ]
             head = heads.encode(codec.user_key(user_id), commit.head, changed)
-            self.agent.current.write([*rows, head], how)
+            self.agent.fitting(self.agent.current).write([*rows, head], how)
         return expected._replace(stamp=stamp)
 
 
