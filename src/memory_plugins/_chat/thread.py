@@ -73,9 +73,10 @@ class Thread:
         is_under_way |= any(message.role == "assistant" or message.results for message in rounds)
         with self.guarded():
             stored = stored or self._history(messages[:-1] if pending else messages).find()
-            request = Request(self.view(), self.options, messages, stored)
+            view = self.view()
+            request = Request(view, self.options, messages, stored)
             additions = request.additions(is_under_way=is_under_way, apart=pending)
-            Advice(self.view(), self.options, messages, stored).add_to(additions)
+            Advice(view, self.options, messages, stored).add_to(additions)
             return additions
         return Additions()
 
@@ -90,8 +91,9 @@ class Thread:
     def store_run(self, ran: Ran) -> Context:
         """Store a run that no history holds, and return the lessons for its error."""
         with self.guarded():
-            view, tools = self.view(), ToolTurns(self.view(), self.options)
+            view = self.view()
             if not self.options.read_only:
+                tools = ToolTurns(view, self.options)
                 with view.core.users.read(view.owner) as memory:
                     question = latest_question(memory, self.options) or str(self.options.session_id)
                     tools.add(memory, ran.id(view.core, memory, question), ran)

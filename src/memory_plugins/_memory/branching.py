@@ -136,7 +136,7 @@ class Locator:
         said, live, taken = asked[0], self._tree.live, set(position.turns)
         same = [id for id in self._tree.alike(said) if id not in taken]
         # Middleware may have reworded the question on its way to the model, and so to the store.
-        candidates: list[str] = [*live, *same] if answering and said.message_id else same
+        candidates: list[str] = [*live, *same] if answering else same
         for id in reversed(candidates if said.message_id else []):
             has_id = self._turns[id].message_id == said.message_id
             if has_id and (self._is_current(id) or (answering and id in same)):

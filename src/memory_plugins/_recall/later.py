@@ -49,9 +49,9 @@ def candidates(index: Index, told: Mask, strength: Scores | None) -> Remarks:
     statements, plain = index.statements, rows[index["tells"][rows] == 0]
     # A doubtful sentence in the middle of a message is seldom a correction, and may be pasted.
     is_told = (statements["confidence"] > 0.5) | (statements["start"] == 0)
-    places = (np.isin(statements["row"], rows) & (statements["kind"] <= NEWS) & is_told).nonzero()[
-        0
-    ]
+    places = np.flatnonzero(
+        np.isin(statements["row"], rows) & (statements["kind"] <= NEWS) & is_told
+    )
     vectors = index["vector"][index["first_passage"][plain]]
     return Remarks(
         np.concatenate([statements["row"][places], plain]),

@@ -101,7 +101,7 @@ class Search:
 
     Attributes:
         admitted: The rows that pass the filters. No other is returned, or helps a neighbour.
-            `among` gives them if they are known, and `hidden` takes some away.
+            `among` gives them if they are known.
     """
 
     def __init__(
@@ -109,14 +109,11 @@ class Search:
         index: Index,
         query: Query,
         selection: Selection,
-        hidden: Mask | None = None,
         *,
         among: Mask | None = None,
     ) -> None:
         self.index, self.query, self.selection = index, query, selection
         self.admitted = admitted(index, selection) if among is None else among
-        if hidden is not None:
-            self.admitted &= ~hidden
         self.matching = Matching(index, query, self.admitted)
         self._strength = np.maximum(self.matching.strength, 0) * self.admitted
         self._is_turn = index["kind"] == KINDS.index("turn")

@@ -6,9 +6,10 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from memory_plugins._text.passages import GAP
+
 ARGUMENT_CHARS, RESULT_CHARS = 600, 2000
 _VALUE_CHARS, _ERROR_CHARS = 300, 400
-_GAP = " … "
 LABELS = "Result", "Failed"
 
 _WORD = re.compile(r"\w+")
@@ -110,9 +111,9 @@ def clipped(text: str, most: int) -> str:
     """Past `most` characters, cut out the middle between words, so that no secret is halved."""
     if len(text) <= most:
         return text
-    half = (most - len(_GAP)) // 2
+    half = (most - len(GAP)) // 2
     start = _BROKEN_WORD.sub("", text[half - 1 :: -1])[::-1]
-    return start.rstrip() + _GAP + _BROKEN_WORD.sub("", text[-half:]).lstrip()
+    return start.rstrip() + GAP + _BROKEN_WORD.sub("", text[-half:]).lstrip()
 
 
 def _text(value: object) -> str:
@@ -121,7 +122,7 @@ def _text(value: object) -> str:
     try:
         return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
     except (ValueError, RecursionError):  # It holds itself, or is nested too deeply.
-        return _GAP
+        return GAP
 
 
 def _leaves(value: object) -> Iterator[str]:
